@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+# Builds perf_addrinfo.ko: one Rust crate, its C helpers and its bindings.
+
+obj-m := perf_addrinfo.o
+perf_addrinfo-y := src/addrinfo.o rust/helpers.o
+
+bindings := rust/bindings_generated.rs
+targets += $(bindings)
+export PERF_ADDRINFO_BINDINGS := $(abspath $(obj)/$(bindings))
+
+# libclang rejects many of GCC's flags, so it gets only those that change what the headers say.
+bindgen_cflags = -w -fno-builtin -D__BINDGEN__ -DMODULE -Wp,-MMD,$(depfile) \
+	$(NOSTDINC_FLAGS) $(LINUXINCLUDE) -include $(srctree)/include/linux/compiler_types.h \
+	$(filter -D% -std=% -fms-% -funsigned-char --target=%,$(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS))
+
+quiet_cmd_bindgen = BINDGEN $@
+      cmd_bindgen = $(BINDGEN) $< $(shell grep -v '^$(pound)' $(src)/rust/bindgen_parameters) \
+	--rust-target 1.85 --use-core --ctypes-prefix ffi --no-layout-tests --no-derive-debug \
+	--no-prepend-enum-name --no-doc-comments -o $@ -- $(bindgen_cflags)
+
+$(obj)/$(bindings): $(src)/rust/bindings.h FORCE
+	$(call if_changed_dep,bindgen)
+
+$(obj)/src/addrinfo.o: $(obj)/$(bindings)

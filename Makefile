@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0
+# The commands that people type. Kbuild has the rules for the module itself.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+# zsh and dash leave the tilde in KDIR=~/linux alone.
+kdir = $(patsubst ~/%,$(HOME)/%,$(KDIR))
+kbuild = $(MAKE) -C '$(kdir)' M='$(CURDIR)'
+
+.PHONY: modules install clean check-kdir run test test-all lint python help
+
+modules: check-kdir
+	$(kbuild) modules
+
+install: modules
+	$(kbuild) modules_install
+
+clean:
+	$(kbuild) clean
+
+check-kdir:
+	@RUSTC='$(RUSTC)' BINDGEN='$(BINDGEN)' sh scripts/check-kdir.sh '$(kdir)'
+
+run: python
+	@scripts/vm -- examples/first-look.sh
+
+test: python
+	@scripts/check
+
+test-all: python
+	@scripts/check --all-profiles
+
+lint: python
+	@scripts/check lint
+
+python:
+	@command -v python3 >/dev/null || \
+		{ echo "python3 is missing: install the package 'python3'" >&2; exit 1; }
+
+help:
+	@echo 'make run             boot a patched kernel in a VM and show classified samples'
+	@echo 'make test            run the linters, the host tests and the tests in the VM'
+	@echo 'make test-all        the same in every VM profile'
+	@echo 'make lint            run the linters alone'
+	@echo 'make [KDIR=<build>]  build the module with the toolchain of this machine'
+	@echo 'make install, clean  install that module, or remove what was built'
+	@echo 'LINUX=<tree> makes the VM targets use your own kernel source.'

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The C declarations that `kernel::bindings` lacks, as bindgen reads them from `bindings.h`.
+
+#![allow(
+    clippy::all,
+    clippy::undocumented_unsafe_blocks,
+    dead_code,
+    improper_ctypes,
+    non_camel_case_types,
+    non_upper_case_globals,
+    unreachable_pub
+)]
+
+use kernel::{
+    bindings::{
+        __u32, atomic_long_t, bool_, kmem_cache, module, notifier_block, page, pt_regs, u64_,
+    },
+    ffi,
+};
+
+/// No classifier fills this in, so its layout does not matter here.
+type perf_addrinfo_detail = ffi::c_void;
+
+include!(env!("PERF_ADDRINFO_BINDINGS"));

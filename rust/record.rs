@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The record that `PERF_SAMPLE_ADDRINFO` adds to a sample.
+//!
+//! The UAPI header defines it. `perf.rs` checks this copy against that at compile time.
+
+/// The bytes in a record's name, counting the NUL.
+pub(crate) const NAME_LEN: usize = 32;
+
+/// What an address is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub(crate) enum Type {
+    /// No address, or a value that is not a pointer.
+    Invalid = 0,
+    /// In the user half.
+    User = 1,
+    /// None of the others.
+    Kernel = 2,
+    /// Memory in the linear map that is not known to be a slab.
+    Linear = 3,
+    /// The kernel image, with its data.
+    Text = 4,
+    /// In the vmalloc area.
+    Vmalloc = 5,
+    /// The kernel stack of the task that was sampled.
+    OwnStack = 6,
+    /// A module or generated code.
+    Module = 7,
+    /// A slab.
+    Slab = 8,
+}
+
+/// What qualifies an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Flags(pub(super) u32);
+
+impl Flags {
+    /// The memory changed hands meanwhile, so the answer is a coarser one.
+    pub(crate) const RACED: Self = Self(1 << 0);
+    /// The name was cut.
+    pub(crate) const TRUNCATED: Self = Self(1 << 1);
+    /// The objects of other caches live in this one too.
+    pub(crate) const MERGED: Self = Self(1 << 2);
+}
+
+/// The name of a cache or a module, cut to fit a record. It need not be UTF-8.
+///
+/// # Invariants
+///
+/// The last byte is NUL, as is every byte after the first NUL.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Name {
+    bytes: [u8; NAME_LEN],
+    truncated: bool,
+}
+
+impl Name {
+    /// Takes `text` up to its first NUL, or as much of that as fits.
+    pub(crate) fn new(text: &[u8]) -> Self {
+        let mut text = text.iter().take_while(|&&byte| byte != 0);
+        let mut bytes = [0; NAME_LEN];
+        let [room @ .., _nul] = &mut bytes;
+        for (slot, &byte) in room.iter_mut().zip(&mut text) {
+            *slot = byte;
+        }
+        // INVARIANT: Only a run of other bytes was written, and not to the last place.
+        Self {
+            bytes,
+            truncated: text.next().is_some(),
+        }
+    }
+
+    /// Takes what `strscpy_pad()` wrote, without the cost of looking at each byte.
+    #[inline]
+    pub(super) const fn from_padded(bytes: [u8; NAME_LEN], truncated: bool) -> Self {
+        // INVARIANT: That is what `strscpy_pad()` guarantees.
+        Self { bytes, truncated }
+    }
+}
+
+/// An answer, laid out as `struct perf_addrinfo`: with no padding, every byte is initialised.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub(crate) struct Record {
+    pub(super) address_type: Type,
+    pub(super) name: [u8; NAME_LEN],
+    pub(super) flags: Flags,
+}
+
+impl Record {
+    /// An answer with no name and no flags.
+    #[inline]
+    pub(crate) const fn new(address_type: Type) -> Self {
+        Self {
+            address_type,
+            name: [0; NAME_LEN],
+            flags: Flags(0),
+        }
+    }
+
+    /// Adds a name, and the flag that goes with one that was cut.
+    #[inline]
+    pub(crate) const fn named(mut self, name: &Name) -> Self {
+        self.name = name.bytes;
+        self.flagged_if(name.truncated, Flags::TRUNCATED)
+    }
+
+    /// Adds flags.
+    #[inline]
+    pub(crate) const fn flagged(mut self, flags: Flags) -> Self {
+        self.flags.0 |= flags.0;
+        self
+    }
+
+    /// Adds flags if `condition` holds.
+    #[inline]
+    pub(crate) const fn flagged_if(self, condition: bool, flags: Flags) -> Self {
+        self.flagged(if condition { flags } else { Flags(0) })
+    }
+}
