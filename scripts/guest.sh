@@ -1,0 +1,57 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Runs in the guest: mounts what the host shares, loads the module and runs the command.
+set -eu
+
+# The settings come from guest_settings() in workbench/machine.py.
+declare products checkout directory terminal
+declare -a shares command
+# shellcheck source=/dev/null
+. "$1"
+ports=/dev/virtio-ports
+
+mount -t tmpfs tmpfs /tmp
+mkdir -p /run/home "$checkout"
+mount --bind /workbench/project "$checkout"
+for index in "${!shares[@]}"; do
+	mkdir -p "${shares[index]}"
+	mount -t 9p -o version=9p2000.L,trans=virtio,access=any,msize=512000,cache=mmap \
+		"share$index" "${shares[index]}"
+done
+# virtme-ng points these at its ports, where they would bypass a pipe or a redirection.
+ln -sf /proc/self/fd/1 /dev/stdout
+ln -sf /proc/self/fd/2 /dev/stderr
+
+export HOME=/run/home LANG=C.UTF-8 TERM
+export PATH=$products/bin:$products/kselftests:/usr/sbin:/usr/bin:/usr/local/venv/bin
+modprobe perf_addrinfo
+cd "$directory"
+
+exec 3<>$ports/workbench.echo
+echo >&3
+cat <&3 >&3 &
+exec 3>&-
+
+if [[ $terminal ]]; then
+	command=(env SHELL=/bin/bash script -qec "stty $terminal; ${command[*]@Q}" /dev/null)
+fi
+
+# A port can be opened only once, so the command gets pipes, which behave as it expects.
+mkfifo /run/stdin /run/stdout /run/stderr
+cat <&0 >/run/stdin &
+cat /run/stdout &
+stdout_copier=$!
+cat /run/stderr >$ports/workbench.stderr &
+stderr_copier=$!
+
+# The shell makes a job ignore SIGINT; env undoes that.
+setsid env --default-signal -- "${command[@]}" </run/stdin >/run/stdout 2>/run/stderr &
+session=$!
+status=0
+wait $session || status=$?
+
+# What the command left running would hold the pipes open for ever.
+pkill -KILL --session $session || true
+(sleep 10 && kill $stdout_copier $stderr_copier) &
+wait $stdout_copier $stderr_copier || true
+echo $status >$ports/workbench.status

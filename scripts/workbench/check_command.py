@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The command line of scripts/check, which is what `make test` runs."""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Callable
+
+from . import build_root, cache, lint, machine, products, profiles, sandbox, supervisor, tally
+from .console import Command, Failure, say
+from .profiles import Profile
+from .tally import Tally
+
+
+class Transcript:
+    """Shows a runner's output as it comes, and keeps it to be counted."""
+
+    def __init__(self) -> None:
+        self._data = bytearray()
+
+    def __call__(self, data: bytes) -> None:
+        self._data += data
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+
+    def text(self) -> str:
+        return self._data.decode(errors="replace")
+
+
+def _run_counted(command: Command, count: Callable[[str], Tally]) -> Tally:
+    transcript = Transcript()
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        for line in process.stdout:
+            transcript(line)
+    return count(transcript.text()).given_status(process.returncode)
+
+
+def _host_tests(_: list[Profile]) -> Tally:
+    return _run_counted(lint.cargo("test"), tally.of_cargo)
+
+
+def _lint(_: list[Profile]) -> Tally:
+    with cache.locked():
+        return lint.run(products.build_all(profiles.load("default")))
+
+
+def _kselftests(chosen: list[Profile]) -> Tally:
+    total = Tally()
+    for profile in chosen:
+        for boot in profile.test_boots:
+            print(f"--- profile {profile.name}, boot arguments '{boot}'", flush=True)
+            transcript = Transcript()
+            try:
+                request = machine.Request(profile, ["run_kselftest.sh"], append=[boot])
+                status = supervisor.run(request, transcript)
+            except Failure as failure:
+                say(f"error: {failure}")
+                status = 1
+            total += tally.of_kselftests(transcript.text()).given_status(status)
+    return total
+
+
+def _pytest(_: list[Profile]) -> Tally:
+    return _run_counted(["python3", "-m", "pytest", "--verbose"], tally.of_pytest)
+
+
+STAGES = {"host": _host_tests, "lint": _lint, "kselftests": _kselftests, "pytest": _pytest}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/check", description="Runs linters and tests.")
+    parser.add_argument("stages", metavar="STAGE", nargs="*", help=f"any of: {', '.join(STAGES)}")
+    parser.add_argument("--all-profiles", action="store_true", help="not just the default one")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.stages) - set(STAGES):
+        parser.error(f"no stage '{unknown.pop()}': choose from {', '.join(STAGES)}")
+    sandbox.check_user_tree()
+    if not sandbox.is_inside():
+        sandbox.enter(build_root.ensure())
+
+    chosen = (
+        [*profiles.load_all().values()] if arguments.all_profiles else [profiles.load("default")]
+    )
+    results = {}
+    for name in arguments.stages or STAGES:
+        print(f"\n=== {name}", flush=True)
+        results[name] = STAGES[name](chosen)
+
+    print()
+    for name, result in results.items():
+        print(f"{name:>12}  ({result})")
+    total = sum(results.values(), Tally())
+    print(total)
+    return 1 if total.failed else 0

@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Runs the linters over everything that the project contains."""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import cache, products, source
+from .cache import PROJECT
+from .console import Command, printable
+from .tally import Tally
+
+DIRECTORIES = ("src", "rust", "scripts", "tests", "examples", ".ci")
+CHECKPATCH_OPTIONS = ["--strict", "--no-signoff", "--terse", "--show-types", "--no-summary"]
+IGNORED_IN_PATCHES = {
+    "FILE_PATH_CHANGES": "there is no MAINTAINERS entry until someone sends the series",
+    "LONG_LINE_STRING": "messages stay whole so that they can be searched for",
+}
+IGNORED_IN_FILES = {
+    "MACRO_WITH_FLOW_CONTROL": "the harness's SKIP() has to return from the test",
+}
+
+
+def files(suffix: str, interpreter: str = "") -> list[Path]:
+    """The sources with this suffix, and the scripts without one whose first line names this."""
+
+    def matches(path: Path) -> bool:
+        if "target" in path.parts or path.name.endswith((".mod.c", "_generated.rs")):
+            return False
+        if path.suffix or not interpreter or not path.is_file():
+            return path.suffix == suffix
+        first_line = path.read_bytes().partition(b"\n")[0]
+        return first_line.startswith(b"#!") and first_line.endswith(interpreter.encode())
+
+    found = (path for name in DIRECTORIES for path in (PROJECT / name).rglob("*"))
+    return sorted(filter(matches, (path.relative_to(PROJECT) for path in found)))
+
+
+def cargo(verb: str) -> list[str]:
+    # Not in the cache: cargo goes by mtimes, and would take one checkout's build for another's.
+    options = ["--locked", "--offline", "--target-dir=/tmp/cargo"]
+    return ["cargo", verb, "--manifest-path=tests/host/Cargo.toml", *options]
+
+
+def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
+    yield "rustfmt", ["rustfmt", "--check", *files(".rs")]
+    yield "clippy (host tests)", [*cargo("clippy"), "-q", "--all-targets", "--", "-D", "warnings"]
+
+    copy = cache.empty_directory(cache.location() / "lint")
+    products.copy_sources([*products.MODULE_SOURCES, PROJECT / "tests/fixture"], copy)
+    for name, directory in ("module", copy), ("fixture", copy / "fixture"):
+        make = ["make", "-s", "-C", str(built.kernel_objects), f"M={directory}"]
+        yield f"CLIPPY=1 W=1 ({name})", [*make, "CLIPPY=1", "W=1", "modules"]
+
+    checkpatch = [f"{built.source}/scripts/checkpatch.pl", *CHECKPATCH_OPTIONS, "--color=never"]
+    ignore = f"--ignore={','.join(IGNORED_IN_PATCHES)}"
+    yield "checkpatch (patches)", [*checkpatch, ignore, *source.series()]
+    ignore = f"--ignore={','.join(IGNORED_IN_FILES)}"
+    yield "checkpatch (C)", [*checkpatch, ignore, "--file", *files(".c"), *files(".h")]
+
+    python = files(".py", "python3")
+    yield "ruff check", ["ruff", "check", "--quiet", "--no-cache", *python]
+    yield "ruff format", ["ruff", "format", "--quiet", "--no-cache", "--diff", *python]
+    mypy = ["mypy", "--strict", "--no-error-summary", "--scripts-are-modules"]
+    mypy += [f"--cache-dir={copy}/mypy"]
+    yield "mypy", [*mypy, *(path for path in python if path.parts[0] != "tests")]
+    yield "shellcheck", ["shellcheck", *files(".sh", "sh")]
+
+
+def run(built: products.Products) -> Tally:
+    """A linter passes by succeeding in silence. The caller holds the cache's lock."""
+    tally = Tally()
+    for name, command in _linters(built):
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        complaints = printable(done.stdout + done.stderr).strip()
+        tally.record(name, passed=not done.returncode and not complaints)
+        if complaints:
+            print(complaints, flush=True)
+    return tally

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Turns a profile and a command into arguments for virtme-ng and for guest.sh."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import sandbox, snapshot
+from .profiles import Profile
+
+KVM_CREATE_VM = 0xAE01
+# The root never changes under the guest, and without the cache 9p doubles the boot time.
+ROOT_FLAGS = "rootflags=version=9p2000.L,trans=virtio,access=any,cache=loose,msize=512000"
+# Anything that goes wrong must show in the log, and must not leave the guest waiting.
+STRICT = ["loglevel=7", "oops=panic", "softlockup_panic=1", "rcupdate.rcu_cpu_stall_timeout=60"]
+
+
+@dataclass(frozen=True)
+class Request:
+    profile: Profile
+    command: list[str]
+    cpus: int | None = None
+    icount: bool = False
+    append: list[str] = field(default_factory=list)
+    shares: list[Path] = field(default_factory=list)
+    hang_timeout: float = 120
+
+
+def kvm_works() -> bool:
+    """/dev/kvm can exist, and even open, on a machine that cannot run a guest."""
+    if not re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text()):
+        return False
+    try:
+        with open("/dev/kvm", "r+b", buffering=0) as kvm:
+            os.close(fcntl.ioctl(kvm, KVM_CREATE_VM, 0))
+    except OSError:
+        return False
+    return True
+
+
+def guest_settings(request: Request, products: Path, terminal: os.terminal_size | None) -> str:
+    """The shell variables that guest.sh reads."""
+    checkout, here = sandbox.host_checkout(), sandbox.host_directory()
+    visible = any(here.is_relative_to(path) for path in [checkout, *request.shares])
+    values = {
+        "products": products,
+        "checkout": checkout,
+        "directory": here if visible else checkout,
+        "terminal": f"rows {terminal.lines} cols {terminal.columns}" if terminal else "",
+        "TERM": os.environ.get("TERM", "dumb"),
+    }
+    lines = [f"{name}={shlex.quote(str(value))}" for name, value in values.items()]
+    lines.append(f"shares=({shlex.join(map(str, request.shares))})")
+    lines.append(f"command=({shlex.join(request.command or ['bash'])})")
+    return "\n".join(lines) + "\n"
+
+
+def virtme_command(request: Request, products: Path, channels: Path) -> list[str]:
+    profile = request.profile
+    script = f"exec bash {sandbox.PROJECT}/scripts/guest.sh {products}/settings"
+    words = ["virtme-run", "--kimg", f"{products}/bzImage", "--mods", "none", "--name", "vm"]
+    words += ["--memory", profile.memory, "--cpus", str(request.cpus or profile.cpus)]
+    # Under emulation virtiofs makes guest programs crash at random.
+    words += ["--force-9p", "--show-boot-console", "--script-sh", script]
+
+    boot = [ROOT_FLAGS, *STRICT, f"virtme_link_mods={snapshot.module_directory(products)}"]
+    for text in profile.append, *request.append:
+        boot += shlex.split(text)
+    words += [f"--kopt={argument}" for argument in boot]
+
+    for name in sandbox.ROOT_DIRECTORIES:
+        if any(p.is_relative_to(f"/{name}") for p in [sandbox.host_checkout(), *request.shares]):
+            words += ["--overlay-rwdir", f"/{name}"]
+
+    qemu = ["-icount", "shift=0"] if request.icount else []
+    if request.icount or not kvm_works():
+        words.append("--disable-kvm")
+        qemu += ["-cpu", "max"]
+    for index, share in enumerate(request.shares):
+        path = str(sandbox.mounted(share)).replace(",", ",,")
+        qemu += ["-fsdev", f"local,id=share{index},path={path},security_model=none,multidevs=remap"]
+        qemu += ["-device", f"virtio-9p-pci,fsdev=share{index},mount_tag=share{index}"]
+    for name, backend in ("stderr", "file"), ("status", "file"), ("echo", "pipe"):
+        qemu += ["-chardev", f"{backend},id=workbench-{name},path={channels}/{name}"]
+        qemu += ["-device", f"virtserialport,name=workbench.{name},chardev=workbench-{name}"]
+    return [*words, "--qemu-opts", *qemu]

@@ -1,0 +1,145 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Builds what the guest runs.
+
+Each step keeps its objects for the next time, and installs into a fresh `out/`, laid out as the
+guest will see it.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import cache, sandbox, source
+from .cache import PROJECT, Step
+from .console import Failure, capture, run_logged
+from .profiles import Profile
+
+MAKE = ["make", f"-j{len(os.sched_getaffinity(0))}"]
+MODULE_SOURCES = [PROJECT / name for name in ("Kbuild", "Makefile", "src", "rust")]
+# Parts of perf that take long to build and that no guest can use.
+PERF_OPTIONS = ["NO_JEVENTS=1", "NO_LIBBPF=1", "NO_LIBLLVM=1", "NO_SHELLCHECK=1", "WERROR=1"]
+# A change to how things are built makes them stale too.
+RECIPE = Path(__file__)
+
+
+@dataclass(frozen=True)
+class Products:
+    source: Path
+    kernel_objects: Path
+    outputs: list[Path]
+
+
+def build_all(profile: Profile) -> Products:
+    """The caller holds the cache's lock for as long as it uses the result."""
+    tree = source.prepare()
+    kernel = _build_kernel(profile, tree)
+    steps = [
+        kernel,
+        _build_modules("module", kernel, MODULE_SOURCES, "."),
+        _build_modules("fixture", kernel, [PROJECT / "tests/fixture"], "fixture"),
+        _build_selftests(tree, kernel),
+        _build_perf(tree),
+    ]
+    return Products(tree.directory, _objects(kernel), [step.directory / "out" for step in steps])
+
+
+def copy_sources(sources: list[Path], destination: Path) -> None:
+    """Builds run on a copy, whose mtimes follow the contents and not the checkout."""
+    destination.mkdir(parents=True, exist_ok=True)
+    # A deleted source must not linger, but what was built from the others should.
+    keep = ["*.o", ".*.cmd", "*_generated.rs"]
+    capture(*source.RSYNC, "--delete", *(f"--exclude={k}" for k in keep), *sources, destination)
+
+
+def missing_options(wanted: str, actual: str) -> list[str]:
+    """Kconfig drops, without a word, an option whose dependencies are off."""
+    have = set(actual.splitlines())
+    return [line for line in wanted.splitlines() if line.startswith("CONFIG_") and line not in have]
+
+
+def _objects(step: Step) -> Path:
+    return step.directory / "objects"
+
+
+def _fresh_output(step: Step, subdirectory: str | Path) -> Path:
+    path = cache.empty_directory(step.directory / "out") / subdirectory
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _module_directory(kernel: Step) -> Path:
+    release = (_objects(kernel) / "include/config/kernel.release").read_text().strip()
+    return Path("lib/modules", release)
+
+
+def _build_kernel(profile: Profile, tree: Step) -> Step:
+    wanted = profile.wanted_config()
+    directory = cache.location() / "profiles" / profile.name / "kernel"
+    step = Step(directory, RECIPE, sandbox.root_name(), tree.key, wanted)
+    if not step.is_stale():
+        return step
+    with step.running():
+        objects = _objects(step)
+        make = [*MAKE, "-C", str(tree.directory), f"O={objects}"]
+        (directory / "wanted.config").write_text(wanted)
+        capture(*make, f"KCONFIG_ALLCONFIG={directory}/wanted.config", "allnoconfig")
+        if missing := missing_options(wanted, (objects / ".config").read_text()):
+            raise Failure(f"Kconfig dropped these for want of a dependency: {' '.join(missing)}")
+        run_logged(
+            "Building the kernel (the first time, 10 to 25 minutes on two cores)",
+            [*make, "bzImage", "modules", "headers"],
+            cache.log(f"{profile.name}-kernel"),
+        )
+        out = _fresh_output(step, ".")
+        capture(*make, f"INSTALL_MOD_PATH={out}", "modules_install")
+        shutil.copy(objects / "arch/x86/boot/bzImage", out)
+        # perf and drgn both look for build/vmlinux.
+        build = out / _module_directory(step) / "build"
+        build.unlink()
+        build.mkdir()
+        shutil.copy(objects / "vmlinux", build)
+    return step
+
+
+def _build_modules(name: str, kernel: Step, sources: list[Path], subdirectory: str) -> Step:
+    step = Step(kernel.directory.with_name(name), kernel.key, *sources)
+    if step.is_stale():
+        with step.running():
+            copy_sources(sources, _objects(step))
+            directory = _objects(step) / subdirectory
+            make = [*MAKE, "-C", str(directory), f"KDIR={_objects(kernel)}"]
+            run_logged(f"Building the {name}", make, cache.log(name))
+            updates = _fresh_output(step, _module_directory(kernel) / "updates")
+            for built in (directory / "modules.order").read_text().split():
+                shutil.copy(directory / Path(built).with_suffix(".ko"), updates)
+    return step
+
+
+def _build_selftests(tree: Step, kernel: Step) -> Step:
+    sources = [PROJECT / "tests/selftests", PROJECT / "tests/fixture"]
+    step = Step(kernel.directory.with_name("selftests"), kernel.key, *sources)
+    if step.is_stale():
+        with step.running():
+            copy_sources(sources, cache.empty_directory(_objects(step)))
+            out = _fresh_output(step, "kselftests")
+            make = [*MAKE, "-C", f"{_objects(step)}/selftests", f"KSRC={tree.directory}"]
+            make += [f"KDIR={_objects(kernel)}", f"DESTDIR={out}", "install_with_runner"]
+            run_logged("Building the kselftests", make, cache.log("selftests"))
+    return step
+
+
+def _build_perf(tree: Step) -> Step:
+    step = Step(cache.location() / "perf", RECIPE, sandbox.root_name(), tree.key)
+    if step.is_stale():
+        with step.running():
+            # perf probes for libraries only once in each output directory.
+            objects = step.directory / sandbox.root_name()
+            objects.mkdir(exist_ok=True)
+            make = [*MAKE, "-C", f"{tree.directory}/tools/perf", "-f", "Makefile.perf"]
+            make += [f"O={objects}", *PERF_OPTIONS]
+            run_logged("Building perf", make, cache.log("perf"))
+            shutil.copy(objects / "perf", _fresh_output(step, "bin"))
+    return step

@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The command line of scripts/vm."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+
+from . import build_root, machine, profiles, sandbox, supervisor
+
+EPILOG = """\
+The command runs as root, with perf_addrinfo loaded and with perf, bpftrace and drgn on PATH.
+Its output and exit status become ours. A failed build, or a kernel oops, warning or hang,
+exits with 125. LINUX=<tree> in the environment builds from your own kernel tree.
+
+examples:
+  scripts/vm
+  scripts/vm --append no5lvl -- run_kselftest.sh
+  scripts/vm --share /tmp/out -- perf record --addr-info -e page-faults -o /tmp/out/perf.data ls
+"""
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive number")
+    return int(text)
+
+
+def _boot_arguments(text: str) -> str:
+    try:
+        shlex.split(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+    return text
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="scripts/vm",
+        description="Builds what is stale, boots it in virtme-ng and runs a command or a shell.",
+        epilog=EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("--profile", metavar="NAME", default="default", help="from virtme-ng.toml")
+    add("--cpus", metavar="N", type=_positive, help="instead of the profile's number")
+    add("--icount", action="store_true", help="emulate, with the TSC counting instructions")
+    add(
+        "--append",
+        metavar="ARGS",
+        type=_boot_arguments,
+        action="append",
+        default=[],
+        help="more boot arguments",
+    )
+    add(
+        "--share",
+        metavar="DIR",
+        action="append",
+        default=[],
+        help="writable in the guest, at the same path",
+    )
+    add(
+        "--hang-timeout",
+        metavar="SECONDS",
+        type=_positive,
+        default=machine.Request.hang_timeout,
+        help="how long the guest may take to boot or to answer (default: %(default)s)",
+    )
+    add("command", metavar="-- COMMAND", nargs=argparse.REMAINDER)
+    return parser.parse_args()
+
+
+def main() -> int:
+    arguments = _parse()
+    # Sorted, so that a directory is mounted before those within it.
+    shares = sorted({sandbox.host_path(typed) for typed in arguments.share})
+    for share in shares:
+        sandbox.require_directory(share, "--share")
+    sandbox.check_user_tree()
+    if not sandbox.is_inside():
+        sandbox.enter(build_root.ensure(), shares)
+
+    command = arguments.command
+    request = machine.Request(
+        profile=profiles.load(arguments.profile),
+        command=command[1:] if command[:1] == ["--"] else command,
+        cpus=arguments.cpus,
+        icount=arguments.icount,
+        append=arguments.append,
+        shares=shares,
+        hang_timeout=arguments.hang_timeout,
+    )
+    return supervisor.run(request)
