@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Runs the slab reader against every interleaving with an allocator.
+//!
+//! Memory is sequentially consistent here, so this says nothing about the barriers.
+
+use crate::abstractions::slab::protocol::{read_cache_word, PageLoads, Raced};
+use std::cell::{Cell, RefCell};
+
+/// The page that is asked about. Page 0 is its head whenever it is a tail.
+const ASKED: usize = 1;
+const FREE_LIST_POINTER: usize = 0xf4ee;
+
+#[derive(Clone, Copy, Default)]
+struct Descriptor {
+    is_slab: bool,
+    word: usize,
+    pages: usize,
+    sequence: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Memory {
+    descriptors: [Descriptor; 2],
+    asked_is_tail: bool,
+    /// The truth: the cache that owns the page that is asked about.
+    owner: Option<usize>,
+}
+
+/// Memory after each store of an allocator that follows `mm/slub.c`.
+struct History(Vec<Memory>);
+
+impl History {
+    fn new() -> Self {
+        Self(vec![Memory::default()])
+    }
+
+    fn store(mut self, change: impl FnOnce(&mut Memory)) -> Self {
+        let mut memory = *self.0.last().unwrap();
+        change(&mut memory);
+        self.0.push(memory);
+        self
+    }
+
+    fn allocate(self, head: usize, pages: usize) -> Self {
+        self.store(|m| (m.descriptors[head].word, m.descriptors[head].pages) = (0, pages))
+            .store(|m| m.asked_is_tail = pages > 1)
+    }
+
+    fn free(self, head: usize) -> Self {
+        self.store(|m| m.asked_is_tail = false)
+            .store(|m| m.descriptors[head].word = FREE_LIST_POINTER)
+    }
+
+    fn allocate_slab(self, head: usize, pages: usize, cache: usize) -> Self {
+        self.allocate(head, pages)
+            .store(|m| m.descriptors[head].is_slab = true)
+            .store(|m| {
+                m.descriptors[head].word = cache;
+                m.owner = (head + pages > ASKED).then_some(cache);
+            })
+    }
+
+    fn free_slab(self, head: usize) -> Self {
+        self.store(|m| (m.descriptors[head].is_slab, m.owner) = (false, None))
+            .store(|m| m.descriptors[head].sequence += 1)
+            .free(head)
+    }
+}
+
+/// A reader whose loads happen at the given instants. Further loads follow at once.
+struct Reader<'a> {
+    history: &'a History,
+    instants: RefCell<Vec<usize>>,
+    loads: Cell<usize>,
+}
+
+impl Reader<'_> {
+    fn load(&self) -> Memory {
+        let mut instants = self.instants.borrow_mut();
+        let index = self.loads.replace(self.loads.get() + 1);
+        if index == instants.len() {
+            let now = instants.last().copied().unwrap_or(0);
+            instants.push(now);
+        }
+        self.history.0[instants[index]]
+    }
+}
+
+impl PageLoads for Reader<'_> {
+    type Head = usize;
+
+    fn head(&self) -> Option<usize> {
+        Some(if self.load().asked_is_tail { 0 } else { ASKED })
+    }
+
+    fn is_within(&self, head: usize) -> bool {
+        head == ASKED || self.load().descriptors[head].pages > 1
+    }
+
+    fn is_slab(&self, head: usize) -> bool {
+        self.load().descriptors[head].is_slab
+    }
+
+    fn cache_word(&self, head: usize) -> usize {
+        self.load().descriptors[head].word
+    }
+
+    fn sequence(&self, head: usize) -> usize {
+        self.load().descriptors[head].sequence
+    }
+
+    fn read_barrier(&self) {}
+}
+
+#[derive(Debug, Default)]
+struct Outcomes {
+    named: usize,
+    raced: usize,
+    wrong: usize,
+}
+
+type Answer = Result<Option<usize>, Raced>;
+
+fn explore(history: &History, read: impl Fn(&Reader<'_>) -> Answer) -> Outcomes {
+    let mut outcomes = Outcomes::default();
+    let mut instants = Vec::new();
+    loop {
+        let reader = Reader {
+            history,
+            instants: RefCell::new(instants),
+            loads: Cell::new(0),
+        };
+        let answer = read(&reader);
+        instants = reader.instants.into_inner();
+
+        let during = &history.0[instants[0]..=instants[instants.len() - 1]];
+        let was_owner = |word| during.iter().any(|memory| memory.owner == Some(word));
+        match answer {
+            // Zero is a slab that is being set up, which the caller treats as a race.
+            Err(Raced) | Ok(Some(0)) => outcomes.raced += 1,
+            Ok(Some(word)) if was_owner(word) => outcomes.named += 1,
+            Ok(Some(_)) => outcomes.wrong += 1,
+            Ok(None) => {}
+        }
+
+        // The next schedule delays the last load that can still be delayed.
+        while instants.last() == Some(&(history.0.len() - 1)) {
+            instants.pop();
+        }
+        match instants.last_mut() {
+            Some(instant) => *instant += 1,
+            None => return outcomes,
+        }
+    }
+}
+
+fn reused_by_another_cache(head: usize, pages: usize) -> History {
+    History::new()
+        .allocate_slab(head, pages, 0xa000)
+        .free_slab(head)
+        .allocate_slab(head, pages, 0xb000)
+}
+
+/// A large folio is freed, and its head becomes a slab that stops short of the page asked about.
+fn head_becomes_a_smaller_slab() -> History {
+    History::new()
+        .allocate_slab(0, 2, 0xa000)
+        .free_slab(0)
+        .allocate_slab(0, 1, 0xb000)
+}
+
+#[track_caller]
+fn expect_no_wrong_name(history: &History) {
+    let outcomes = explore(history, |reader| read_cache_word(reader));
+    assert_eq!(outcomes.wrong, 0, "{outcomes:?}");
+    assert!(outcomes.named > 0 && outcomes.raced > 0, "{outcomes:?}");
+}
+
+#[test]
+fn a_page_that_changes_caches_gets_no_wrong_name() {
+    expect_no_wrong_name(&reused_by_another_cache(ASKED, 1));
+}
+
+#[test]
+fn a_tail_page_that_changes_caches_gets_no_wrong_name() {
+    expect_no_wrong_name(&reused_by_another_cache(0, 2));
+}
+
+#[test]
+fn a_stale_head_gives_no_wrong_name() {
+    expect_no_wrong_name(&head_becomes_a_smaller_slab());
+}
+
+#[test]
+fn a_slab_that_stays_is_always_named() {
+    let settled = *History::new().allocate_slab(0, 2, 0xa000).0.last().unwrap();
+    let outcomes = explore(&History(vec![settled]), |reader| read_cache_word(reader));
+    assert_eq!((outcomes.named, outcomes.raced, outcomes.wrong), (1, 0, 0));
+}
+
+#[test]
+fn the_model_catches_a_reader_that_only_checks_the_type_twice() {
+    let outcomes = explore(&reused_by_another_cache(ASKED, 1), |reader| {
+        let before = reader.is_slab(ASKED);
+        let word = reader.cache_word(ASKED);
+        Ok((before && reader.is_slab(ASKED)).then_some(word))
+    });
+    assert!(outcomes.wrong > 0);
+}

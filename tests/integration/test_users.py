@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What a newcomer meets first: `make run`, a program of their own, and an unpatched kernel."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from workbench import tally
+
+WATCH_A_SOCKET_AND_A_GLOBAL = """
+    sysctl -q kernel.kptr_restrict=1
+    exec <>/dev/udp/127.0.0.1/9
+    "$1" $(awk '$3 == "0100007F:0009" { print $(NF - 1) }' /proc/net/udp) \
+         $(awk '$3 == "jiffies_64" { print $1 }' /proc/kallsyms)
+"""
+
+
+def test_make_run_shows_a_socket_a_global_and_page_faults(vm):
+    done = vm("--", "examples/first-look.sh")
+    assert done.returncode == 0, done.stderr
+    for answer in rb"slab:UDP\b", rb" text ", rb" user ":
+        assert re.search(answer, done.stdout), done.stdout
+
+
+def test_a_program_that_knows_only_the_layout_reads_the_right_answers(vm, tmp_path):
+    program = tmp_path / "outside_reader"
+    source = Path(__file__).with_name("outside_reader.c")
+    subprocess.run(["cc", "-Wall", "-Werror", "-o", program, source], check=True)
+    command = ["bash", "-ec", WATCH_A_SOCKET_AND_A_GLOBAL, "bash", program]
+    done = vm("--append", "slab_nomerge", "--share", tmp_path, "--", *command)
+    assert done.stdout == b"8 'UDP' 0\n4 '' 0\n", done.stderr
+
+
+def host_has_the_feature():
+    kallsyms = Path("/proc/kallsyms")
+    return not kallsyms.exists() or b"perf_addrinfo_prepare" in kallsyms.read_bytes()
+
+
+@pytest.mark.skipif(host_has_the_feature(), reason="needs a host whose kernel is unpatched")
+def test_the_kselftests_skip_on_a_kernel_without_the_feature(built):
+    done = subprocess.run(
+        [built / "kselftests/run_kselftest.sh"], capture_output=True, text=True, check=True
+    )
+    result = tally.of_kselftests(done.stdout)
+    assert result.skipped > 0 and (result.passed, result.failed) == (0, 0)

@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0
+"""scripts/vm behaves like running the command, and fails loudly when the kernel does."""
+
+import os
+import pty
+import random
+
+import pytest
+from workbench import cache
+
+
+def test_input_output_and_status_are_the_commands_own(vm):
+    data = random.Random(1).randbytes(1 << 20)
+    script = 'cat; printf %s "$1" >/dev/stderr; sleep 1000 & exit 42'
+    done = vm("--", "sh", "-c", script, "sh", "a 'b' $c `d`", stdin=data)
+    assert (done.returncode, done.stderr) == (42, b"a 'b' $c `d`")
+    assert done.stdout == data
+
+
+def test_options_reach_the_guest(vm, tmp_path):
+    share = tmp_path / "a share, oddly named"
+    share.mkdir()
+    script = 'nproc; grep -o "mark=. more=." /proc/cmdline; echo written >"$1/file"'
+    options = ["--cpus", "1", "--icount", "--append", "mark=1 more=2", "--share", share]
+    done = vm(*options, "--", "sh", "-c", script, "sh", share)
+    assert (done.returncode, done.stdout) == (0, b"1\nmark=1 more=2\n"), done.stderr
+    assert (share / "file").read_text() == "written\n"
+
+
+def test_the_tools_find_the_kernel_by_themselves(vm):
+    script = """
+        drgn -e 'print(prog["init_task"].comm.string_(), prog["addrinfo_classifier"].owner.name)'
+        bpftrace -q -e 'BEGIN { printf("%d\\n", sizeof(struct perf_addrinfo)); exit(); }'
+    """
+    done = vm("--", "sh", "-ec", script)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.split() == [b"b'swapper/0'", b"(char", b'[56])"perf_addrinfo"', b"40"]
+
+
+def test_on_a_terminal_the_command_has_one(built):
+    child, terminal = pty.fork()
+    if not child:
+        script = "test -t 0 && test -t 1 && echo ready && read -r word && exit $word"
+        os.execv(cache.PROJECT / "scripts/vm", ["vm", "--", "sh", "-c", script])
+    seen = b""
+    while b"ready" not in seen:
+        seen += os.read(terminal, 100)
+    os.write(terminal, b"7\r")
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+
+@pytest.mark.parametrize(
+    ("script", "cause", "in_log"),
+    [
+        ("echo 'WARNING: planted' >/dev/kmsg", b"reported a problem", b"WARNING: planted"),
+        ("echo c >/proc/sysrq-trigger", b"reported a problem", b"sysrq triggered crash"),
+        ("poweroff -f", b"stopped before the command finished", b"Power down"),
+        ("kill -STOP -1", b"the guest hung", b"perf_addrinfo"),
+    ],
+    ids=["warning", "panic", "poweroff", "hang"],
+)
+def test_trouble_in_the_guest_is_a_failure_that_shows_the_log(vm, script, cause, in_log):
+    done = vm("--hang-timeout", "45", "--", "sh", "-c", script)
+    assert done.returncode == 125
+    assert cause in done.stderr and in_log in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--share", "/no/such"], b"/no/such is not a directory"),
+        (["--cpus", "0"], b"'0' is not a positive number"),
+        (["--profile", "none"], b"no profile 'none'"),
+    ],
+)
+def test_a_bad_option_is_named(vm, arguments, message):
+    done = vm(*arguments, "--", "true")
+    assert done.returncode != 0 and message in done.stderr

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0
+# Builds the kselftests against a patched kernel.
+#   KSRC     its source
+#   KDIR     its build directory, after 'make headers'; by default the same
+#   DESTDIR  where install_with_runner puts the tests and run_kselftest.sh
+KDIR ?= $(KSRC)
+OUTPUT ?= $(CURDIR)
+selftests := $(KSRC)/tools/testing/selftests
+
+CFLAGS += -O2 -g -Wall -Werror -isystem $(KDIR)/usr/include -I../fixture
+TEST_GEN_PROGS := types names format permissions lifetime
+LOCAL_HDRS := $(wildcard *.h) ../fixture/fixture_uapi.h
+
+include $(selftests)/lib.mk
+
+$(TEST_GEN_PROGS): event.c
+
+.PHONY: install_with_runner
+install_with_runner: all
+	$(MAKE) install INSTALL_PATH=$(DESTDIR)/perf_addrinfo
+	$(MAKE) -s --no-print-directory emit_tests COLLECTION=perf_addrinfo \
+		>$(DESTDIR)/kselftest-list.txt
+	cp -r $(selftests)/run_kselftest.sh $(selftests)/kselftest $(DESTDIR)

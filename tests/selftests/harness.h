@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Ways to have an address sampled and to check the answer, on top of
+ * kselftest_harness.h. Each test is a process, whose exit frees what it took.
+ */
+#ifndef ADDRINFO_HARNESS_H
+#define ADDRINFO_HARNESS_H
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "event.h"
+#include "fixture_uapi.h"
+#include "kselftest_harness.h"
+
+#define FIXTURE_DEVICE "/dev/" FIXTURE_NAME
+
+struct region {
+	int fd;
+	__u64 first, last;
+	__u64 cache;
+};
+
+struct expected {
+	__u32 type;
+	const char *name;
+	__u32 flags;
+};
+
+#define IS(type, ...) ((struct expected){ PERF_ADDRINFO_##type, ##__VA_ARGS__ })
+
+static inline struct perf_event_attr page_fault_attr(__u64 sample_type)
+{
+	return software_attr(PERF_COUNT_SW_PAGE_FAULTS, sample_type);
+}
+
+/* Loads the modules, or says why the tests cannot run here. */
+static inline const char *reason_to_skip(void)
+{
+	struct perf_event_attr attr = page_fault_attr(PERF_SAMPLE_ADDRINFO);
+	int err = event_try_open(attr);
+
+	if (err == -EINVAL || err == -ENOSYS)
+		return "this kernel has no PERF_SAMPLE_ADDRINFO";
+	if (err == -EACCES || err == -EPERM || geteuid())
+		return "needs root, and a kernel that is not locked down";
+	if (err == -ENODEV && system("modprobe -q perf_addrinfo"))
+		return "perf_addrinfo.ko is not installed";
+	if (access(FIXTURE_DEVICE, F_OK) && system("modprobe -q " FIXTURE_NAME))
+		return FIXTURE_NAME ".ko is not installed";
+	return NULL;
+}
+
+#define SKIP_UNLESS_SUPPORTED() do {			\
+	const char *reason = reason_to_skip();		\
+							\
+	if (reason)					\
+		SKIP(return, "%s", reason);		\
+} while (0)
+
+/* A set of tests that needs the feature and shares nothing else. */
+#define ADDRINFO_FIXTURE(name)					\
+	FIXTURE(name) {};					\
+	FIXTURE_SETUP(name) { SKIP_UNLESS_SUPPORTED(); }	\
+	FIXTURE_TEARDOWN(name) {}
+
+/* Returns 0 or a negative errno. */
+static inline int try_get_region(struct region *region, __u32 source, __u64 size, const char *name)
+{
+	struct fixture_region request = { .source = source, .size = size };
+
+	snprintf(request.name, sizeof(request.name), "%s", name);
+	region->fd = open(FIXTURE_DEVICE, O_RDWR | O_CLOEXEC);
+	if (region->fd < 0 || ioctl(region->fd, FIXTURE_GET_REGION, &request))
+		return -errno;
+
+	region->first = request.start;
+	region->last = request.start + request.size - 1;
+	region->cache = request.cache;
+	return 0;
+}
+
+static inline struct region get_region(struct __test_metadata *_metadata, __u32 source, __u64 size,
+				       const char *name)
+{
+	struct region region = {};
+
+	ASSERT_EQ(0, try_get_region(&region, source, size, name));
+	return region;
+}
+
+static inline struct region find_region(struct __test_metadata *_metadata, __u32 source)
+{
+	return get_region(_metadata, source, 0, "");
+}
+
+/* Returns 0 or a negative errno. */
+static inline int call_fixture(unsigned long command, __u64 argument)
+{
+	int fd = open(FIXTURE_DEVICE, O_RDWR);
+	int err = fd < 0 || ioctl(fd, command, argument) ? -errno : 0;
+
+	close(fd);
+	return err;
+}
+
+static inline long read_number(struct __test_metadata *_metadata, const char *path)
+{
+	FILE *file = fopen(path, "r");
+	long number;
+
+	ASSERT_NE(NULL, file) TH_LOG("%s: %m", path);
+	ASSERT_EQ(1, fscanf(file, "%li", &number));
+	fclose(file);
+	return number;
+}
+
+static inline struct perf_event_attr fixture_pmu_attr(struct __test_metadata *_metadata)
+{
+	struct perf_event_attr attr = software_attr(0, ADDR_AND_INFO);
+
+	attr.type = read_number(_metadata, "/sys/bus/event_source/devices/" FIXTURE_NAME "/type");
+	return attr;
+}
+
+/* Keeps this process and its children on one CPU, and returns which. */
+static inline int stay_on_cpu(struct __test_metadata *_metadata)
+{
+	int cpu = sched_getcpu();
+	cpu_set_t only;
+
+	CPU_ZERO(&only);
+	CPU_SET(cpu, &only);
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(only), &only));
+	return cpu;
+}
+
+/* Causes a page fault, and returns where. */
+static inline __u64 fault_in_a_page(struct __test_metadata *_metadata)
+{
+	char *page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	ASSERT_NE(MAP_FAILED, page);
+	__atomic_store_n(page + 123, 1, __ATOMIC_RELAXED);
+	return (__u64)page + 123;
+}
+
+/* Compares all 40 bytes, so that what follows the name must be zero. */
+static inline void expect_record(struct __test_metadata *_metadata, __u64 addr,
+				 const struct perf_addrinfo *got, struct expected expected)
+{
+	struct perf_addrinfo want = { .type = expected.type, .flags = expected.flags };
+
+	strcpy(want.name, expected.name ?: "");
+	EXPECT_EQ(0, memcmp(&want, got, sizeof(want)))
+		TH_LOG("%#llx: wanted type %u '%s' flags %#x, got type %u '%.32s' flags %#x", addr,
+		       want.type, want.name, want.flags, got->type, got->name, got->flags);
+}
+
+static inline struct perf_addrinfo first_answer(struct __test_metadata *_metadata,
+						struct perf_event_attr attr, unsigned long command,
+						__u64 addr)
+{
+	struct answer answer;
+	struct event event;
+
+	ASSERT_EQ(0, event_open(&event, attr)) TH_LOG("for %#llx", addr);
+	ASSERT_EQ(0, call_fixture(command, addr)) TH_LOG("for %#llx", addr);
+	ASSERT_TRUE(event_next_answer(&event, &answer)) TH_LOG("no sample for %#llx", addr);
+	ASSERT_EQ(addr, answer.addr);
+	event_close(&event);
+	return answer.info;
+}
+
+/* The answer for any address, mapped or not, from the fixture's PMU. */
+static inline struct perf_addrinfo ask(struct __test_metadata *_metadata, __u64 addr)
+{
+	return first_answer(_metadata, fixture_pmu_attr(_metadata), FIXTURE_EMIT, addr);
+}
+
+static inline void expect_asked(struct __test_metadata *_metadata, __u64 addr,
+				struct expected expected)
+{
+	struct perf_addrinfo got = ask(_metadata, addr);
+
+	expect_record(_metadata, addr, &got, expected);
+}
+
+/* Has a watchpoint fire on the address. On x86 that is an NMI-like context. */
+static inline void expect_watched(struct __test_metadata *_metadata, __u64 addr,
+				  struct expected expected)
+{
+	struct perf_event_attr attr = watchpoint_attr(addr, ADDR_AND_INFO);
+	struct perf_addrinfo got = first_answer(_metadata, attr, FIXTURE_TOUCH, addr);
+
+	expect_record(_metadata, addr, &got, expected);
+}
+
+static inline void expect_both_ends(struct __test_metadata *_metadata, struct region region,
+				    struct expected expected)
+{
+	expect_watched(_metadata, region.first, expected);
+	expect_watched(_metadata, region.last, expected);
+}
+
+#endif

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The record is only for those who may profile the kernel.
+ */
+#include <linux/capability.h>
+#include <sys/syscall.h>
+
+#include "harness.h"
+
+#define PARANOID "/proc/sys/kernel/perf_event_paranoid"
+
+FIXTURE(permissions) {
+	int paranoid_fd;
+	long original;
+};
+
+FIXTURE_VARIANT(permissions) {
+	int paranoid;
+	bool perfmon;
+	int result;
+};
+
+FIXTURE_VARIANT_ADD(permissions, paranoid_2) { .paranoid = 2, .result = -EACCES };
+FIXTURE_VARIANT_ADD(permissions, paranoid_2_with_perfmon) { .paranoid = 2, .perfmon = true };
+FIXTURE_VARIANT_ADD(permissions, paranoid_1) { .paranoid = 1 };
+
+FIXTURE_SETUP(permissions)
+{
+	SKIP_UNLESS_SUPPORTED();
+	self->original = read_number(_metadata, PARANOID);
+	self->paranoid_fd = open(PARANOID, O_WRONLY);
+	ASSERT_LT(0, dprintf(self->paranoid_fd, "%d", variant->paranoid));
+}
+
+FIXTURE_TEARDOWN(permissions)
+{
+	lseek(self->paranoid_fd, 0, SEEK_SET);
+	EXPECT_LT(0, dprintf(self->paranoid_fd, "%ld", self->original));
+}
+
+TEST_F(permissions, exclude_kernel_makes_no_difference)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3] = {};
+	struct perf_event_attr attr = page_fault_attr(ADDR_AND_INFO);
+
+	if (variant->perfmon) {
+		caps[CAP_TO_INDEX(CAP_PERFMON)].permitted = CAP_TO_MASK(CAP_PERFMON);
+		caps[CAP_TO_INDEX(CAP_PERFMON)].effective = CAP_TO_MASK(CAP_PERFMON);
+	}
+	ASSERT_EQ(0, syscall(SYS_capset, &header, caps));
+
+	EXPECT_EQ(variant->result, event_try_open(attr));
+	attr.exclude_kernel = 1;
+	EXPECT_EQ(variant->result, event_try_open(attr));
+
+	/* It is the record that is refused, and not the event. */
+	attr.sample_type = PERF_SAMPLE_ADDR;
+	EXPECT_EQ(0, event_try_open(attr));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the workbench reads: configs, id ranges, profiles, kernel logs and test results."""
+
+import pytest
+from workbench import host, products, profiles, tally
+from workbench.console import Failure
+from workbench.kernel_log import KernelLog
+from workbench.tally import Tally
+
+
+def test_an_option_that_kconfig_dropped_or_changed_is_found():
+    wanted = "# comment\nCONFIG_A=y\nCONFIG_B=y\nCONFIG_C=8\n"
+    actual = "CONFIG_A=y\n# CONFIG_B is not set\nCONFIG_C=80\n"
+    assert products.missing_options(wanted, actual) == ["CONFIG_B=y", "CONFIG_C=8"]
+
+
+@pytest.mark.parametrize(
+    ("table", "enough"),
+    [
+        ("ann:100000:65536\n", True),
+        ("bob:1:65536\r\n1000:200000:65536", True),
+        ("ann:100000:1000\n", False),
+        ("anna:100000:65536\n", False),
+        ("", False),
+    ],
+)
+def test_a_range_of_ids_is_found_by_name_or_number(table, enough):
+    assert host.has_subordinate_ids(table, "ann", 1000) == enough
+
+
+def test_an_unknown_profile_lists_the_known_ones():
+    with pytest.raises(Failure, match=r"no profile 'defualt' .* has: default"):
+        profiles.load("defualt")
+
+
+def test_a_misspelt_key_in_a_profile_is_named(tmp_path):
+    file = tmp_path / "virtme-ng.toml"
+    file.write_text(profiles.FILE.read_text().replace("\ncpus", "\ncups"))
+    with pytest.raises(Failure, match="cups"):
+        profiles.load_all(file)
+
+
+def test_a_profile_saved_on_windows_reads_the_same(tmp_path):
+    file = tmp_path / "virtme-ng.toml"
+    file.write_text(profiles.FILE.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert profiles.load_all(file) == profiles.load_all()
+
+
+@pytest.mark.parametrize(
+    ("line", "trouble"),
+    [
+        (b"[    3.141592] WARNING: mm/slub.c:12 at kfree+0x1/0x2, CPU#0: sh/1\r\n", True),
+        (b"BUG: kernel NULL pointer dereference, address: 0000000000000000", True),
+        (b"BUG kmalloc-64 (Not tainted): Poison overwritten", True),
+        (b"Oops: general protection fault", True),
+        (b"watchdog: BUG: soft lockup - CPU#0 stuck for 22s!", True),
+        (b"INFO: task sh:9 blocked for more than 120 seconds.", True),
+        (b"perf_addrinfo: loading out-of-tree module taints kernel.", False),
+        (b"Kernel command line: oops=panic softlockup_panic=1", False),
+    ],
+)
+def test_trouble_in_the_kernel_log_is_told_from_chatter(line, trouble):
+    log = KernelLog()
+    log.add(line)
+    assert log.has_trouble() == trouble
+
+
+def test_the_log_reaches_the_terminal_as_text():
+    log = KernelLog()
+    log.add(b"BUG \x1b[2J\xff")
+    assert log.excerpt() == "BUG ?[2J\ufffd"
+
+
+def test_results_are_counted_with_their_skips():
+    tap = "# ok 1 a\n# not ok 2 b\n# ok 3 c # SKIP why\n# ok 4 d\nnot ok 1 selftests: x # exit=1\n"
+    assert tally.of_kselftests(tap) == Tally(2, 1, 1)
+    assert tally.of_cargo("test result: FAILED. 5 passed; 1 failed; 2 ignored;") == Tally(5, 1, 2)
+    assert tally.of_pytest("= 1 failed, 7 passed, 3 skipped, 2 errors in 1s =\n") == Tally(7, 3, 3)
+
+
+def test_a_runner_that_dies_or_runs_nothing_has_failed():
+    assert Tally(3, 0, 0).given_status(1).failed == 1
+    assert Tally(0, 0, 5).given_status(0).failed == 1
+    assert Tally(3, 0, 0).given_status(0).failed == 0
