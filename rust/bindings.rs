@@ -19,7 +19,4 @@ use kernel::{
     ffi,
 };
 
-/// No classifier fills this in, so its layout does not matter here.
-type perf_addrinfo_detail = ffi::c_void;
-
 include!(env!("PERF_ADDRINFO_BINDINGS"));

@@ -52,7 +52,8 @@ struct page *addrinfo_helper_pfn_to_online_page(unsigned long pfn)
 {
 	struct mem_section *section = __pfn_to_section(pfn);
 
-	if (!online_section(section) || online_device_section(section))
+	if (!online_section(section) || online_device_section(section) ||
+	    !pfn_section_valid(section, pfn))
 		return NULL;
 
 	return pfn_to_page(pfn);

@@ -3,7 +3,7 @@
 //! Finds the descriptor of the page behind an address, without taking a reference.
 
 use super::{bindings, notifier, rcu::ReadSection};
-use core::{marker::PhantomData, ptr::NonNull};
+use core::ptr::NonNull;
 use kernel::{
     bindings::{notifier_block, page},
     prelude::*,
@@ -35,7 +35,7 @@ impl MemoryMap {
 
     /// The page behind `address`, if that is in the linear map and its memory is online.
     #[inline]
-    pub(crate) fn page<'a>(&'a self, address: usize, _: &'a ReadSection) -> Option<Page<'a>> {
+    pub(crate) fn page<'a>(&'a self, address: usize, section: &'a ReadSection) -> Option<Page<'a>> {
         if !self.spans(address) {
             return None;
         }
@@ -43,11 +43,11 @@ impl MemoryMap {
         let frame = unsafe { bindings::addrinfo_helper_linear_to_pfn(address) };
         // INVARIANT: `frame` is that of `address`, and `'a` keeps the section as it is now.
         Some(Page {
-            descriptor: online_descriptor(frame)?,
+            descriptor: online_descriptor(frame, section)?,
             frame,
             address,
             map: self,
-            _section: PhantomData,
+            section,
         })
     }
 
@@ -61,8 +61,8 @@ impl MemoryMap {
 }
 
 #[inline]
-fn online_descriptor(frame: usize) -> Option<NonNull<page>> {
-    // SAFETY: The helper takes any number, and reads only section tables, which are never freed.
+fn online_descriptor(frame: usize, _: &ReadSection) -> Option<NonNull<page>> {
+    // SAFETY: The helper takes any number, and reads only section tables, which RCU protects.
     NonNull::new(unsafe { bindings::addrinfo_helper_pfn_to_online_page(frame) })
 }
 
@@ -78,7 +78,7 @@ pub(crate) struct Page<'a> {
     frame: usize,
     address: usize,
     map: &'a MemoryMap,
-    _section: PhantomData<&'a ReadSection>,
+    section: &'a ReadSection,
 }
 
 impl<'a> Page<'a> {
@@ -111,7 +111,7 @@ impl<'a> Page<'a> {
             // SAFETY: `frame` is in the same section, and a section's descriptors form an array.
             unsafe { self.descriptor.sub(count) }
         } else {
-            online_descriptor(frame)?
+            online_descriptor(frame, self.section)?
         };
         // INVARIANT: The section is ours or was just found online, and the map is linear.
         Some(Self {

@@ -110,7 +110,7 @@ unsafe extern "C" fn classify_callback<T: Classifier>(
     request: c_uint,
     _registers: *const pt_regs,
     record: *mut bindings::perf_addrinfo,
-    _detail: *mut c_void,
+    _detail: *mut bindings::perf_addrinfo_detail,
 ) -> u64 {
     // SAFETY: `hook` is part of a live registration, by the safety requirements.
     let classifier =

@@ -78,7 +78,7 @@ impl Tracker {
     /// A module that is still coming is left to its notification: if its load fails early enough,
     /// nobody is told that it went.
     fn add_live_modules(&self) -> Result {
-        let mut update = self.update();
+        let update = self.update();
         let mut room = MAX_REGIONS;
         loop {
             // The walk cannot allocate, so it starts again until it fits.
@@ -113,7 +113,7 @@ unsafe impl notifier::Listener for Tracker {
         // SAFETY: The loader waits for this call, and only it changes the module's memory.
         let module = unsafe { Module::from_raw(data.cast()) };
         let is_its = |region: &Region| region.owner == module.id();
-        let mut update = self.update();
+        let update = self.update();
 
         // A module is announced as coming, live and going. The loader frees its init memory after
         // the second, and the rest after the third.
@@ -143,7 +143,7 @@ struct Update<'a> {
 
 impl Update<'_> {
     fn table(&self) -> Option<&Table> {
-        // SAFETY: By the invariant of `Tracker`: we hold the lock, and `publish` takes `&mut self`.
+        // SAFETY: By the invariant of `Tracker`: we hold the lock, and `publish` consumes `self`.
         unsafe { self.tracker.table.load(Acquire).as_ref() }
     }
 
@@ -157,7 +157,7 @@ impl Update<'_> {
         }
     }
 
-    fn add(&mut self, module: &Module) -> Result {
+    fn add(self, module: &Module) -> Result {
         let mut table = self.copy_with_room_for(MAX_REGIONS)?;
         module.regions().try_for_each(|r| table.insert(r))?;
         self.publish(table)
@@ -169,10 +169,12 @@ impl Update<'_> {
         Ok(table)
     }
 
-    fn publish(&mut self, table: Table) -> Result {
+    fn publish(self, table: Table) -> Result {
         let new = KBox::into_raw(KBox::new(table, GFP_KERNEL)?);
         // INVARIANT: We hold the lock, and wait before the old table is freed.
         let old = self.tracker.table.xchg(new, Release);
+        // Modules that load in parallel can then share a grace period.
+        drop(self);
         synchronize_rcu();
         // SAFETY: By the invariant of `Tracker`. Nobody can find `old` or is still using it.
         unsafe { free(old) };

@@ -61,10 +61,18 @@ impl Table {
         region.range.contains(&address).then_some(region)
     }
 
+    /// `partition_point()` would link an overflow panic into the sample path.
     #[inline]
     fn count_starting_by(&self, address: usize) -> usize {
-        self.0
-            .partition_point(|entry| entry.region.range.start <= address)
+        let (mut low, mut high) = (0, self.0.len());
+        while low < high {
+            let middle = usize::midpoint(low, high);
+            match self.0.get(middle) {
+                Some(entry) if entry.region.range.start <= address => low = middle.wrapping_add(1),
+                _ => high = middle,
+            }
+        }
+        low
     }
 }
 
