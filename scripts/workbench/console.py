@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import shutil
 import signal
@@ -16,6 +17,7 @@ from typing import NoReturn
 # As with env(1) and timeout(1): unlikely to be the status of the command that was asked for.
 FAILURE_STATUS = 125
 LOG_LINES_SHOWN = 40
+ERROR = re.compile(r"(^| )(error|ERROR|E)(:|\[E)|\*\*\* ")
 
 Command = Sequence["str | Path"]
 
@@ -80,8 +82,15 @@ def run_logged(
         say(f"error: {title} was killed by signal {-process.returncode}")
         sys.exit(FAILURE_STATUS)
     if process.returncode:
-        tail = "\n".join(_last_lines(log)[-LOG_LINES_SHOWN:])
-        raise Failure(f"{title} failed. The end of {log.name} in the cache:\n{tail}")
+        raise Failure(f"{title} failed. From logs/{log.name} in the cache:\n{_excerpt(log)}")
+
+
+def _excerpt(log: Path) -> str:
+    """A parallel build runs on for a while, so its first error is seldom at the end."""
+    lines = printable(log.read_text(errors="replace")).splitlines()
+    errors = (index for index, line in enumerate(lines) if ERROR.search(line))
+    start = max(0, next(errors, len(lines) - LOG_LINES_SHOWN + 3) - 3)
+    return "\n".join(lines[start : start + LOG_LINES_SHOWN])
 
 
 def _last_lines(log: Path) -> list[str]:

@@ -18,7 +18,7 @@ from .console import Failure, capture, run_logged
 from .profiles import Profile
 
 MAKE = ["make", f"-j{len(os.sched_getaffinity(0))}"]
-MODULE_SOURCES = [PROJECT / name for name in ("Kbuild", "Makefile", "src", "rust")]
+MODULE_SOURCES = [PROJECT / name for name in ("Kbuild", "src", "rust")]
 # Parts of perf that take long to build and that no guest can use.
 PERF_OPTIONS = ["NO_JEVENTS=1", "NO_LIBBPF=1", "NO_LIBLLVM=1", "NO_SHELLCHECK=1", "WERROR=1"]
 # A change to how things are built makes them stale too.
@@ -88,8 +88,9 @@ def _build_kernel(profile: Profile, tree: Step) -> Step:
         capture(*make, f"KCONFIG_ALLCONFIG={directory}/wanted.config", "allnoconfig")
         if missing := missing_options(wanted, (objects / ".config").read_text()):
             raise Failure(f"Kconfig dropped these for want of a dependency: {' '.join(missing)}")
+        estimate = "" if (objects / "vmlinux").exists() else " (10 to 25 minutes on two cores)"
         run_logged(
-            "Building the kernel (the first time, 10 to 25 minutes on two cores)",
+            f"Building the kernel{estimate}",
             [*make, "bzImage", "modules", "headers"],
             cache.log(f"{profile.name}-kernel"),
         )
@@ -110,7 +111,7 @@ def _build_modules(name: str, kernel: Step, sources: list[Path], subdirectory: s
         with step.running():
             copy_sources(sources, _objects(step))
             directory = _objects(step) / subdirectory
-            make = [*MAKE, "-C", str(directory), f"KDIR={_objects(kernel)}"]
+            make = [*MAKE, "-C", str(_objects(kernel)), f"M={directory}", "modules"]
             run_logged(f"Building the {name}", make, cache.log(name))
             updates = _fresh_output(step, _module_directory(kernel) / "updates")
             for built in (directory / "modules.order").read_text().split():

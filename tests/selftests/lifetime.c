@@ -3,6 +3,7 @@
  * There is one classifier, and it stays for exactly as long as an event needs it.
  */
 #include <sys/syscall.h>
+#include <time.h>
 
 #include "harness.h"
 

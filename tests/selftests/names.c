@@ -27,7 +27,7 @@ TEST_F(caches, a_cache_from_boot_is_named)
 
 	/* Hardening options put more between the two parts of the name. */
 	EXPECT_EQ(PERF_ADDRINFO_SLAB, info.type);
-	EXPECT_EQ(info.name, strstr(info.name, "kmalloc-"));
+	EXPECT_EQ(0, strncmp(info.name, "kmalloc-", strlen("kmalloc-")));
 	EXPECT_STREQ("-2k", strrchr(info.name, '-') ?: "");
 	expect_asked(_metadata, object.cache, IS(SLAB, "kmem_cache"));
 }

@@ -179,7 +179,8 @@ TEST_F(types, a_stack_is_own_only_to_its_task)
 	int status;
 
 	expect_watched(_metadata, stack.first, IS(OWN_STACK));
-	expect_watched(_metadata, stack.last, IS(OWN_STACK));
+	/* No watchpoint here: x86 copies pt_regs to this end as it enters #DB, for ever. */
+	expect_asked(_metadata, stack.last, IS(OWN_STACK));
 	EXPECT_NE(PERF_ADDRINFO_OWN_STACK, ask(_metadata, stack.first - 1).type);
 	EXPECT_NE(PERF_ADDRINFO_OWN_STACK, ask(_metadata, stack.last + 1).type);
 
