@@ -66,6 +66,7 @@ const struct page *addrinfo_helper_compound_head(const struct page *page)
 
 unsigned int addrinfo_helper_compound_order(const struct page *head)
 {
+	/* The folio may change meanwhile: the caller validates. */
 	return data_race(compound_order(head));
 }
 

@@ -6,6 +6,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from . import cache, host, sandbox
@@ -45,7 +46,10 @@ def _install_debian(root: Path) -> None:
     lines = (PACKAGE_LISTS / "debian.txt").read_text().splitlines()
     packages = [word for line in lines for word in line.partition("#")[0].split()]
     mirror = host.debian_mirror()
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as work:
+    with ExitStack() as cleanup:
+        work = tempfile.mkdtemp(dir="/var/tmp")
+        # An interrupted mmdebstrap is still removing its own files, which we may not.
+        cleanup.callback(shutil.rmtree, work, ignore_errors=True)
         # Inside its namespace mmdebstrap is another user, who cannot see into our home.
         os.chmod(work, 0o1777)
         mmdebstrap = shutil.copy(host.provide("mmdebstrap"), work)
@@ -75,8 +79,11 @@ def _configure(root: Path) -> None:
     sources = root / "etc/apt/sources.list"
     mirror = next(word for word in sources.read_text().split() if "://" in word)
     sources.write_text(f"deb {mirror} {SUITE}-backports main\n")
-    # virtme-ng's init needs these two.
+    # What virtme-ng's init expects to find.
     (root / "usr/sbin/poweroff").symlink_to("../bin/busybox")
+    (root / "usr/sbin/udevd").symlink_to(sandbox.PROJECT / "scripts/guest-udevd.sh")
+    (root / "usr/bin/udevadm").symlink_to("true")
+    (root / "etc/sudoers").touch()
     (root / "usr/lib/modules").mkdir(exist_ok=True)
 
     requirements = sandbox.PROJECT / "scripts/packages/python.txt"

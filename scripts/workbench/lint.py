@@ -16,7 +16,9 @@ DIRECTORIES = ("src", "rust", "scripts", "tests", "examples", ".ci")
 CHECKPATCH_OPTIONS = ["--strict", "--no-signoff", "--terse", "--show-types", "--no-summary"]
 IGNORED_IN_PATCHES = {
     "FILE_PATH_CHANGES": "there is no MAINTAINERS entry until someone sends the series",
-    "LONG_LINE_STRING": "messages stay whole so that they can be searched for",
+    "CAMELCASE": "perf's own macro is called PRINT_ATTRf_bf",
+    "CONSTANT_COMPARISON": "a line of perf's test compares two constants",
+    "SPLIT_STRING": "perf script's list of fields is one long string",
 }
 IGNORED_IN_FILES = {
     "MACRO_WITH_FLOW_CONTROL": "the harness's SKIP() has to return from the test",
@@ -54,7 +56,9 @@ def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
         make = ["make", "-s", "-C", str(built.kernel_objects), f"M={directory}"]
         yield f"CLIPPY=1 W=1 ({name})", [*make, "CLIPPY=1", "W=1", "modules"]
 
-    checkpatch = [f"{built.source}/scripts/checkpatch.pl", *CHECKPATCH_OPTIONS, "--color=never"]
+    # If it sees a repository, checkpatch expects the kernel source to be one.
+    checkpatch = ["env", "GIT_DIR=/nonexistent", f"{built.source}/scripts/checkpatch.pl"]
+    checkpatch += [*CHECKPATCH_OPTIONS, "--color=never"]
     ignore = f"--ignore={','.join(IGNORED_IN_PATCHES)}"
     yield "checkpatch (patches)", [*checkpatch, ignore, *source.series()]
     ignore = f"--ignore={','.join(IGNORED_IN_FILES)}"

@@ -7,7 +7,9 @@ import argparse
 import shlex
 
 from . import build_root, machine, profiles, sandbox, supervisor
+from .console import Failure
 
+GUESTS_OWN = ("", "dev", "proc", "run", "sys", *sandbox.ROOT_DIRECTORIES, *sandbox.ROOT_LINKS)
 EPILOG = """\
 The command runs as root, with perf_addrinfo loaded and with perf, bpftrace and drgn on PATH.
 Its output and exit status become ours. A failed build, or a kernel oops, warning or hang,
@@ -16,7 +18,7 @@ exits with 125. LINUX=<tree> in the environment builds from your own kernel tree
 examples:
   scripts/vm
   scripts/vm --append no5lvl -- run_kselftest.sh
-  scripts/vm --share /tmp/out -- perf record --addr-info -e page-faults -o /tmp/out/perf.data ls
+  scripts/vm --share . -- perf record --addr-info -e page-faults ls
 """
 
 
@@ -77,6 +79,8 @@ def main() -> int:
     shares = sorted({sandbox.host_path(typed) for typed in arguments.share})
     for share in shares:
         sandbox.require_directory(share, "--share")
+        if str(share).strip("/") in GUESTS_OWN:
+            raise Failure(f"--share: the guest needs its own {share}: share a directory within it")
     sandbox.check_user_tree()
     if not sandbox.is_inside():
         sandbox.enter(build_root.ensure(), shares)

@@ -21,7 +21,7 @@ exec 3<>/dev/udp/127.0.0.1/9
 socket=$(awk '$3 == "0100007F:0009" { print $(NF - 1) }' /proc/net/udp)
 echo "$socket" >socket
 events=(-e "mem:0x$socket/4:rw/name=socket/" -e page-faults -e context-switches)
-load=(sh -c 'echo >&3; sleep 0.1')
+load=(sh -c 'echo >&3 2>/dev/null; sleep 0.1')
 
 record id.data --addr-info "${events[@]}" "${load[@]}"
 record identifier.data --addr-info --sample-identifier "${events[@]}" "${load[@]}"

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The patched perf records in the guest. Its files are read here, as on another machine."""
 
+import re
 import struct
 import subprocess
 from collections import defaultdict
@@ -138,6 +139,5 @@ def test_a_refusal_is_explained(files, refusal, words):
 
 def test_perfs_own_parsing_test_passes(built):
     command = [built / "bin/perf", "test", "--dont-fork", "Sample parsing"]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stderr.endswith(
-        ": Ok\n"
-    )
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert re.search(r"Sample parsing +: Ok", done.stderr)

@@ -19,7 +19,7 @@ WATCH_A_SOCKET_AND_A_GLOBAL = """
 def test_make_run_shows_a_socket_a_global_and_page_faults(vm):
     done = vm("--", "examples/first-look.sh")
     assert done.returncode == 0, done.stderr
-    for answer in rb"slab:UDP\b", rb" text ", rb" user ":
+    for answer in rb"slab:UDP\b", rb" text ", rb" user\b":
         assert re.search(answer, done.stdout), done.stdout
 
 

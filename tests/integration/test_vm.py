@@ -69,6 +69,7 @@ def test_trouble_in_the_guest_is_a_failure_that_shows_the_log(vm, script, cause,
     ("arguments", "message"),
     [
         (["--share", "/no/such"], b"/no/such is not a directory"),
+        (["--share", "/usr/"], b"the guest needs its own /usr"),
         (["--cpus", "0"], b"'0' is not a positive number"),
         (["--profile", "none"], b"no profile 'none'"),
     ],

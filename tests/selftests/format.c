@@ -15,7 +15,9 @@
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
 	 PERF_SAMPLE_ADDR)
 
-ADDRINFO_FIXTURE(format)
+FIXTURE(format) {};
+FIXTURE_SETUP(format) { SKIP_UNLESS_SUPPORTED(); }
+FIXTURE_TEARDOWN(format) {}
 
 static struct region new_object(struct __test_metadata *_metadata)
 {

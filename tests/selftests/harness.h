@@ -43,7 +43,7 @@ static inline const char *reason_to_skip(void)
 	struct perf_event_attr attr = page_fault_attr(PERF_SAMPLE_ADDRINFO);
 	int err = event_try_open(attr);
 
-	if (err == -EINVAL || err == -ENOSYS)
+	if (err == -EINVAL || access("/proc/sys/kernel/perf_event_paranoid", F_OK))
 		return "this kernel has no PERF_SAMPLE_ADDRINFO";
 	if (err == -EACCES || err == -EPERM || geteuid())
 		return "needs root, and a kernel that is not locked down";
@@ -60,12 +60,6 @@ static inline const char *reason_to_skip(void)
 	if (reason)					\
 		SKIP(return, "%s", reason);		\
 } while (0)
-
-/* A set of tests that needs the feature and shares nothing else. */
-#define ADDRINFO_FIXTURE(name)					\
-	FIXTURE(name) {};					\
-	FIXTURE_SETUP(name) { SKIP_UNLESS_SUPPORTED(); }	\
-	FIXTURE_TEARDOWN(name) {}
 
 /* Returns 0 or a negative errno. */
 static inline int try_get_region(struct region *region, __u32 source, __u64 size, const char *name)
@@ -154,7 +148,7 @@ static inline void expect_record(struct __test_metadata *_metadata, __u64 addr,
 {
 	struct perf_addrinfo want = { .type = expected.type, .flags = expected.flags };
 
-	strcpy(want.name, expected.name ?: "");
+	snprintf(want.name, sizeof(want.name), "%s", expected.name ?: "");
 	EXPECT_EQ(0, memcmp(&want, got, sizeof(want)))
 		TH_LOG("%#llx: wanted type %u '%s' flags %#x, got type %u '%.32s' flags %#x", addr,
 		       want.type, want.name, want.flags, got->type, got->name, got->flags);

@@ -8,7 +8,9 @@
 #define LONG_MODULE	"addrinfo_fixture_with_a_name_too_long"
 #define LONG_MODULE_CUT	IS(MODULE, "addrinfo_fixture_with_a_name_to", PERF_ADDRINFO_FLAG_TRUNCATED)
 
-ADDRINFO_FIXTURE(caches)
+FIXTURE(caches) {};
+FIXTURE_SETUP(caches) { SKIP_UNLESS_SUPPORTED(); }
+FIXTURE_TEARDOWN(caches) {}
 
 TEST_F(caches, neighbours_keep_their_own_names)
 {
@@ -101,7 +103,9 @@ TEST_F(caches, a_kfence_object_is_named_until_its_cache_is_destroyed)
 	expect_asked(_metadata, object.first, IS(LINEAR));
 }
 
-ADDRINFO_FIXTURE(modules)
+FIXTURE(modules) {};
+FIXTURE_SETUP(modules) { SKIP_UNLESS_SUPPORTED(); }
+FIXTURE_TEARDOWN(modules) {}
 
 static void expect_fixture_named(struct __test_metadata *_metadata)
 {

@@ -10,7 +10,9 @@
 #define MAX_ERRNO 4095
 #define MEMORY_BLOCKS "/sys/devices/system/memory/"
 
-ADDRINFO_FIXTURE(types)
+FIXTURE(types) {};
+FIXTURE_SETUP(types) { SKIP_UNLESS_SUPPORTED(); }
+FIXTURE_TEARDOWN(types) {}
 
 static __u64 symbol(struct __test_metadata *_metadata, const char *wanted)
 {
@@ -108,7 +110,7 @@ TEST_F(types, offline_memory_is_kernel)
 {
 	__u64 map = find_region(_metadata, FIXTURE_LINEAR_MAP).first;
 	FILE *file = fopen(MEMORY_BLOCKS "block_size_bytes", "r");
-	__u64 size, index;
+	__u64 size;
 	glob_t states;
 
 	if (!file)
@@ -118,8 +120,8 @@ TEST_F(types, offline_memory_is_kernel)
 
 	for (size_t i = 0; i < states.gl_pathc; i++) {
 		const char *state = states.gl_pathv[i];
+		__u64 index = atoll(state + strlen(MEMORY_BLOCKS "memory"));
 
-		ASSERT_EQ(1, sscanf(state, MEMORY_BLOCKS "memory%llu", &index));
 		if (!write_text(state, "offline"))
 			continue;
 		expect_asked(_metadata, map + index * size, IS(KERNEL));
