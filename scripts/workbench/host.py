@@ -105,8 +105,11 @@ def debian_mirror() -> str | None:
         return override
     if not Path("/etc/os-release").read_text().count("\nID=debian"):
         return None
-    uris = capture("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")
-    return next((uri for uri in uris.split() if re.match(r"https?://[^/]+/debian/?$", uri)), None)
+    targets = ["apt-get", "indextargets", "--format", "$(REPO_URI)"]
+    labelled = capture(*targets, "Label: Debian").split()
+    # Before the first `apt-get update` there are no labels, and only the address tells.
+    likely = re.findall(r"(?m)^\w+://[^/]+/debian/$", capture(*targets, "--no-release-info"))
+    return next((uri for uri in labelled + likely if uri.startswith("http")), None)
 
 
 def network_environment() -> dict[str, str]:

@@ -37,7 +37,7 @@ def files(suffix: str, interpreter: str = "") -> list[Path]:
         return first_line.startswith(b"#!") and first_line.endswith(interpreter.encode())
 
     found = (path for name in DIRECTORIES for path in (PROJECT / name).rglob("*"))
-    return sorted(filter(matches, (path.relative_to(PROJECT) for path in found)))
+    return sorted(filter(matches, found))
 
 
 def cargo(verb: str) -> list[str]:
@@ -56,8 +56,8 @@ def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
         make = ["make", "-s", "-C", str(built.kernel_objects), f"M={directory}"]
         yield f"CLIPPY=1 W=1 ({name})", [*make, "CLIPPY=1", "W=1", "modules"]
 
-    # If it sees a repository, checkpatch expects the kernel source to be one.
-    checkpatch = ["env", "GIT_DIR=/nonexistent", f"{built.source}/scripts/checkpatch.pl"]
+    # checkpatch leaves a file where it runs, and in a repository expects the kernel to be one too.
+    checkpatch = ["env", f"--chdir={copy}", f"{built.source}/scripts/checkpatch.pl"]
     checkpatch += [*CHECKPATCH_OPTIONS, "--color=never"]
     ignore = f"--ignore={','.join(IGNORED_IN_PATCHES)}"
     yield "checkpatch (patches)", [*checkpatch, ignore, *source.series()]
@@ -69,7 +69,7 @@ def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
     yield "ruff format", ["ruff", "format", "--quiet", "--no-cache", "--diff", *python]
     mypy = ["mypy", "--strict", "--no-error-summary", "--scripts-are-modules"]
     mypy += [f"--cache-dir={copy}/mypy"]
-    yield "mypy", [*mypy, *(path for path in python if path.parts[0] != "tests")]
+    yield "mypy", [*mypy, *(path for path in python if not path.is_relative_to(PROJECT / "tests"))]
     yield "shellcheck", ["shellcheck", *files(".sh", "sh")]
 
 

@@ -78,8 +78,20 @@ def unwanted_files(tree: Path) -> list[str]:
     with tempfile.TemporaryDirectory() as repository:
         capture("git", "init", "--bare", repository)
         ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+        ignored += [f"--exclude={rule}" for rule in _top_level_rules(tree)]
         listing = capture("git", f"--git-dir={repository}", "--work-tree=.", *ignored, cwd=tree)
     return [".git", *filter(None, listing.split("\0"))]
+
+
+def _top_level_rules(tree: Path) -> list[str]:
+    """Debian ends the .gitignore with "/*". These override it with what the other lines say."""
+    ignore = tree / ".gitignore"
+    rules = ["!/*"]
+    for line in ignore.read_text().splitlines() if ignore.exists() else []:
+        negation, pattern = ("!", line[1:]) if line.startswith("!") else ("", line)
+        if pattern and pattern != "/*" and not line.startswith("#"):
+            rules.append(f"{negation}/{pattern.removeprefix('/')}")
+    return rules
 
 
 def _apply_to_copies(tree: Path, patches: Iterable[Path], staged: Path) -> list[str]:

@@ -32,15 +32,27 @@ def test_a_program_that_knows_only_the_layout_reads_the_right_answers(vm, tmp_pa
     assert done.stdout == b"8 'UDP' 0\n4 '' 0\n", done.stderr
 
 
-def host_has_the_feature():
-    kallsyms = Path("/proc/kallsyms")
-    return not kallsyms.exists() or b"perf_addrinfo_prepare" in kallsyms.read_bytes()
+needs_unpatched_host = pytest.mark.skipif(
+    not Path("/proc/sys/kernel/perf_event_paranoid").exists()
+    or not Path("/proc/kallsyms").exists()
+    or b"perf_addrinfo_prepare" in Path("/proc/kallsyms").read_bytes(),
+    reason="needs a host whose kernel has perf events and is unpatched",
+)
 
 
-@pytest.mark.skipif(host_has_the_feature(), reason="needs a host whose kernel is unpatched")
+@needs_unpatched_host
 def test_the_kselftests_skip_on_a_kernel_without_the_feature(built):
     done = subprocess.run(
         [built / "kselftests/run_kselftest.sh"], capture_output=True, text=True, check=True
     )
     result = tally.of_kselftests(done.stdout)
     assert result.skipped > 0 and (result.passed, result.failed) == (0, 0)
+
+
+@needs_unpatched_host
+def test_perf_says_that_a_kernel_lacks_the_feature(built):
+    record = [built / "bin/perf", "record", "-e", "page-faults:u", "-o", "/dev/null"]
+    if subprocess.run([*record, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("the host does not let this user open perf events")
+    done = subprocess.run([*record, "--addr-info", "true"], capture_output=True, check=False)
+    assert done.returncode != 0 and b"kernel does not support --addr-info" in done.stderr

@@ -17,15 +17,15 @@ def test_an_option_that_kconfig_dropped_or_changed_is_found():
 @pytest.mark.parametrize(
     ("table", "enough"),
     [
-        ("ann:100000:65536\n", True),
-        ("bob:1:65536\r\n1000:200000:65536", True),
-        ("ann:100000:1000\n", False),
-        ("anna:100000:65536\n", False),
+        ("build:100000:65536\n", True),
+        ("other:1:65536\r\n1000:200000:65536", True),
+        ("build:100000:1000\n", False),
+        ("builder:100000:65536\n", False),
         ("", False),
     ],
 )
 def test_a_range_of_ids_is_found_by_name_or_number(table, enough):
-    assert host.has_subordinate_ids(table, "ann", 1000) == enough
+    assert host.has_subordinate_ids(table, "build", 1000) == enough
 
 
 def test_an_unknown_profile_lists_the_known_ones():

@@ -59,10 +59,21 @@ def test_a_patch_that_does_not_apply_is_named(tmp_path, base):
         source.copy_patched(base, [patch(tmp_path, "a.c", "absent", "x")], tmp_path / "copy")
 
 
-def test_a_tree_that_was_built_in_place_is_copied_clean(tmp_path, base):
-    write(base, {".gitignore": ".config\n*.o\n/include/config/\n"})
+@pytest.mark.parametrize("ending", ["", "/*\n!/debian/\n"], ids=["upstream", "Debian"])
+def test_a_tree_that_was_built_in_place_is_copied_clean(tmp_path, base, ending):
+    rules = ".*\n*.o\n/include/config/\n!.gitignore\n" + ending
+    write(base, {".gitignore": rules, "include/a.h": ""})
     clean = read(base)
-    write(base, {".config": "", "a.o": "", "include/config/auto.conf": "", ".git/HEAD": ""})
+    write(
+        base,
+        {
+            ".config": "",
+            "a.o": "",
+            "include/a.o": "",
+            "include/config/auto.conf": "",
+            ".git/HEAD": "",
+        },
+    )
     source.copy_patched(base, [], tmp_path / "copy")
     assert read(tmp_path / "copy") == clean
 
@@ -81,7 +92,7 @@ def test_the_series_survives_editing_and_exporting(tmp_path, base, monkeypatch):
 
     patches = write(tmp_path / "patches", {"0001-old.patch": ""})
     (patches / "0001-old.patch").write_text(
-        "From: A <a@example.org>\nSubject: old\n\n---\n"
+        "From: test <test@example.org>\nSubject: old\n\n---\n"
         + patch(tmp_path, "a.c", "a", "x").read_text()
     )
     monkeypatch.setenv("LINUX", str(base))
