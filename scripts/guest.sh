@@ -4,7 +4,7 @@
 set -eu
 
 # The settings come from guest_settings() in workbench/machine.py.
-declare products checkout directory terminal
+declare products checkout directory terminal input
 declare -a shares command
 # shellcheck source=/dev/null
 . "$1"
@@ -37,8 +37,14 @@ if [[ $terminal ]]; then
 fi
 
 # A port can be opened only once, so the command gets pipes, which behave as it expects.
-mkfifo /run/stdin /run/stdout /run/stderr
-cat <&0 >/run/stdin &
+mkfifo /run/stdout /run/stderr
+if [[ $input ]]; then
+	mkfifo /run/stdin
+	cat <&0 >/run/stdin &
+else
+	# Not an empty pipe, which perf would take for its data file.
+	ln -s /dev/null /run/stdin
+fi
 cat /run/stdout &
 stdout_copier=$!
 cat /run/stderr >$ports/workbench.stderr &

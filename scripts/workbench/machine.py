@@ -43,7 +43,9 @@ def kvm_works() -> bool:
     return True
 
 
-def guest_settings(request: Request, products: Path, terminal: os.terminal_size | None) -> str:
+def guest_settings(
+    request: Request, products: Path, terminal: os.terminal_size | None, has_input: bool
+) -> str:
     """The shell variables that guest.sh reads."""
     checkout, here = sandbox.host_checkout(), sandbox.host_directory()
     visible = any(here.is_relative_to(path) for path in [checkout, *request.shares])
@@ -52,6 +54,7 @@ def guest_settings(request: Request, products: Path, terminal: os.terminal_size 
         "checkout": checkout,
         "directory": here if visible else checkout,
         "terminal": f"rows {terminal.lines} cols {terminal.columns}" if terminal else "",
+        "input": "yes" if has_input else "",
         "TERM": os.environ.get("TERM", "dumb"),
     }
     lines = [f"{name}={shlex.quote(str(value))}" for name, value in values.items()]

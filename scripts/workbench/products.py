@@ -20,7 +20,7 @@ from .profiles import Profile
 MAKE = ["make", f"-j{len(os.sched_getaffinity(0))}"]
 MODULE_SOURCES = [PROJECT / name for name in ("Kbuild", "src", "rust")]
 # Parts of perf that take long to build and that no guest can use.
-PERF_OPTIONS = ["NO_JEVENTS=1", "NO_LIBBPF=1", "NO_LIBLLVM=1", "NO_SHELLCHECK=1", "WERROR=1"]
+PERF_OPTIONS = ["NO_JEVENTS=1", "BUILD_BPF_SKEL=0", "NO_LIBLLVM=1", "NO_SHELLCHECK=1", "WERROR=1"]
 # A change to how things are built makes them stale too.
 RECIPE = Path(__file__)
 
@@ -142,5 +142,7 @@ def _build_perf(tree: Step) -> Step:
             make = [*MAKE, "-C", f"{tree.directory}/tools/perf", "-f", "Makefile.perf"]
             make += [f"O={objects}", *PERF_OPTIONS]
             run_logged("Building perf", make, cache.log("perf"))
-            shutil.copy(objects / "perf", _fresh_output(step, "bin"))
+            out = _fresh_output(step, "bin")
+            for program in "perf", "perf-archive":
+                shutil.copy(objects / program, out)
     return step

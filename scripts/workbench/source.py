@@ -91,7 +91,8 @@ def _top_level_rules(tree: Path) -> list[str]:
         negation, pattern = ("!", line[1:]) if line.startswith("!") else ("", line)
         if pattern and pattern != "/*" and not line.startswith("#"):
             rules.append(f"{negation}/{pattern.removeprefix('/')}")
-    return rules
+    # It is ignored but tracked, and CLIPPY=1 reads it.
+    return [*rules, "!/.clippy.toml"]
 
 
 def _apply_to_copies(tree: Path, patches: Iterable[Path], staged: Path) -> list[str]:

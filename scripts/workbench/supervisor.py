@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import os
 import signal
+import stat
 import subprocess
 import tempfile
 import termios
@@ -72,11 +73,14 @@ class Heartbeat:
 def run(request: machine.Request, stdout: Sink | None = None) -> int:
     """Returns the command's exit status. With a sink for its output, it gets no input."""
     interactive = stdout is None and all(map(os.isatty, (0, 1, 2)))
+    # Otherwise a device is /dev/null, or a terminal that a pager may be using.
+    has_input = interactive or (stdout is None and not stat.S_ISCHR(os.fstat(0).st_mode))
     with ExitStack() as cleanup:
         products = cleanup.enter_context(snapshot.take(request.profile))
         channels = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         size = os.get_terminal_size() if interactive else None
-        (products / "settings").write_text(machine.guest_settings(request, products, size))
+        settings = machine.guest_settings(request, products, size, has_input)
+        (products / "settings").write_text(settings)
         heartbeat = Heartbeat(channels, request.hang_timeout, cleanup)
         # Files, not pipes: the guest must not power off while a slow reader holds up its output.
         streams = [
@@ -100,7 +104,7 @@ def run(request: machine.Request, stdout: Sink | None = None) -> int:
             if interactive:
                 cleanup.callback(termios.tcsetattr, 0, termios.TCSADRAIN, termios.tcgetattr(0))
                 tty.setraw(0)
-            _in_background(_forward_input, virtme.stdin, stdout is None and _may_read_input())
+            _in_background(_forward_input, virtme.stdin, has_input)
 
         try:
             hung = _watch(virtme, heartbeat, log, streams, guest_is_up)
@@ -165,11 +169,6 @@ def _in_background(function: Callable[..., None], *arguments: object) -> threadi
 def _read_log(console: IO[bytes], log: KernelLog) -> None:
     for line in console:
         log.add(line)
-
-
-def _may_read_input() -> bool:
-    """A terminal whose output goes elsewhere may be in use by a pager."""
-    return not os.isatty(0) or all(map(os.isatty, (1, 2)))
 
 
 def _forward_input(guest: IO[bytes], enabled: bool) -> None:

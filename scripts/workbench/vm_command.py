@@ -18,7 +18,7 @@ exits with 125. LINUX=<tree> in the environment builds from your own kernel tree
 examples:
   scripts/vm
   scripts/vm --append no5lvl -- run_kselftest.sh
-  scripts/vm --share . -- perf record --addr-info -e page-faults ls
+  scripts/vm --share . -- perf record --addr-info -e page-faults -o perf.data ls
 """
 
 

@@ -16,8 +16,9 @@ def built():
 
 @pytest.fixture(scope="session")
 def vm(built):
-    def run(*arguments, stdin=b""):
+    def run(*arguments, stdin=None):
         command = [cache.PROJECT / "scripts/vm", *arguments]
-        return subprocess.run(command, input=stdin, capture_output=True, check=False, timeout=900)
+        source = {"input": stdin} if stdin else {"stdin": subprocess.DEVNULL}
+        return subprocess.run(command, **source, capture_output=True, check=False, timeout=900)
 
     return run

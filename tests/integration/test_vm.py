@@ -37,6 +37,17 @@ def test_the_tools_find_the_kernel_by_themselves(vm):
     assert done.stdout.split() == [b"b'swapper/0'", b"(char", b'[56])"perf_addrinfo"', b"40"]
 
 
+def test_with_no_input_perf_reads_its_usual_file(vm):
+    script = """
+        cd /tmp
+        perf record --addr-info -e page-faults -o perf.data true
+        perf script -F addrinfo | sort -u
+    """
+    done = vm("--", "sh", "-ec", script)
+    assert done.stdout.split() == [b"user"]
+    assert b"ERROR" not in done.stderr
+
+
 def test_on_a_terminal_the_command_has_one(built):
     child, terminal = pty.fork()
     if not child:
