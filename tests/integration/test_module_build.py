@@ -60,7 +60,7 @@ def test_the_module_builds_and_installs_like_any_other(make, tmp_path):
         (
             "fn f(m: &'static MemoryMap, s: &Sample) -> Option<Page<'static>> "
             "{ m.page(s.address(), s.read_section()) }",
-            "explicit lifetime required",
+            "must outlive `'static`",
         ),
         ("fn f(p: Page<'_>) -> Page<'_> { Page { address: 0, ..p } }", "is private"),
         ("fn f() -> ReadSection { ReadSection(kernel::types::NotThreadSafe) }", "private fields"),

@@ -103,6 +103,35 @@ TEST_F(caches, a_kfence_object_is_named_until_its_cache_is_destroyed)
 	expect_asked(_metadata, object.first, IS(LINEAR));
 }
 
+TEST_F(caches, names_from_all_over_memory_are_in_slabinfo)
+{
+	struct region map = find_region(_metadata, FIXTURE_LINEAR_MAP);
+	__u64 stride = (map.last - map.first) / 50000;
+	FILE *file = fopen("/proc/slabinfo", "r");
+	char *slabinfo = NULL, line[64];
+	struct answer answer;
+	struct event event;
+	size_t size = 0;
+	int named = 0;
+
+	if (!file)
+		SKIP(return, "this kernel has no /proc/slabinfo");
+	ASSERT_LT(0, getdelim(&slabinfo, &size, '\0', file));
+	ASSERT_EQ(0, event_open(&event, fixture_pmu_attr(_metadata)));
+
+	for (__u64 addr = map.first; addr < map.last; addr += stride) {
+		ASSERT_EQ(0, ioctl(map.fd, FIXTURE_EMIT, addr));
+		ASSERT_TRUE(event_next_answer(&event, &answer));
+		if (answer.info.type != PERF_ADDRINFO_SLAB)
+			continue;
+		snprintf(line, sizeof(line), "\n%s%s", answer.info.name,
+			 answer.info.flags & PERF_ADDRINFO_FLAG_TRUNCATED ? "" : " ");
+		ASSERT_NE(NULL, strstr(slabinfo, line)) TH_LOG("%#llx is in%s", addr, line);
+		named++;
+	}
+	EXPECT_LT(0, named);
+}
+
 FIXTURE(modules) {};
 FIXTURE_SETUP(modules) { SKIP_UNLESS_SUPPORTED(); }
 FIXTURE_TEARDOWN(modules) {}
