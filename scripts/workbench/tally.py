@@ -41,7 +41,8 @@ def of_cargo(output: str) -> Tally:
 
 
 def of_kselftests(output: str) -> Tally:
-    tally = Tally()
+    # The runner takes status 2 for an expected failure, but here it is the shell giving up.
+    tally = Tally(failed=len(re.findall(r"^ok .* # XFAIL", output, re.MULTILINE)))
     for verdict, description in KSELFTEST.findall(output):
         if verdict != "ok":
             tally.failed += 1

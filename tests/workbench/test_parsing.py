@@ -74,6 +74,7 @@ def test_the_log_reaches_the_terminal_as_text():
 def test_results_are_counted_with_their_skips():
     tap = "# ok 1 a\n# not ok 2 b\n# ok 3 c # SKIP why\n# ok 4 d\nnot ok 1 selftests: x # exit=1\n"
     assert tally.of_kselftests(tap) == Tally(2, 1, 1)
+    assert tally.of_kselftests(tap + "ok 2 selftests: y # XFAIL\n") == Tally(2, 2, 1)
     assert tally.of_cargo("test result: FAILED. 5 passed; 1 failed; 2 ignored;") == Tally(5, 1, 2)
     assert tally.of_pytest("= 1 failed, 7 passed, 3 skipped, 2 errors in 1s =\n") == Tally(7, 3, 3)
 
