@@ -5,14 +5,6 @@
 //! All of the module's `unsafe` is here. `layout`, `record` and `slab::protocol` need only `core`,
 //! so that the host tests can use them.
 
-// Most of this runs in NMI, where a panic takes the machine down.
-#![deny(
-    clippy::arithmetic_side_effects,
-    clippy::indexing_slicing,
-    clippy::panic,
-    clippy::unwrap_used
-)]
-
 #[cfg_attr(CONFIG_X86_64, path = "arch/x86_64.rs")]
 pub(crate) mod arch;
 mod bindings;

@@ -3,6 +3,13 @@
 //! Says what the data address of a perf sample is, at the instant of the sample.
 
 #![deny(unsafe_code)]
+// Most of this runs in NMI, where a panic takes the machine down.
+#![deny(
+    clippy::arithmetic_side_effects,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used
+)]
 
 #[expect(unsafe_code)]
 #[path = "../rust/mod.rs"]

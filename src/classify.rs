@@ -2,14 +2,6 @@
 
 //! Decides what an address is. It needs only `core`, so that its tests run on the host.
 
-// This runs in NMI, where a panic takes the machine down.
-#![deny(
-    clippy::arithmetic_side_effects,
-    clippy::indexing_slicing,
-    clippy::panic,
-    clippy::unwrap_used
-)]
-
 use crate::abstractions::{
     layout::Layout,
     record::{Flags, Name, Record, Type},

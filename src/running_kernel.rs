@@ -2,13 +2,6 @@
 
 //! Connects the classifier to the running kernel.
 
-#![deny(
-    clippy::arithmetic_side_effects,
-    clippy::indexing_slicing,
-    clippy::panic,
-    clippy::unwrap_used
-)]
-
 use crate::{
     abstractions::{
         arch,
