@@ -3,13 +3,14 @@
 
 obj-m := perf_addrinfo.o
 perf_addrinfo-y := src/addrinfo.o rust/helpers.o
+perf_addrinfo-$(CONFIG_X86_64) += rust/arch/x86_64_helpers.o
 
 bindings := rust/bindings_generated.rs
 targets += $(bindings)
 export PERF_ADDRINFO_BINDINGS := $(abspath $(obj)/$(bindings))
 
 # libclang rejects many of GCC's flags, so it gets only those that change what the headers say.
-bindgen_cflags = -w -fno-builtin -D__BINDGEN__ -DMODULE -Wp,-MMD,$(depfile) \
+bindgen_cflags = -w -fno-builtin -D__BINDGEN__ -DMODULE $(modname_flags) -Wp,-MMD,$(depfile) \
 	$(NOSTDINC_FLAGS) $(LINUXINCLUDE) -include $(srctree)/include/linux/compiler_types.h \
 	$(filter -D% -std=% -fms-% -funsigned-char --target=%,$(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS))
 

@@ -13,9 +13,6 @@ show() {
 	perf script -i "$data" -F "addr,addrinfo$3" | sort | uniq -c | sort -rn | sed -n 's/ *$//; 1,2p'
 }
 
-# With this, /proc shows root the true addresses.
-sysctl -q kernel.kptr_restrict=1
-
 exec 3<>/dev/udp/127.0.0.1/9
 socket=$(awk '$3 == "0100007F:0009" { print $(NF - 1) }' /proc/net/udp)
 show 'A live socket' "mem:0x$socket" ,ip,sym 'for i in {1..20}; do echo >&3; done 2>/dev/null; true'

@@ -8,13 +8,15 @@
     dead_code,
     improper_ctypes,
     non_camel_case_types,
+    non_snake_case,
     non_upper_case_globals,
     unreachable_pub
 )]
 
 use kernel::{
     bindings::{
-        __u32, atomic_long_t, bool_, kmem_cache, module, notifier_block, page, pt_regs, u64_,
+        __u16, __u32, __u64, atomic_long_t, bool_, codetag, hlist_node, kmem_cache, module,
+        notifier_block, page, pt_regs, u64_,
     },
     ffi,
 };

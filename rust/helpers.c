@@ -2,9 +2,15 @@
 /*
  * Out-of-line forms of the macros and inline functions that Rust cannot call.
  */
+#include <linux/alloc_tag_peek.h>
+#include <linux/capability.h>
+#include <linux/cpuhotplug.h>
 #include <linux/kfence.h>
 #include <linux/memory.h>
 #include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/percpu_notifier.h>
+#include <linux/security.h>
 #include <linux/slab_peek.h>
 
 #include "helpers.h"
@@ -14,34 +20,14 @@ unsigned long addrinfo_helper_page_offset(void)
 	return PAGE_OFFSET;
 }
 
-unsigned long addrinfo_helper_vmalloc_start(void)
-{
-	return VMALLOC_START;
-}
-
-unsigned long addrinfo_helper_vmalloc_last(void)
-{
-	return VMALLOC_END;
-}
-
-unsigned long addrinfo_helper_modules_start(void)
-{
-	return MODULES_VADDR;
-}
-
-unsigned long addrinfo_helper_modules_end(void)
-{
-	return MODULES_END;
-}
-
-unsigned int addrinfo_helper_virtual_mask_shift(void)
-{
-	return __VIRTUAL_MASK_SHIFT;
-}
-
 unsigned long addrinfo_helper_linear_to_pfn(unsigned long addr)
 {
 	return PHYS_PFN(__pa_nodebug(addr));
+}
+
+unsigned long addrinfo_helper_physical_to_linear(unsigned long physical)
+{
+	return (unsigned long)__va(physical);
 }
 
 /*
@@ -70,6 +56,12 @@ unsigned int addrinfo_helper_compound_order(const struct page *head)
 	return data_race(compound_order(head));
 }
 
+int addrinfo_helper_page_to_nid(const struct page *page)
+{
+	/* The other flags may change meanwhile. */
+	return data_race(page_to_nid(page));
+}
+
 atomic_long_t *addrinfo_helper_slab_peek_seq(const struct page *head)
 {
 	return slab_peek_seq(head);
@@ -80,9 +72,95 @@ bool addrinfo_helper_is_kfence_address(unsigned long addr)
 	return is_kfence_address((const void *)addr);
 }
 
-struct kmem_cache *addrinfo_helper_kfence_peek_cache(unsigned long addr)
+bool addrinfo_helper_kfence_peek(unsigned long addr, struct kfence_peek *object)
 {
-	return kfence_peek_cache(addr);
+	return kfence_peek(addr, object);
+}
+
+bool addrinfo_helper_alloc_tag_section(const struct module *mod, struct codetag **start,
+				       struct codetag **stop)
+{
+	return IS_ENABLED(CONFIG_MEM_ALLOC_PROFILING) && alloc_tag_section(mod, start, stop);
+}
+
+bool addrinfo_helper_alloc_tags_are_current(void)
+{
+	return IS_ENABLED(CONFIG_MEM_ALLOC_PROFILING) && alloc_tags_are_current();
+}
+
+unsigned long addrinfo_helper_page_peek_alloc_tag(const struct page *head)
+{
+	if (!IS_ENABLED(CONFIG_MEM_ALLOC_PROFILING))
+		return 0;
+
+	return (unsigned long)page_peek_alloc_tag(head);
+}
+
+unsigned long addrinfo_helper_slab_peek_alloc_tag_ref(const struct page *head,
+						      const struct kmem_cache *cache,
+						      unsigned int index)
+{
+	if (!IS_ENABLED(CONFIG_MEM_ALLOC_PROFILING))
+		return 0;
+
+	return (unsigned long)slab_peek_alloc_tag_ref(head, cache, index);
+}
+
+void addrinfo_helper_module_percpu(const struct module *mod, unsigned long *start,
+				   unsigned long *end)
+{
+#ifdef CONFIG_SMP
+	*start = (__force unsigned long)mod->percpu;
+	*end = *start + mod->percpu_size;
+#endif
+}
+
+bool addrinfo_helper_cpu_possible(unsigned int cpu)
+{
+	return cpu_possible(cpu);
+}
+
+unsigned long addrinfo_helper_per_cpu_offset(unsigned int cpu)
+{
+#ifdef CONFIG_SMP
+	return per_cpu_offset(cpu);
+#else
+	return 0;
+#endif
+}
+
+/* Returns a new state with @node as its one instance, or a negative errno. */
+int addrinfo_helper_cpuhp_add(int (*online)(unsigned int cpu, struct hlist_node *node),
+			      struct hlist_node *node)
+{
+	int state = cpuhp_setup_state_multi(CPUHP_AP_ONLINE_DYN, "perf/addrinfo:online", online,
+					    NULL);
+	int err;
+
+	if (state < 0)
+		return state;
+
+	err = cpuhp_state_add_instance_nocalls(state, node);
+	if (err)
+		cpuhp_remove_multi_state(state);
+	return err ?: state;
+}
+
+void addrinfo_helper_cpuhp_remove(int state, struct hlist_node *node)
+{
+	cpuhp_state_remove_instance_nocalls(state, node);
+	cpuhp_remove_multi_state(state);
+}
+
+int addrinfo_helper_register_pcpu_chunk_notifier(struct notifier_block *block)
+{
+	return IS_ENABLED(CONFIG_PERCPU_CHUNK_NOTIFIER) ? register_pcpu_chunk_notifier(block) : 0;
+}
+
+void addrinfo_helper_unregister_pcpu_chunk_notifier(struct notifier_block *block)
+{
+	if (IS_ENABLED(CONFIG_PERCPU_CHUNK_NOTIFIER))
+		unregister_pcpu_chunk_notifier(block);
 }
 
 int addrinfo_helper_register_memory_notifier(struct notifier_block *block)
@@ -93,4 +171,14 @@ int addrinfo_helper_register_memory_notifier(struct notifier_block *block)
 void addrinfo_helper_unregister_memory_notifier(struct notifier_block *block)
 {
 	unregister_memory_notifier(block);
+}
+
+bool addrinfo_helper_perfmon_capable(void)
+{
+	return perfmon_capable();
+}
+
+int addrinfo_helper_perf_locked_down(void)
+{
+	return security_locked_down(LOCKDOWN_PERF);
 }

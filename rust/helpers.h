@@ -8,27 +8,47 @@
 #include <linux/atomic.h>
 #include <linux/types.h>
 
+struct codetag;
+struct kfence_peek;
 struct kmem_cache;
+struct module;
 struct notifier_block;
 struct page;
 
 unsigned long addrinfo_helper_page_offset(void);
-unsigned long addrinfo_helper_vmalloc_start(void);
-unsigned long addrinfo_helper_vmalloc_last(void);
-unsigned long addrinfo_helper_modules_start(void);
-unsigned long addrinfo_helper_modules_end(void);
-unsigned int addrinfo_helper_virtual_mask_shift(void);
-
 unsigned long addrinfo_helper_linear_to_pfn(unsigned long addr);
+unsigned long addrinfo_helper_physical_to_linear(unsigned long physical);
 struct page *addrinfo_helper_pfn_to_online_page(unsigned long pfn);
 const struct page *addrinfo_helper_compound_head(const struct page *page);
 unsigned int addrinfo_helper_compound_order(const struct page *head);
+int addrinfo_helper_page_to_nid(const struct page *page);
 
 atomic_long_t *addrinfo_helper_slab_peek_seq(const struct page *head);
 bool addrinfo_helper_is_kfence_address(unsigned long addr);
-struct kmem_cache *addrinfo_helper_kfence_peek_cache(unsigned long addr);
+bool addrinfo_helper_kfence_peek(unsigned long addr, struct kfence_peek *object);
 
+bool addrinfo_helper_alloc_tag_section(const struct module *mod, struct codetag **start,
+				       struct codetag **stop);
+bool addrinfo_helper_alloc_tags_are_current(void);
+unsigned long addrinfo_helper_page_peek_alloc_tag(const struct page *head);
+unsigned long addrinfo_helper_slab_peek_alloc_tag_ref(const struct page *head,
+						      const struct kmem_cache *cache,
+						      unsigned int index);
+
+void addrinfo_helper_module_percpu(const struct module *mod, unsigned long *start,
+				   unsigned long *end);
+bool addrinfo_helper_cpu_possible(unsigned int cpu);
+unsigned long addrinfo_helper_per_cpu_offset(unsigned int cpu);
+
+int addrinfo_helper_cpuhp_add(int (*online)(unsigned int cpu, struct hlist_node *node),
+			      struct hlist_node *node);
+void addrinfo_helper_cpuhp_remove(int state, struct hlist_node *node);
+int addrinfo_helper_register_pcpu_chunk_notifier(struct notifier_block *block);
+void addrinfo_helper_unregister_pcpu_chunk_notifier(struct notifier_block *block);
 int addrinfo_helper_register_memory_notifier(struct notifier_block *block);
 void addrinfo_helper_unregister_memory_notifier(struct notifier_block *block);
+
+bool addrinfo_helper_perfmon_capable(void);
+int addrinfo_helper_perf_locked_down(void);
 
 #endif

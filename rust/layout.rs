@@ -2,6 +2,7 @@
 
 //! The ranges of the address space that are fixed once the kernel has booted.
 
+use super::detail::Kind;
 use core::ops::Range;
 
 /// Where things are. An address is only a number here: nothing in a range need be mapped.
@@ -13,9 +14,30 @@ pub(crate) struct Layout {
     /// The room for the linear map, of which memory fills only a part.
     pub(crate) linear: Range<usize>,
     /// The parts of the kernel image that outlast boot. What lies between them is freed.
-    pub(crate) image: [Range<usize>; 4],
+    pub(crate) image: [Section; 5],
     /// Where modules and generated code are loaded.
     pub(crate) modules: Range<usize>,
     /// The vmalloc area.
     pub(crate) vmalloc: Range<usize>,
+    /// The symbols of the kernel's static per-CPU variables. The CPUs' copies are elsewhere.
+    pub(crate) percpu_symbols: Range<usize>,
+    /// The room for the array of page descriptors, which starts with that of frame 0.
+    pub(crate) vmemmap: Range<usize>,
+    /// The size of a page descriptor.
+    pub(crate) descriptor_size: usize,
+    /// The room for the entry areas of all CPUs.
+    pub(crate) entry_areas: Range<usize>,
+    /// The exception stacks, as offsets in a CPU's entry area.
+    pub(crate) exception_stacks: [Range<usize>; 6],
+    /// The fixmap.
+    pub(crate) fixmap: Range<usize>,
+    /// KASAN's shadow, which is empty without KASAN.
+    pub(crate) kasan_shadow: Range<usize>,
+}
+
+/// A part of the kernel image or of a module.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Section {
+    pub(crate) range: Range<usize>,
+    pub(crate) kind: Kind,
 }

@@ -2,19 +2,30 @@
 
 //! Safe abstractions over the kernel, written as if for the `kernel` crate.
 //!
-//! All of the module's `unsafe` is here. `layout`, `record` and `slab::protocol` need only `core`,
-//! so that the host tests can use them.
+//! All of the module's `unsafe` is here. `detail`, `layout`, `record`, `snapshot`, `percpu::units`
+//! and `slab::protocol` need only `core`, so that the host tests can use them.
 
 #[cfg_attr(CONFIG_X86_64, path = "arch/x86_64.rs")]
 pub(crate) mod arch;
 mod bindings;
+mod cpu;
+pub(crate) mod cpu_areas;
+pub(crate) mod detail;
+pub(crate) mod device;
 mod folio;
 pub(crate) mod layout;
 pub(crate) mod modules;
+mod nofault;
 mod notifier;
 pub(crate) mod page;
+pub(crate) mod page_table;
+pub(crate) mod percpu;
 pub(crate) mod perf;
+mod range_map;
 pub(crate) mod rcu;
 pub(crate) mod record;
+pub(crate) mod sites;
 pub(crate) mod slab;
+pub(crate) mod snapshot;
 pub(crate) mod stack;
+pub(crate) mod uapi;

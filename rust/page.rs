@@ -3,11 +3,13 @@
 //! Finds the descriptor of the page behind an address, without taking a reference.
 
 use super::{bindings, notifier, rcu::ReadSection};
-use core::ptr::NonNull;
+use core::{ops::Range, ptr::NonNull};
 use kernel::{
     bindings::{notifier_block, page},
+    page::{PAGE_MASK, PAGE_SHIFT, PAGE_SIZE},
     prelude::*,
     sync::rcu::synchronize_rcu,
+    transmute::FromBytes,
 };
 
 /// The way to a [`Page`].
@@ -51,6 +53,30 @@ impl MemoryMap {
         })
     }
 
+    /// The page at a physical address, if that is memory and is online.
+    #[inline]
+    pub(crate) fn physical_page<'a>(
+        &'a self,
+        physical: usize,
+        section: &'a ReadSection,
+    ) -> Option<Page<'a>> {
+        self.page(self.linear_address(physical)?, section)
+    }
+
+    /// Where the linear map has a physical address, unless that is beyond the end of memory.
+    #[inline]
+    pub(super) fn linear_address(&self, physical: usize) -> Option<usize> {
+        // SAFETY: The helper only computes.
+        let address = unsafe { bindings::addrinfo_helper_physical_to_linear(physical) };
+        self.spans(address).then_some(address)
+    }
+
+    /// Whether `word` could point to something of the kernel's, as opposed to being a count.
+    #[inline]
+    pub(super) fn is_pointer(&self, word: usize) -> bool {
+        word >= self.linear_start
+    }
+
     /// Whether `address` is in the linear map, and below the end of memory.
     #[inline]
     pub(super) fn spans(&self, address: usize) -> bool {
@@ -82,6 +108,30 @@ pub(crate) struct Page<'a> {
 }
 
 impl<'a> Page<'a> {
+    /// The NUMA node of the page's memory.
+    #[inline]
+    pub(crate) fn node(&self) -> u16 {
+        // SAFETY: The descriptor is readable by the invariant, and its node does not change.
+        unsafe { bindings::addrinfo_helper_page_to_nid(self.as_ptr()) as u16 }
+    }
+
+    /// The addresses of the `1 << order` pages that start with this one.
+    #[inline]
+    pub(super) fn block(&self, order: u32) -> Range<usize> {
+        let start = self.address & PAGE_MASK;
+        start..start.saturating_add(PAGE_SIZE.checked_shl(order).unwrap_or(0))
+    }
+
+    /// A snapshot of the field at `OFFSET` in the descriptor.
+    #[inline]
+    pub(super) fn field<T: FromBytes + Copy, const OFFSET: usize>(&self) -> T {
+        const_assert!(OFFSET.next_multiple_of(align_of::<T>()) == OFFSET);
+        const_assert!(OFFSET.saturating_add(size_of::<T>()) <= size_of::<page>());
+        // SAFETY: The descriptor is readable by the invariant, the field is aligned and within it,
+        // and any bytes make a `T`.
+        unsafe { self.as_ptr().byte_add(OFFSET).cast::<T>().read_volatile() }
+    }
+
     /// Readable for `'a`, but only with volatile or atomic loads.
     #[inline]
     pub(super) fn as_ptr(&self) -> *const page {
@@ -103,6 +153,11 @@ impl<'a> Page<'a> {
         self.map
     }
 
+    #[inline]
+    pub(super) fn section(&self) -> &'a ReadSection {
+        self.section
+    }
+
     /// The page that lies `count` pages before this one, if it is online.
     #[inline]
     pub(super) fn back(&self, count: usize) -> Option<Self> {
@@ -117,7 +172,7 @@ impl<'a> Page<'a> {
         Some(Self {
             descriptor,
             frame,
-            address: self.address.wrapping_sub(count << kernel::page::PAGE_SHIFT),
+            address: self.address.wrapping_sub(count << PAGE_SHIFT),
             ..*self
         })
     }

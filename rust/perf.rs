@@ -4,20 +4,33 @@
 //!
 //! C header: `include/linux/perf_addrinfo.h`.
 
-use super::{
-    bindings,
-    rcu::ReadSection,
-    record::{Flags, Record, Type},
-};
-use core::mem::offset_of;
+use super::{bindings, detail::Detail, rcu::ReadSection, record::Record};
 use kernel::{bindings::pt_regs, container_of, error::to_result, prelude::*, types::Opaque};
 
+/// Fails as opening an event with the records would, for want of permission or under lockdown.
+pub(crate) fn check_may_profile_kernel() -> Result {
+    // SAFETY: The function only checks the current task.
+    to_result(unsafe { bindings::perf_allow_kernel() })?;
+    // SAFETY: The helper has no requirements.
+    to_result(unsafe { bindings::addrinfo_helper_perf_locked_down() })
+}
+
+/// Whether the current task has `CAP_PERFMON`, or `CAP_SYS_ADMIN`, which includes it.
+pub(crate) fn is_perfmon_capable() -> bool {
+    // SAFETY: The helper only checks the current task.
+    unsafe { bindings::addrinfo_helper_perfmon_capable() }
+}
+
 /// Says what the address of a sample is.
+///
+/// The methods are called in any context, NMI included, and possibly from within themselves. They
+/// must not sleep, take a lock, allocate or panic.
 pub(crate) trait Classifier: Send + Sync + 'static {
-    /// Called in any context, NMI included, and possibly from within itself.
-    ///
-    /// It must not sleep, take a lock, allocate or panic.
+    /// For an event that asks for the first record alone.
     fn classify(&self, sample: &Sample) -> Record;
+
+    /// For an event that asks for both.
+    fn classify_in_detail(&self, sample: &Sample) -> (Record, Detail);
 }
 
 /// A sample that is being taken. A classifier only ever borrows one.
@@ -78,7 +91,7 @@ impl<T: Classifier> Registration<T> {
             classifier <- classifier,
             hook <- Opaque::new(bindings::perf_addrinfo_classifier {
                 owner: module.as_ptr(),
-                supported: 0,
+                supported: bindings::PERF_ADDRINFO_REQ_DETAIL,
                 classify: Some(classify_callback::<T>),
             }),
             // INVARIANT: If this fails there is no `Self`.
@@ -102,15 +115,15 @@ impl<T: Classifier> PinnedDrop for Registration<T> {
 
 /// # Safety
 ///
-/// `hook` is that of a live `Registration<T>`, `record` is valid for writing, and the caller is in
-/// an RCU read-side critical section.
+/// `hook` is that of a live `Registration<T>`, and the caller is in an RCU read-side critical
+/// section. `record` is valid for writing, and so is `detail` if `request` asks for it.
 unsafe extern "C" fn classify_callback<T: Classifier>(
     hook: *const bindings::perf_addrinfo_classifier,
     address: u64,
     request: c_uint,
     _registers: *const pt_regs,
     record: *mut bindings::perf_addrinfo,
-    _detail: *mut bindings::perf_addrinfo_detail,
+    detail: *mut bindings::perf_addrinfo_detail,
 ) -> u64 {
     // SAFETY: `hook` is part of a live registration, by the safety requirements.
     let classifier =
@@ -121,28 +134,15 @@ unsafe extern "C" fn classify_callback<T: Classifier>(
         // SAFETY: The caller's critical section outlasts this function, and `sample` does not.
         section: unsafe { ReadSection::assume() },
     };
-    let answer = classifier.classify(&sample);
-    // SAFETY: `record` is valid by the safety requirements, and the layouts are checked below.
+    let answer = if request & bindings::PERF_ADDRINFO_REQ_DETAIL == 0 {
+        classifier.classify(&sample)
+    } else {
+        let (answer, details) = classifier.classify_in_detail(&sample);
+        // SAFETY: `detail` is valid by the safety requirements, and `uapi.rs` checks the layout.
+        unsafe { detail.cast::<Detail>().write(details) };
+        answer
+    };
+    // SAFETY: `record` is valid by the safety requirements, and `uapi.rs` checks the layout.
     unsafe { record.cast::<Record>().write(answer) };
     address
 }
-
-static_assert!(size_of::<Record>() == size_of::<bindings::perf_addrinfo>());
-static_assert!(align_of::<Record>() == align_of::<bindings::perf_addrinfo>());
-static_assert!(offset_of!(Record, address_type) == offset_of!(bindings::perf_addrinfo, type_));
-static_assert!(offset_of!(Record, name) == offset_of!(bindings::perf_addrinfo, name));
-static_assert!(offset_of!(Record, flags) == offset_of!(bindings::perf_addrinfo, flags));
-
-static_assert!(Type::Invalid as u32 == bindings::PERF_ADDRINFO_INVALID);
-static_assert!(Type::User as u32 == bindings::PERF_ADDRINFO_USER);
-static_assert!(Type::Kernel as u32 == bindings::PERF_ADDRINFO_KERNEL);
-static_assert!(Type::Linear as u32 == bindings::PERF_ADDRINFO_LINEAR);
-static_assert!(Type::Text as u32 == bindings::PERF_ADDRINFO_TEXT);
-static_assert!(Type::Vmalloc as u32 == bindings::PERF_ADDRINFO_VMALLOC);
-static_assert!(Type::OwnStack as u32 == bindings::PERF_ADDRINFO_OWN_STACK);
-static_assert!(Type::Module as u32 == bindings::PERF_ADDRINFO_MODULE);
-static_assert!(Type::Slab as u32 == bindings::PERF_ADDRINFO_SLAB);
-
-static_assert!(Flags::RACED.0 == bindings::PERF_ADDRINFO_FLAG_RACED);
-static_assert!(Flags::TRUNCATED.0 == bindings::PERF_ADDRINFO_FLAG_TRUNCATED);
-static_assert!(Flags::MERGED.0 == bindings::PERF_ADDRINFO_FLAG_MERGED);

@@ -2,7 +2,7 @@
 
 //! The record that `PERF_SAMPLE_ADDRINFO` adds to a sample.
 //!
-//! The UAPI header defines it. `perf.rs` checks this copy against that at compile time.
+//! The UAPI header defines it. `uapi.rs` checks this copy against that at compile time.
 
 /// The bytes in a record's name, counting the NUL.
 pub(crate) const NAME_LEN: usize = 32;

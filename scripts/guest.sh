@@ -24,6 +24,8 @@ ln -sf /proc/self/fd/2 /dev/stderr
 
 export HOME=/run/home LANG=C.UTF-8 TERM
 export PATH=$products/bin:$products/kselftests:/usr/sbin:/usr/bin:/usr/local/venv/bin
+# With this, /proc shows root the true addresses.
+sysctl -q kernel.kptr_restrict=1
 modprobe perf_addrinfo
 cd "$directory"
 

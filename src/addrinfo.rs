@@ -15,10 +15,15 @@
 #[path = "../rust/mod.rs"]
 mod abstractions;
 mod classify;
+mod describe;
+mod lookup;
+mod machine;
 mod running_kernel;
+mod site_table;
 
-use abstractions::perf::Registration;
-use kernel::prelude::*;
+use abstractions::{device, perf};
+use kernel::{prelude::*, sync::Arc};
+use lookup::LookupFile;
 use running_kernel::RunningKernel;
 
 module! {
@@ -31,13 +36,20 @@ module! {
 #[pin_data]
 struct AddrinfoModule {
     #[pin]
-    _hook: Registration<RunningKernel>,
+    _hook: perf::Registration<Arc<RunningKernel>>,
+    #[pin]
+    _device: device::Registration<LookupFile>,
 }
 
 impl kernel::InPlaceModule for AddrinfoModule {
     fn init(module: &'static ThisModule) -> impl PinInit<Self, Error> {
-        try_pin_init!(Self {
-            _hook <- Registration::new(module, RunningKernel::new()),
+        pin_init::pin_init_scope(move || {
+            let kernel = Arc::pin_init(RunningKernel::new(), GFP_KERNEL)?;
+            Ok(try_pin_init!(Self {
+                _hook <- perf::Registration::new(module, Ok(kernel.clone())),
+                // Last, because an open file does not keep a module whose init goes on to fail.
+                _device <- device::Registration::new(c"perf_addrinfo", kernel),
+            }))
         })
     }
 }

@@ -1,63 +1,118 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Decides what an address is. It needs only `core`, so that its tests run on the host.
+//! Decides the type and the name of an address, which is all that the first record needs.
 
-use crate::abstractions::{
-    layout::Layout,
-    record::{Flags, Name, Record, Type},
-    slab::{CacheLabel, Raced},
+use crate::{
+    abstractions::{
+        layout::Section,
+        record::{Flags, Name, Record, Type},
+        snapshot::Raced,
+    },
+    machine::Machine,
 };
 use core::ops::Range;
 
 /// Waiting longer would not help: the sample may have interrupted the very code that it races with.
 const SLAB_ATTEMPTS: usize = 3;
 
-/// What the classifier may ask about the machine, for the length of one sample.
-pub(crate) trait Machine {
-    /// Proof that there is memory behind an address in the linear map.
-    type Page;
-
-    /// The address ranges that are fixed at boot.
-    fn layout(&self) -> &Layout;
-
-    /// The kernel stack of the task that was sampled.
-    fn own_stack(&self) -> Range<usize>;
-
-    /// The page behind an address in the linear map, unless that is a hole.
-    fn page(&self, address: usize) -> Option<Self::Page>;
-
-    /// One attempt to read the slab cache that owns the page, if one does.
-    fn slab_cache(&self, page: &Self::Page) -> Result<Option<CacheLabel>, Raced>;
-
-    /// The module that owns an address.
-    fn module_name(&self, address: usize) -> Option<Name>;
+/// The type of an address, with what was learnt in finding it.
+pub(crate) enum Place<M: Machine> {
+    Invalid,
+    User,
+    OwnStack(Range<usize>),
+    Slab(M::Page, M::Slab),
+    Linear(M::Page),
+    /// The page was becoming or ceasing to be a slab.
+    Contested(M::Page),
+    Image(Section),
+    Module(Name, Section),
+    Generated,
+    Vmalloc,
+    Elsewhere,
 }
 
 /// Says what `address` is on this machine.
 #[inline]
 pub(crate) fn classify(machine: &impl Machine, address: usize) -> Record {
+    locate(machine, address).record(machine)
+}
+
+#[inline]
+pub(crate) fn locate<M: Machine>(machine: &M, address: usize) -> Place<M> {
     let layout = machine.layout();
+    if layout.user.contains(&address) {
+        return Place::User;
+    }
+    if !layout.kernel.contains(&address) {
+        return Place::Invalid;
+    }
 
     // A stack is part of another range, as on some architectures are the image and the modules.
     // Hence the order.
-    if layout.user.contains(&address) {
-        Record::new(Type::User)
-    } else if !layout.kernel.contains(&address) {
-        Record::new(Type::Invalid)
-    } else if machine.own_stack().contains(&address) {
-        Record::new(Type::OwnStack)
+    let stack = machine.own_stack();
+    if stack.contains(&address) {
+        Place::OwnStack(stack)
     } else if layout.linear.contains(&address) {
-        classify_linear(machine, address)
-    } else if layout.image.iter().any(|part| part.contains(&address)) {
-        Record::new(Type::Text)
+        locate_linear(machine, address)
+    } else if let Some(section) = layout.image.iter().find(|s| s.range.contains(&address)) {
+        Place::Image(section.clone())
     } else if layout.modules.contains(&address) {
-        // Generated code, such as BPF programs, lives here too and has no name.
-        let name = machine.module_name(address).unwrap_or_default();
-        Record::new(Type::Module).named(&name)
+        locate_module(machine, address)
     } else if layout.vmalloc.contains(&address) {
-        Record::new(Type::Vmalloc)
+        Place::Vmalloc
     } else {
-        Record::new(Type::Kernel)
+        Place::Elsewhere
+    }
+}
+
+#[inline]
+fn locate_linear<M: Machine>(machine: &M, address: usize) -> Place<M> {
+    let Some(page) = machine.page(address) else {
+        return Place::Elsewhere;
+    };
+    for _ in 0..SLAB_ATTEMPTS {
+        match machine.slab(&page) {
+            Ok(Some(slab)) => return Place::Slab(page, slab),
+            Ok(None) => return Place::Linear(page),
+            Err(Raced) => {}
+        }
+    }
+    Place::Contested(page)
+}
+
+#[inline]
+fn locate_module<M: Machine>(machine: &M, address: usize) -> Place<M> {
+    if let Some((name, section)) = machine.module_section(address) {
+        Place::Module(name, section)
+    } else if let Ok(Some(_)) = machine.translate(address) {
+        Place::Generated
+    } else {
+        // The module area is vmalloc's too, and a guard page in it is like any other.
+        Place::Vmalloc
+    }
+}
+
+impl<M: Machine> Place<M> {
+    #[inline]
+    pub(crate) fn record(&self, machine: &M) -> Record {
+        match self {
+            Self::Invalid => Record::new(Type::Invalid),
+            Self::User => Record::new(Type::User),
+            Self::OwnStack(_) => Record::new(Type::OwnStack),
+            Self::Slab(_, slab) => {
+                let cache = machine.cache_label(slab);
+                Record::new(Type::Slab)
+                    .named(&cache.name)
+                    .flagged_if(cache.merged, Flags::MERGED)
+            }
+            Self::Linear(_) => Record::new(Type::Linear),
+            Self::Contested(_) => Record::new(Type::Linear).flagged(Flags::RACED),
+            Self::Image(_) => Record::new(Type::Text),
+            Self::Module(name, _) => Record::new(Type::Module).named(name),
+            Self::Generated => Record::new(Type::Module),
+            Self::Vmalloc => Record::new(Type::Vmalloc),
+            Self::Elsewhere => Record::new(Type::Kernel),
+        }
     }
 }
 
@@ -68,24 +123,4 @@ pub(crate) fn classify_guest(address: usize) -> Record {
         0 => Type::Invalid,
         _ => Type::Kernel,
     })
-}
-
-#[inline]
-fn classify_linear(machine: &impl Machine, address: usize) -> Record {
-    let Some(page) = machine.page(address) else {
-        return Record::new(Type::Kernel);
-    };
-
-    for _ in 0..SLAB_ATTEMPTS {
-        match machine.slab_cache(&page) {
-            Ok(Some(cache)) => {
-                return Record::new(Type::Slab)
-                    .named(&cache.name)
-                    .flagged_if(cache.merged, Flags::MERGED)
-            }
-            Ok(None) => return Record::new(Type::Linear),
-            Err(Raced) => {}
-        }
-    }
-    Record::new(Type::Linear).flagged(Flags::RACED)
 }

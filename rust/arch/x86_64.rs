@@ -2,36 +2,113 @@
 
 //! The address layout of x86-64, which KASLR and the number of paging levels decide at boot.
 
-use super::{bindings, layout::Layout};
-use kernel::{bindings::MAX_ERRNO, page::PAGE_SIZE};
+use super::{
+    bindings,
+    cpu::PossibleCpu,
+    detail::Kind,
+    layout::{Layout, Section},
+    page_table::Entry,
+};
+use core::{mem::MaybeUninit, ops::Range};
+use kernel::{
+    bindings::{page, MAX_ERRNO},
+    ffi::c_void,
+    page::{PAGE_SHIFT, PAGE_SIZE},
+};
+
+fn bounds() -> bindings::addrinfo_x86_layout {
+    let mut bounds = MaybeUninit::uninit();
+    // SAFETY: The helper writes every field.
+    unsafe {
+        bindings::addrinfo_helper_x86_layout(bounds.as_mut_ptr());
+        bounds.assume_init()
+    }
+}
 
 /// The layout of the running kernel.
 pub(crate) fn layout() -> Layout {
-    // SAFETY: The helpers have no requirements, and `perf_addrinfo_image` is a constant.
-    let (half_bits, linear, vmalloc, vmalloc_last, modules, image) = unsafe {
-        (
-            bindings::addrinfo_helper_virtual_mask_shift(),
-            bindings::addrinfo_helper_page_offset(),
-            bindings::addrinfo_helper_vmalloc_start(),
-            bindings::addrinfo_helper_vmalloc_last(),
-            bindings::addrinfo_helper_modules_start()..bindings::addrinfo_helper_modules_end(),
-            bindings::perf_addrinfo_image,
-        )
+    let bounds = bounds();
+    // SAFETY: It is a constant.
+    let image = unsafe { bindings::perf_addrinfo_image };
+    let section = |start: *const c_void, end: *const c_void, kind| Section {
+        range: start.addr()..end.addr(),
+        kind,
     };
-    let half_size = 1usize.wrapping_shl(half_bits);
+    let half_size = 1usize.wrapping_shl(bounds.virtual_mask_shift);
+
+    // KASLR moves the linear map, the vmalloc area and the descriptors, but keeps their order.
+    let linear = bounds.page_offset..bounds.vmalloc_start;
+    let vmemmap_size = (linear.len() >> PAGE_SHIFT).saturating_mul(size_of::<page>());
+    let vmemmap_end = bounds.vmemmap_start.saturating_add(vmemmap_size);
 
     Layout {
         user: PAGE_SIZE..half_size,
         kernel: half_size.wrapping_neg()..(MAX_ERRNO as usize).wrapping_neg(),
-        // KASLR moves the two but keeps their order.
-        linear: linear..vmalloc,
+        linear,
         image: [
-            image.text.addr()..image.text_end.addr(),
-            image.rodata.addr()..image.rodata_end.addr(),
-            image.data.addr()..image.init.addr(),
-            image.init_end.addr()..image.end.addr(),
+            section(image.text, image.text_end, Kind::Code),
+            section(image.rodata, image.rodata_end, Kind::Rodata),
+            section(image.data, image.init, Kind::Data),
+            section(image.init_end, image.bss, Kind::Data),
+            section(image.bss, image.end, Kind::Bss),
         ],
-        modules,
-        vmalloc: vmalloc..vmalloc_last.saturating_add(1),
+        modules: bounds.modules_start..bounds.modules_end,
+        vmalloc: bounds.vmalloc_start..bounds.vmalloc_last.saturating_add(1),
+        percpu_symbols: image.percpu.addr()..image.percpu_end.addr(),
+        vmemmap: bounds.vmemmap_start..vmemmap_end.min(bounds.entry_start),
+        descriptor_size: size_of::<page>(),
+        entry_areas: bounds.entry_start..bounds.entry_end,
+        exception_stacks: bounds
+            .exception_stacks
+            .map(|start| start..start.saturating_add(bounds.exception_stack_size)),
+        fixmap: bounds.fixmap_start..bounds.fixmap_end,
+        kasan_shadow: bounds.kasan_start..bounds.kasan_end,
+    }
+}
+
+/// The entry area and the IRQ stack of a CPU. The second is empty until the CPU first comes up.
+pub(super) fn cpu_areas(cpu: PossibleCpu) -> [Range<usize>; 2] {
+    [
+        bindings::addrinfo_helper_x86_entry_area,
+        bindings::addrinfo_helper_x86_irq_stack,
+    ]
+    .map(|find| {
+        let mut area = 0..0;
+        // SAFETY: The CPU has per-CPU variables, by the invariant of `PossibleCpu`.
+        unsafe { find(cpu.number(), &mut area.start, &mut area.end) };
+        area
+    })
+}
+
+/// How to read the page tables.
+pub(super) struct TableFormat {
+    /// The lowest bit of an address that selects the entry of the top-level table.
+    pub(super) top_shift: u32,
+    frame_mask: usize,
+}
+
+impl TableFormat {
+    const PRESENT: usize = 1 << 0;
+    /// In the last level the same bit has another meaning.
+    const HUGE: usize = 1 << 7;
+
+    pub(super) fn new() -> Self {
+        let bounds = bounds();
+        Self {
+            top_shift: bounds.pgdir_shift,
+            frame_mask: bounds.pte_pfn_mask,
+        }
+    }
+
+    #[inline]
+    pub(super) fn decode(&self, entry: usize, is_last_level: bool) -> Entry {
+        let physical = entry & self.frame_mask;
+        if entry & Self::PRESENT == 0 {
+            Entry::Absent
+        } else if is_last_level || entry & Self::HUGE != 0 {
+            Entry::Leaf(physical)
+        } else {
+            Entry::Table(physical)
+        }
     }
 }

@@ -4,26 +4,35 @@
 //!
 //! C header: `include/linux/module.h`.
 
-use super::{
-    super::{bindings, record::Name},
-    table::Region,
-};
+use super::super::{bindings, detail::Kind, record::Name, sites::TagArray};
+use core::ops::Range;
 use kernel::{
     bindings::{
-        mod_mem_type_MOD_INIT_TEXT as FIRST_INIT_TYPE, mod_mem_type_MOD_MEM_NUM_TYPES as TYPES,
-        module, module_memory, module_state, module_state_MODULE_STATE_COMING as COMING,
-        module_state_MODULE_STATE_LIVE as LIVE,
+        mod_mem_type, mod_mem_type_MOD_DATA as DATA, mod_mem_type_MOD_INIT_DATA as INIT_DATA,
+        mod_mem_type_MOD_INIT_RODATA as INIT_RODATA, mod_mem_type_MOD_INIT_TEXT as INIT_TEXT,
+        mod_mem_type_MOD_MEM_NUM_TYPES, mod_mem_type_MOD_RODATA as RODATA,
+        mod_mem_type_MOD_RO_AFTER_INIT as RO_AFTER_INIT, mod_mem_type_MOD_TEXT as TEXT, module,
+        module_memory, module_state_MODULE_STATE_LIVE as LIVE,
     },
     prelude::*,
 };
 
-/// The most regions that a module can have.
-pub(super) const MAX_REGIONS: usize = TYPES as usize;
+const LASTING: [(mod_mem_type, Kind); 4] = [
+    (TEXT, Kind::Code),
+    (DATA, Kind::Data),
+    (RODATA, Kind::Rodata),
+    (RO_AFTER_INIT, Kind::Rodata),
+];
+const INIT: [(mod_mem_type, Kind); 3] = [
+    (INIT_TEXT, Kind::Code),
+    (INIT_DATA, Kind::Data),
+    (INIT_RODATA, Kind::Rodata),
+];
+static_assert!(LASTING.len().wrapping_add(INIT.len()) == mod_mem_type_MOD_MEM_NUM_TYPES as usize);
 
 /// # Invariants
 ///
-/// It points to a formed module, whose name and lasting regions do not change while this exists.
-/// Nor do its init regions, if it is coming.
+/// It points to a formed module, whose name and lasting memory do not change while this exists.
 pub(super) struct Module(*const module);
 
 impl Module {
@@ -39,59 +48,72 @@ impl Module {
         self.0.addr()
     }
 
-    fn state(&self) -> module_state {
-        // SAFETY: The module exists by the invariant, and its state changes by single stores.
-        unsafe { (&raw const (*self.0).state).read_volatile() }
+    pub(super) fn name(&self) -> Name {
+        // SAFETY: The name does not change, by the invariant.
+        Name::new(unsafe { &(*self.0).name })
     }
 
-    /// Includes the init regions only if the module is coming: later, the loader clears them.
-    pub(super) fn regions(&self) -> impl Iterator<Item = Region> + '_ {
-        // SAFETY: The name does not change, by the invariant.
-        let name = Name::new(unsafe { &(*self.0).name });
-        let types = if self.state() == COMING {
-            TYPES
-        } else {
-            FIRST_INIT_TYPE
+    pub(super) fn lasting_sections(&self) -> [(Range<usize>, Kind); 4] {
+        LASTING.map(|(memory_type, kind)| (self.memory(memory_type), kind))
+    }
+
+    /// They mean something only while the module is coming: later, the loader clears them.
+    pub(super) fn init_sections(&self) -> [(Range<usize>, Kind); 3] {
+        INIT.map(|(memory_type, kind)| (self.memory(memory_type), kind))
+    }
+
+    /// The per-CPU pointers of the module's static per-CPU variables.
+    pub(super) fn percpu_symbols(&self) -> Range<usize> {
+        let mut symbols = 0..0;
+        // SAFETY: The helper reads fields that do not change, by the invariant.
+        unsafe {
+            bindings::addrinfo_helper_module_percpu(self.0, &mut symbols.start, &mut symbols.end)
         };
-        (0..types).filter_map(move |memory_type| {
-            // SAFETY: The index is within `mem`, and these fields do not change, by the invariant.
-            let (start, size) = unsafe {
-                let all: *const module_memory = (&raw const (*self.0).mem).cast();
-                let memory = all.add(memory_type as usize);
-                ((*memory).base.addr(), (*memory).size as usize)
-            };
-            (size != 0).then_some(Region {
-                range: start..start.saturating_add(size),
-                name,
-                owner: self.id(),
-                is_init: memory_type >= FIRST_INIT_TYPE,
-            })
-        })
+        symbols
+    }
+
+    /// The module's allocation tags, which it has only once it is live. It may sleep.
+    pub(super) fn tags(&self) -> Range<usize> {
+        TagArray::find(self.0)
+    }
+
+    fn memory(&self, memory_type: mod_mem_type) -> Range<usize> {
+        // SAFETY: The module exists by the invariant, and callers take the index from the tables
+        // above. The loader changes these fields by single stores.
+        let (start, size) = unsafe {
+            let all: *const module_memory = (&raw const (*self.0).mem).cast();
+            let memory = all.add(memory_type as usize);
+            (
+                (&raw const (*memory).base).read_volatile().addr(),
+                (&raw const (*memory).size).read_volatile() as usize,
+            )
+        };
+        start..start.saturating_add(size)
     }
 }
 
-/// Stops at the first error. `visit` runs in an RCU read-side section, and must not sleep.
-pub(super) fn for_each_live_module<F: FnMut(&Module) -> Result>(visit: F) -> Result {
+/// The modules that are live. Unless the caller holds up their going, the pointers may dangle.
+pub(super) fn live_modules() -> Result<KVVec<*const module>> {
     /// # Safety
     ///
-    /// `data` is the only pointer in use to a `(F, Result)`, and RCU protects the formed `module`.
-    unsafe extern "C" fn callback<F: FnMut(&Module) -> Result>(
-        module: *mut module,
-        data: *mut c_void,
-    ) -> c_int {
+    /// `data` is the only pointer in use to the vector, and RCU protects `module`.
+    unsafe extern "C" fn collect(module: *mut module, data: *mut c_void) -> c_int {
         // SAFETY: By the safety requirements.
-        let (visit, result) = unsafe { &mut *data.cast::<(F, Result)>() };
+        let found = unsafe { &mut *data.cast::<KVVec<*const module>>() };
         // SAFETY: By the safety requirements. The state changes by single stores.
-        if unsafe { (&raw const (*module).state).read_volatile() } == LIVE {
-            // INVARIANT: A module is freed a grace period after it leaves the list, and one that
-            // is live never becomes coming again.
-            *result = visit(&Module(module));
-        }
-        result.is_err().into()
+        let is_live = unsafe { (&raw const (*module).state).read_volatile() } == LIVE;
+        (is_live && found.push_within_capacity(module).is_err()).into()
     }
 
-    let mut walk: (F, Result) = (visit, Ok(()));
-    // SAFETY: The function calls `callback` as that requires, and only before it returns.
-    unsafe { bindings::module_for_each_mod(Some(callback::<F>), (&raw mut walk).cast()) };
-    walk.1
+    let mut room: usize = 2;
+    loop {
+        // The walk cannot allocate, so it starts again until there is room to spare.
+        let mut found = KVVec::with_capacity(room, GFP_KERNEL)?;
+        // SAFETY: The function calls `collect` as that requires, and only before it returns.
+        unsafe { bindings::module_for_each_mod(Some(collect), (&raw mut found).cast()) };
+        if found.len() < found.capacity() {
+            return Ok(found);
+        }
+        room = found.capacity().saturating_mul(8);
+    }
 }

@@ -6,20 +6,7 @@
 //! another cache. This file orders the loads and sees memory only through a trait, so that the
 //! host tests can run it against every interleaving with an allocator.
 
-use super::super::record::Name;
-
-/// The page was changing hands, and no answer could be validated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Raced;
-
-/// A copy of what a lockless reader may know about a slab cache.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct CacheLabel {
-    /// For a merged cache, the name of the first of its users.
-    pub(crate) name: Name,
-    /// Whether another cache has ever been merged into it.
-    pub(crate) merged: bool,
-}
+use super::super::snapshot::Raced;
 
 /// The loads that concern one page. They are unordered but for `read_barrier`.
 pub(crate) trait PageLoads {
@@ -29,8 +16,8 @@ pub(crate) trait PageLoads {
     /// The page's head, which may be the page itself.
     fn head(&self) -> Option<Self::Head>;
 
-    /// Whether the head's folio is large enough to reach the page.
-    fn is_within(&self, head: Self::Head) -> bool;
+    /// The order of the head's folio, if that is large enough to reach the page.
+    fn order_reaching(&self, head: Self::Head) -> Option<u32>;
 
     /// Whether the head has the page type of a slab.
     fn is_slab(&self, head: Self::Head) -> bool;
@@ -45,11 +32,19 @@ pub(crate) trait PageLoads {
     fn read_barrier(&self);
 }
 
-/// The cache word of the slab that the page was part of at some instant during the call.
-///
-/// It is the cache, or a small integer if the slab was still being set up.
+/// A slab that the page was part of at some instant.
+#[derive(Clone, Copy)]
+pub(crate) struct Sighting<Head> {
+    pub(crate) head: Head,
+    pub(crate) order: u32,
+    /// The cache, or a small integer if the slab was still being set up.
+    pub(crate) cache_word: usize,
+    sequence: usize,
+}
+
+/// The slab that the page was part of at some instant during the call.
 #[inline]
-pub(crate) fn read_cache_word(page: &impl PageLoads) -> Result<Option<usize>, Raced> {
+pub(crate) fn find_slab<P: PageLoads>(page: &P) -> Result<Option<Sighting<P::Head>>, Raced> {
     // Most pages are not slabs, and need not touch the counter, which other CPUs write.
     let Some(head) = page.head().filter(|&head| page.is_slab(head)) else {
         return Ok(None);
@@ -62,14 +57,33 @@ pub(crate) fn read_cache_word(page: &impl PageLoads) -> Result<Option<usize>, Ra
         return Err(Raced);
     }
     page.read_barrier();
-    let word = page.cache_word(head);
+    let cache_word = page.cache_word(head);
     // The head may be that of an earlier and larger folio, and now a slab without this page.
-    let belongs = page.head() == Some(head) && page.is_within(head);
-    page.read_barrier();
+    if page.head() != Some(head) {
+        return Err(Raced);
+    }
+    let sighting = Sighting {
+        head,
+        order: page.order_reaching(head).ok_or(Raced)?,
+        cache_word,
+        sequence,
+    };
+    sighting.vouch_for(page, Some(sighting))
+}
 
-    if belongs && page.sequence(head) == sequence {
-        Ok(Some(word))
-    } else {
-        Err(Raced)
+impl<Head: Copy> Sighting<Head> {
+    /// Passes on what was loaded from the slab since it was found, if it has not been freed.
+    #[inline]
+    pub(crate) fn vouch_for<T>(
+        &self,
+        page: &impl PageLoads<Head = Head>,
+        loaded: T,
+    ) -> Result<T, Raced> {
+        page.read_barrier();
+        if page.sequence(self.head) == self.sequence {
+            Ok(loaded)
+        } else {
+            Err(Raced)
+        }
     }
 }

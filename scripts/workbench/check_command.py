@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from . import build_root, cache, lint, machine, products, profiles, sandbox, supervisor, tally
 from .console import Command, Failure, say
-from .profiles import Profile
+from .profiles import Boot, Profile
 from .tally import Tally
 
 
@@ -39,7 +39,9 @@ def _run_counted(command: Command, count: Callable[[str], Tally]) -> Tally:
 
 
 def _host_tests(_: list[Profile]) -> Tally:
-    return _run_counted(lint.cargo("test"), tally.of_cargo)
+    total = _run_counted(lint.cargo("test"), tally.of_cargo)
+    with cache.locked():
+        return total + _run_counted(products.tool_cargo("test"), tally.of_cargo)
 
 
 def _lint(_: list[Profile]) -> Tally:
@@ -47,27 +49,43 @@ def _lint(_: list[Profile]) -> Tally:
         return lint.run(products.build_all(profiles.load("default")))
 
 
+def _run_in_guest(profile: Profile, boot: Boot, command: list[str]) -> Tally:
+    """Counts the results of a command that reports as a kselftest does."""
+    print(f"--- profile {profile.name}, {boot.nodes} node(s), '{boot.append}'", flush=True)
+    transcript = Transcript()
+    try:
+        request = machine.Request(profile, command, nodes=boot.nodes, append=[boot.append])
+        status = supervisor.run(request, transcript)
+    except Failure as failure:
+        say(f"error: {failure}")
+        status = 1
+    return tally.of_kselftests(transcript.text()).given_status(status)
+
+
+def _boots(chosen: list[Profile]) -> list[tuple[Profile, Boot]]:
+    return [(profile, boot) for profile in chosen for boot in profile.test_boots]
+
+
 def _kselftests(chosen: list[Profile]) -> Tally:
-    total = Tally()
-    for profile in chosen:
-        for boot in profile.test_boots:
-            print(f"--- profile {profile.name}, boot arguments '{boot}'", flush=True)
-            transcript = Transcript()
-            try:
-                request = machine.Request(profile, ["run_kselftest.sh"], append=[boot])
-                status = supervisor.run(request, transcript)
-            except Failure as failure:
-                say(f"error: {failure}")
-                status = 1
-            total += tally.of_kselftests(transcript.text()).given_status(status)
-    return total
+    return sum((_run_in_guest(*each, ["run_kselftest.sh"]) for each in _boots(chosen)), Tally())
+
+
+def _oracle(chosen: list[Profile]) -> Tally:
+    boots = [(profile, boot) for profile, boot in _boots(chosen) if boot.oracle]
+    return sum((_run_in_guest(*each, ["tests/oracle/run"]) for each in boots), Tally())
 
 
 def _pytest(_: list[Profile]) -> Tally:
     return _run_counted(["python3", "-m", "pytest", "--verbose"], tally.of_pytest)
 
 
-STAGES = {"host": _host_tests, "lint": _lint, "kselftests": _kselftests, "pytest": _pytest}
+STAGES = {
+    "host": _host_tests,
+    "lint": _lint,
+    "kselftests": _kselftests,
+    "oracle": _oracle,
+    "pytest": _pytest,
+}
 
 
 def main() -> int:

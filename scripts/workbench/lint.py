@@ -12,7 +12,7 @@ from .cache import PROJECT
 from .console import Command, printable
 from .tally import Tally
 
-DIRECTORIES = ("src", "rust", "scripts", "tests", "examples", ".ci")
+DIRECTORIES = ("src", "rust", "uapi", "tools", "scripts", "tests", "examples", ".ci")
 CHECKPATCH_OPTIONS = ["--strict", "--no-signoff", "--terse", "--show-types", "--no-summary"]
 IGNORED_IN_PATCHES = {
     "FILE_PATH_CHANGES": "there is no MAINTAINERS entry until someone sends the series",
@@ -48,7 +48,9 @@ def cargo(verb: str) -> list[str]:
 
 def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
     yield "rustfmt", ["rustfmt", "--check", *files(".rs")]
-    yield "clippy (host tests)", [*cargo("clippy"), "-q", "--all-targets", "--", "-D", "warnings"]
+    strictly = ["-q", "--all-targets", "--", "-D", "warnings"]
+    yield "clippy (host tests)", [*cargo("clippy"), *strictly]
+    yield "clippy (addrinfo)", products.tool_cargo("clippy", *strictly)
 
     copy = cache.empty_directory(cache.location() / "lint")
     products.copy_sources([*products.MODULE_SOURCES, PROJECT / "tests/fixture"], copy)

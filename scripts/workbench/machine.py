@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import sandbox, snapshot
+from .console import Failure
 from .profiles import Profile
 
 KVM_CREATE_VM = 0xAE01
@@ -25,6 +26,7 @@ class Request:
     profile: Profile
     command: list[str]
     cpus: int | None = None
+    nodes: int = 1
     icount: bool = False
     append: list[str] = field(default_factory=list)
     shares: list[Path] = field(default_factory=list)
@@ -63,11 +65,28 @@ def guest_settings(
     return "\n".join(lines) + "\n"
 
 
+def numa_options(memory: str, cpus: int, nodes: int) -> list[str]:
+    """Shares the memory out in whole MiB, and deals the CPUs to the nodes in turn."""
+    if nodes == 1:
+        return []
+    size = re.fullmatch(r"(\d+)([MG])", memory.upper())
+    if not size:
+        raise Failure(f"cannot share '{memory}' between nodes: give the memory as in 512M or 2G")
+    each, spare = divmod(int(size[1]) * (1024 if size[2] == "G" else 1), nodes)
+    return [
+        f"--numa={each + (spare if node == 0 else 0)}M"
+        + "".join(f",cpus={cpu}" for cpu in range(node, cpus, nodes))
+        for node in range(nodes)
+    ]
+
+
 def virtme_command(request: Request, products: Path, channels: Path) -> list[str]:
     profile = request.profile
     script = f"exec bash {sandbox.PROJECT}/scripts/guest.sh {products}/settings"
     words = ["virtme-run", "--kimg", f"{products}/bzImage", "--mods", "none", "--name", "vm"]
-    words += ["--memory", profile.memory, "--cpus", str(request.cpus or profile.cpus)]
+    cpus = request.cpus or profile.cpus
+    words += ["--memory", profile.memory, "--cpus", str(cpus)]
+    words += numa_options(profile.memory, cpus, request.nodes)
     # Under emulation virtiofs makes guest programs crash at random.
     words += ["--force-9p", "--show-boot-console", "--script-sh", script]
 

@@ -18,7 +18,8 @@ from .console import Failure, capture, run_logged
 from .profiles import Profile
 
 MAKE = ["make", f"-j{len(os.sched_getaffinity(0))}"]
-MODULE_SOURCES = [PROJECT / name for name in ("Kbuild", "src", "rust")]
+MODULE_SOURCES = [PROJECT / name for name in ("Kbuild", "src", "rust", "uapi")]
+TOOL_SOURCES = [PROJECT / "tools" / name for name in ("Cargo.toml", "Cargo.lock", "src")]
 # Parts of perf that take long to build and that no guest can use.
 PERF_OPTIONS = ["NO_JEVENTS=1", "BUILD_BPF_SKEL=0", "NO_LIBLLVM=1", "NO_SHELLCHECK=1", "WERROR=1"]
 # A change to how things are built makes them stale too.
@@ -42,6 +43,7 @@ def build_all(profile: Profile) -> Products:
         _build_modules("fixture", kernel, [PROJECT / "tests/fixture"], "fixture"),
         _build_selftests(tree, kernel),
         _build_perf(tree),
+        _build_tool(),
     ]
     return Products(tree.directory, _objects(kernel), [step.directory / "out" for step in steps])
 
@@ -120,14 +122,15 @@ def _build_modules(name: str, kernel: Step, sources: list[Path], subdirectory: s
 
 
 def _build_selftests(tree: Step, kernel: Step) -> Step:
-    sources = [PROJECT / "tests/selftests", PROJECT / "tests/fixture"]
+    sources = [PROJECT / name for name in ("tests/selftests", "tests/fixture", "uapi")]
     step = Step(kernel.directory.with_name("selftests"), kernel.key, *sources)
     if step.is_stale():
         with step.running():
             copy_sources(sources, cache.empty_directory(_objects(step)))
             out = _fresh_output(step, "kselftests")
             make = [*MAKE, "-C", f"{_objects(step)}/selftests", f"KSRC={tree.directory}"]
-            make += [f"KDIR={_objects(kernel)}", f"DESTDIR={out}", "install_with_runner"]
+            make += [f"KDIR={_objects(kernel)}", f"UAPI={_objects(step)}/uapi"]
+            make += [f"DESTDIR={out}", "install_with_runner"]
             run_logged("Building the kselftests", make, cache.log("selftests"))
     return step
 
@@ -146,3 +149,21 @@ def _build_perf(tree: Step) -> Step:
             for program in "perf", "perf-archive":
                 shutil.copy(objects / program, out)
     return step
+
+
+def _build_tool() -> Step:
+    step = Step(cache.location() / "tool", RECIPE, sandbox.root_name(), *TOOL_SOURCES)
+    if step.is_stale():
+        with step.running():
+            build = tool_cargo("build", "--release")
+            run_logged("Building addrinfo", build, cache.log("tool"))
+            shutil.copy(step.directory / "target/release/addrinfo", _fresh_output(step, "bin"))
+    return step
+
+
+def tool_cargo(verb: str, *options: str) -> list[str]:
+    """The words that run cargo on a fresh copy of tools/. The caller holds the cache's lock."""
+    directory = cache.location() / "tool"
+    copy_sources(TOOL_SOURCES, directory / "source")
+    places = [f"--manifest-path={directory}/source/Cargo.toml", f"--target-dir={directory}/target"]
+    return ["cargo", verb, "--locked", *places, *options]

@@ -13,13 +13,20 @@ FILE = PROJECT / "virtme-ng.toml"
 
 
 @dataclass(frozen=True)
+class Boot:
+    append: str = ""
+    nodes: int = 1
+    oracle: bool = True
+
+
+@dataclass(frozen=True)
 class Profile:
     name: str
     config: list[str]
     cpus: int
     memory: str
     append: str
-    test_boots: list[str]
+    test_boots: list[Boot]
 
     def wanted_config(self) -> str:
         try:
@@ -33,6 +40,8 @@ def load_all(file: Path = FILE) -> dict[str, Profile]:
 
     try:
         tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))["profile"]
+        for table in tables.values():
+            table["test_boots"] = [Boot(**boot) for boot in table["test_boots"]]
         return {name: Profile(name=name, **table) for name, table in tables.items()}
     except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
         raise Failure(f"{file.name} is not valid: {error}") from error

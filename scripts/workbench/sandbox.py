@@ -101,6 +101,7 @@ def command(root: Path, *, writable_root: bool = False, shares: Sequence[Path] =
         "PIP_CERT": CA_BUNDLE,
         "PYTHONDONTWRITEBYTECODE": "1",
         "CCACHE_DIR": f"{CACHE}/ccache",
+        "CARGO_HOME": f"{CACHE}/cargo",
         "KBUILD_BUILD_USER": "workbench",
         "KBUILD_BUILD_HOST": "perf-addrinfo",
         "LINUX": str(tree or ""),

@@ -11,12 +11,13 @@ from .console import Failure
 
 GUESTS_OWN = ("", "dev", "proc", "run", "sys", *sandbox.ROOT_DIRECTORIES, *sandbox.ROOT_LINKS)
 EPILOG = """\
-The command runs as root, with perf_addrinfo loaded and with perf, bpftrace and drgn on PATH.
-Its output and exit status become ours. A failed build, or a kernel oops, warning or hang,
-exits with 125. LINUX=<tree> in the environment builds from your own kernel tree.
+The command runs as root, with perf_addrinfo loaded and with addrinfo, perf, bpftrace and drgn
+on PATH. Its output and exit status become ours. A failed build, or a kernel oops, warning or
+hang, exits with 125. LINUX=<tree> in the environment builds from your own kernel tree.
 
 examples:
   scripts/vm
+  scripts/vm -- addrinfo lookup init_task runqueues+64
   scripts/vm --append no5lvl -- run_kselftest.sh
   scripts/vm --share . -- perf record --addr-info -e page-faults -o perf.data ls
 """
@@ -46,6 +47,7 @@ def _parse() -> argparse.Namespace:
     add = parser.add_argument
     add("--profile", metavar="NAME", default="default", help="from virtme-ng.toml")
     add("--cpus", metavar="N", type=_positive, help="instead of the profile's number")
+    add("--nodes", metavar="N", type=_positive, default=1, help="NUMA nodes (default: 1)")
     add("--icount", action="store_true", help="emulate, with the TSC counting instructions")
     add(
         "--append",
@@ -90,6 +92,7 @@ def main() -> int:
         profile=profiles.load(arguments.profile),
         command=command[1:] if command[:1] == ["--"] else command,
         cpus=arguments.cpus,
+        nodes=arguments.nodes,
         icount=arguments.icount,
         append=arguments.append,
         shares=shares,

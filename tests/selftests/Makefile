@@ -4,12 +4,13 @@
 #   KDIR     its build directory, after 'make headers'; by default the same
 #   DESTDIR  where install_with_runner puts the tests and run_kselftest.sh
 KDIR ?= $(KSRC)
+UAPI ?= ../../uapi
 OUTPUT ?= $(CURDIR)
 selftests := $(KSRC)/tools/testing/selftests
 
-CFLAGS += -O2 -g -Wall -Werror -isystem $(KDIR)/usr/include -I../fixture
-TEST_GEN_PROGS := types names format permissions lifetime
-LOCAL_HDRS := $(wildcard *.h) ../fixture/fixture_uapi.h
+CFLAGS += -O2 -g -Wall -Werror -isystem $(KDIR)/usr/include -I$(UAPI) -I../fixture
+TEST_GEN_PROGS := types names kinds slabs cpus sites page_sizes format device sweep permissions lifetime
+LOCAL_HDRS := $(wildcard *.h) ../fixture/fixture_uapi.h $(UAPI)/perf_addrinfo_lookup.h
 
 include $(selftests)/lib.mk
 

@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 #define ADDR_AND_INFO (PERF_SAMPLE_ADDR | PERF_SAMPLE_ADDRINFO)
+#define BOTH_RECORDS (ADDR_AND_INFO | PERF_SAMPLE_ADDRINFO_DETAIL)
 
 struct event {
 	int fd;
@@ -21,10 +22,11 @@ struct raw_sample {
 	__u64 words[1024];
 };
 
-/* The body of a sample of an event with ADDR_AND_INFO. */
+/* The body of a sample of an event with BOTH_RECORDS, or less the detail with ADDR_AND_INFO. */
 struct answer {
 	__u64 addr;
 	struct perf_addrinfo info;
+	struct perf_addrinfo_detail detail;
 };
 
 struct perf_event_attr software_attr(__u64 config, __u64 sample_type);

@@ -99,6 +99,23 @@ TEST_F(format, the_record_is_in_place_beside_all_other_bits)
 	expect_in_place(_metadata, addr, supported(addr, OTHER_BITS));
 }
 
+TEST_F(format, the_detail_follows_the_record_and_precedes_the_id)
+{
+	__u64 addr = new_object(_metadata).first + 24;
+	__u64 bits = supported(addr, OTHER_BITS | BOTH_RECORDS);
+	int place = __builtin_popcountll(BEFORE_THE_RECORD);
+	struct raw_sample sample;
+	__u64 id = sample_once(_metadata, addr, bits, &sample);
+	const __u64 *detail = &sample.words[place + RECORD_WORDS];
+
+	expect_record(_metadata, addr, (void *)&sample.words[place], IS(SLAB, CACHE));
+	/* By number, as a program without the header would read it. */
+	EXPECT_EQ(0, memcmp(detail, &(__u16){ 30 }, sizeof(__u16)));
+	EXPECT_EQ(24, detail[2]);
+	EXPECT_EQ(64, detail[3]);
+	EXPECT_EQ(id, detail[RECORD_WORDS]);
+}
+
 TEST_F(format, an_event_with_no_address_gives_invalid)
 {
 	struct answer answer;
@@ -142,7 +159,8 @@ TEST_F(format, each_event_of_a_group_has_its_own_answer)
 TEST_F(format, events_that_share_a_sample_each_get_their_own_bits)
 {
 	const __u64 bits[] = {
-		PERF_SAMPLE_ADDR, ADDR_AND_INFO, PERF_SAMPLE_ADDRINFO, PERF_SAMPLE_ADDR,
+		PERF_SAMPLE_ADDR, ADDR_AND_INFO, BOTH_RECORDS, PERF_SAMPLE_ADDRINFO,
+		PERF_SAMPLE_ADDR,
 	};
 	struct event events[ARRAY_SIZE(bits)];
 	struct raw_sample sample;
@@ -155,10 +173,16 @@ TEST_F(format, events_that_share_a_sample_each_get_their_own_bits)
 	for (size_t i = 0; i < ARRAY_SIZE(bits); i++) {
 		bool has_addr = bits[i] & PERF_SAMPLE_ADDR;
 		bool has_record = bits[i] & PERF_SAMPLE_ADDRINFO;
+		bool has_detail = bits[i] & PERF_SAMPLE_ADDRINFO_DETAIL;
 		bool seen = false;
 
 		while (event_next_sample(&events[i], &sample)) {
-			EXPECT_EQ(8 + 8 * has_addr + 40 * has_record, sample.header.size);
+			const struct perf_addrinfo_detail user = { PERF_ADDRINFO_KIND_USER };
+
+			EXPECT_EQ(8 + 8 * has_addr + 40 * (has_record + has_detail),
+				  sample.header.size);
+			if (has_detail)
+				EXPECT_EQ(0, memcmp(&user, &sample.words[1 + RECORD_WORDS], 40));
 			if (has_record)
 				expect_record(_metadata, 0, (void *)&sample.words[has_addr],
 					      IS(USER));
@@ -182,8 +206,6 @@ TEST_F(format, what_the_classifier_does_not_offer_is_refused)
 	struct perf_event_attr attr = page_fault_attr(ADDR_AND_INFO);
 
 	attr.addr_decode = 1;
-	EXPECT_EQ(-EOPNOTSUPP, event_try_open(attr));
-	attr = page_fault_attr(ADDR_AND_INFO | PERF_SAMPLE_ADDRINFO_DETAIL);
 	EXPECT_EQ(-EOPNOTSUPP, event_try_open(attr));
 }
 

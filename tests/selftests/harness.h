@@ -21,7 +21,7 @@
 struct region {
 	int fd;
 	__u64 first, last;
-	__u64 cache;
+	struct fixture_region facts;
 };
 
 struct expected {
@@ -61,20 +61,34 @@ static inline const char *reason_to_skip(void)
 		SKIP(return, "%s", reason);		\
 } while (0)
 
-/* Returns 0 or a negative errno. */
-static inline int try_get_region(struct region *region, __u32 source, __u64 size, const char *name)
+/* These two return 0 or a negative errno. */
+static inline int try_request_region(struct region *region, struct fixture_region request)
 {
-	struct fixture_region request = { .source = source, .size = size };
-
-	snprintf(request.name, sizeof(request.name), "%s", name);
 	region->fd = open(FIXTURE_DEVICE, O_RDWR | O_CLOEXEC);
 	if (region->fd < 0 || ioctl(region->fd, FIXTURE_GET_REGION, &request))
 		return -errno;
 
 	region->first = request.start;
 	region->last = request.start + request.size - 1;
-	region->cache = request.cache;
+	region->facts = request;
 	return 0;
+}
+
+static inline int try_get_region(struct region *region, __u32 source, __u64 size, const char *name)
+{
+	struct fixture_region request = { .source = source, .size = size };
+
+	snprintf(request.name, sizeof(request.name), "%s", name);
+	return try_request_region(region, request);
+}
+
+static inline struct region request_region(struct __test_metadata *_metadata,
+					   struct fixture_region request)
+{
+	struct region region = {};
+
+	ASSERT_EQ(0, try_request_region(&region, request));
+	return region;
 }
 
 static inline struct region get_region(struct __test_metadata *_metadata, __u32 source, __u64 size,
@@ -112,6 +126,32 @@ static inline long read_number(struct __test_metadata *_metadata, const char *pa
 	return number;
 }
 
+static inline __u64 symbol(struct __test_metadata *_metadata, const char *wanted)
+{
+	FILE *kallsyms = fopen("/proc/kallsyms", "r");
+	char line[1024], name[1024];
+	__u64 addr = 0;
+
+	ASSERT_NE(NULL, kallsyms);
+	while (!addr && fgets(line, sizeof(line), kallsyms)) {
+		if (!strstr(line, wanted) || sscanf(line, "%llx %*c %s", &addr, name) != 2 ||
+		    strcmp(name, wanted))
+			addr = 0;
+	}
+	fclose(kallsyms);
+	ASSERT_NE(0, addr) TH_LOG("kallsyms has no address for %s", wanted);
+	return addr;
+}
+
+static inline bool write_text(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY);
+	bool written = write(fd, text, strlen(text)) > 0;
+
+	close(fd);
+	return written;
+}
+
 static inline struct perf_event_attr fixture_pmu_attr(struct __test_metadata *_metadata)
 {
 	struct perf_event_attr attr = software_attr(0, ADDR_AND_INFO);
@@ -120,15 +160,22 @@ static inline struct perf_event_attr fixture_pmu_attr(struct __test_metadata *_m
 	return attr;
 }
 
-/* Keeps this process and its children on one CPU, and returns which. */
-static inline int stay_on_cpu(struct __test_metadata *_metadata)
+/* Fails if the CPU is not online. */
+static inline bool move_to_cpu(int cpu)
 {
-	int cpu = sched_getcpu();
 	cpu_set_t only;
 
 	CPU_ZERO(&only);
 	CPU_SET(cpu, &only);
-	ASSERT_EQ(0, sched_setaffinity(0, sizeof(only), &only));
+	return !sched_setaffinity(0, sizeof(only), &only);
+}
+
+/* Keeps this process and its children on one CPU, and returns which. */
+static inline int stay_on_cpu(struct __test_metadata *_metadata)
+{
+	int cpu = sched_getcpu();
+
+	ASSERT_TRUE(move_to_cpu(cpu));
 	return cpu;
 }
 
@@ -154,9 +201,9 @@ static inline void expect_record(struct __test_metadata *_metadata, __u64 addr,
 		       want.type, want.name, want.flags, got->type, got->name, got->flags);
 }
 
-static inline struct perf_addrinfo first_answer(struct __test_metadata *_metadata,
-						struct perf_event_attr attr, unsigned long command,
-						__u64 addr)
+static inline struct answer first_answer(struct __test_metadata *_metadata,
+					 struct perf_event_attr attr, unsigned long command,
+					 __u64 addr)
 {
 	struct answer answer;
 	struct event event;
@@ -166,13 +213,13 @@ static inline struct perf_addrinfo first_answer(struct __test_metadata *_metadat
 	ASSERT_TRUE(event_next_answer(&event, &answer)) TH_LOG("no sample for %#llx", addr);
 	ASSERT_EQ(addr, answer.addr);
 	event_close(&event);
-	return answer.info;
+	return answer;
 }
 
 /* The answer for any address, mapped or not, from the fixture's PMU. */
 static inline struct perf_addrinfo ask(struct __test_metadata *_metadata, __u64 addr)
 {
-	return first_answer(_metadata, fixture_pmu_attr(_metadata), FIXTURE_EMIT, addr);
+	return first_answer(_metadata, fixture_pmu_attr(_metadata), FIXTURE_EMIT, addr).info;
 }
 
 static inline void expect_asked(struct __test_metadata *_metadata, __u64 addr,
@@ -188,7 +235,7 @@ static inline void expect_watched(struct __test_metadata *_metadata, __u64 addr,
 				  struct expected expected)
 {
 	struct perf_event_attr attr = watchpoint_attr(addr, ADDR_AND_INFO);
-	struct perf_addrinfo got = first_answer(_metadata, attr, FIXTURE_TOUCH, addr);
+	struct perf_addrinfo got = first_answer(_metadata, attr, FIXTURE_TOUCH, addr).info;
 
 	expect_record(_metadata, addr, &got, expected);
 }

@@ -31,7 +31,7 @@ TEST_F(caches, a_cache_from_boot_is_named)
 	EXPECT_EQ(PERF_ADDRINFO_SLAB, info.type);
 	EXPECT_EQ(0, strncmp(info.name, "kmalloc-", strlen("kmalloc-")));
 	EXPECT_STREQ("-2k", strrchr(info.name, '-') ?: "");
-	expect_asked(_metadata, object.cache, IS(SLAB, "kmem_cache"));
+	expect_asked(_metadata, object.facts.cache, IS(SLAB, "kmem_cache"));
 }
 
 TEST_F(caches, a_name_of_31_bytes_is_whole)
@@ -65,7 +65,7 @@ TEST_F(caches, a_merged_cache_has_the_first_name_and_says_so)
 	expect_both_ends(_metadata, first, IS(SLAB, "fixture_first"));
 
 	second = get_region(_metadata, FIXTURE_MERGEABLE_OBJECT, size, "fixture_second");
-	if (second.cache != first.cache) {
+	if (second.facts.cache != first.facts.cache) {
 		TH_LOG("this boot does not merge caches");
 		expect_both_ends(_metadata, second, IS(SLAB, "fixture_second"));
 		return;
@@ -170,7 +170,16 @@ TEST_F(modules, the_classifier_names_itself)
 	expect_asked(_metadata, text, IS(MODULE, "perf_addrinfo"));
 }
 
-/* Runs @command, checks the two samples that the module takes as it loads, and returns them. */
+/* Memory that a module has given up is unmapped, or is spare room in a pool. */
+static void expect_no_module(struct __test_metadata *_metadata, __u64 addr)
+{
+	struct perf_addrinfo info = ask(_metadata, addr);
+
+	expect_record(_metadata, addr, &info,
+		      info.type == PERF_ADDRINFO_MODULE ? IS(MODULE) : IS(VMALLOC));
+}
+
+/* Runs @command, and checks and returns the first two samples that the module takes. */
 static int load_long_module(struct __test_metadata *_metadata, const char *command,
 			    struct answer *init, struct answer *lasting)
 {
@@ -194,11 +203,11 @@ TEST_F(modules, a_name_goes_when_the_memory_does)
 	struct answer init, lasting;
 
 	ASSERT_EQ(0, load_long_module(_metadata, "modprobe " LONG_MODULE, &init, &lasting));
-	expect_asked(_metadata, init.addr, IS(MODULE));
+	expect_no_module(_metadata, init.addr);
 	expect_asked(_metadata, lasting.addr, LONG_MODULE_CUT);
 
 	ASSERT_EQ(0, system("rmmod " LONG_MODULE));
-	expect_asked(_metadata, lasting.addr, IS(MODULE));
+	expect_no_module(_metadata, lasting.addr);
 }
 
 TEST_F(modules, a_module_that_fails_to_load_leaves_no_name)
@@ -207,8 +216,8 @@ TEST_F(modules, a_module_that_fails_to_load_leaves_no_name)
 	struct answer init, lasting;
 
 	ASSERT_NE(0, load_long_module(_metadata, command, &init, &lasting));
-	expect_asked(_metadata, init.addr, IS(MODULE));
-	expect_asked(_metadata, lasting.addr, IS(MODULE));
+	expect_no_module(_metadata, init.addr);
+	expect_no_module(_metadata, lasting.addr);
 }
 
 TEST_HARNESS_MAIN

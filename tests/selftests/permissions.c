@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The record is only for those who may profile the kernel.
+ * The records are only for those who may profile the kernel, and lookups only
+ * for those with CAP_PERFMON.
  */
 #include <linux/capability.h>
 #include <sys/syscall.h>
 
-#include "harness.h"
+#include "detail.h"
 
 #define PARANOID "/proc/sys/kernel/perf_event_paranoid"
 
@@ -38,18 +39,23 @@ FIXTURE_TEARDOWN(permissions)
 	EXPECT_LT(0, dprintf(self->paranoid_fd, "%ld", self->original));
 }
 
-TEST_F(permissions, exclude_kernel_makes_no_difference)
+static void drop_capabilities(struct __test_metadata *_metadata, bool keep_perfmon)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3] = {};
-	struct perf_event_attr attr = page_fault_attr(ADDR_AND_INFO);
 
-	if (variant->perfmon) {
+	if (keep_perfmon) {
 		caps[CAP_TO_INDEX(CAP_PERFMON)].permitted = CAP_TO_MASK(CAP_PERFMON);
 		caps[CAP_TO_INDEX(CAP_PERFMON)].effective = CAP_TO_MASK(CAP_PERFMON);
 	}
 	ASSERT_EQ(0, syscall(SYS_capset, &header, caps));
+}
 
+TEST_F(permissions, exclude_kernel_makes_no_difference)
+{
+	struct perf_event_attr attr = page_fault_attr(ADDR_AND_INFO);
+
+	drop_capabilities(_metadata, variant->perfmon);
 	EXPECT_EQ(variant->result, event_try_open(attr));
 	attr.exclude_kernel = 1;
 	EXPECT_EQ(variant->result, event_try_open(attr));
@@ -57,6 +63,26 @@ TEST_F(permissions, exclude_kernel_makes_no_difference)
 	/* It is the record that is refused, and not the event. */
 	attr.sample_type = PERF_SAMPLE_ADDR;
 	EXPECT_EQ(0, event_try_open(attr));
+}
+
+TEST_F(permissions, the_table_of_sites_goes_with_the_records)
+{
+	char byte;
+	int device;
+
+	drop_capabilities(_metadata, variant->perfmon);
+	device = open(PERF_ADDRINFO_DEVICE, O_RDONLY);
+	EXPECT_EQ(variant->result, device < 0 || read(device, &byte, 1) < 0 ? -errno : 0);
+}
+
+TEST_F(permissions, a_lookup_needs_perfmon_even_on_a_file_that_root_opened)
+{
+	int device = open_device(_metadata);
+	struct perf_addrinfo_answer answer;
+	__u64 addr = 0;
+
+	drop_capabilities(_metadata, variant->perfmon);
+	EXPECT_EQ(variant->perfmon ? 1 : -EACCES, look_up(device, &addr, &answer, 1));
 }
 
 TEST_HARNESS_MAIN

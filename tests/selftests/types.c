@@ -14,23 +14,6 @@ FIXTURE(types) {};
 FIXTURE_SETUP(types) { SKIP_UNLESS_SUPPORTED(); }
 FIXTURE_TEARDOWN(types) {}
 
-static __u64 symbol(struct __test_metadata *_metadata, const char *wanted)
-{
-	FILE *kallsyms = fopen("/proc/kallsyms", "r");
-	char line[1024], name[1024];
-	__u64 addr = 0;
-
-	ASSERT_NE(NULL, kallsyms);
-	while (!addr && fgets(line, sizeof(line), kallsyms)) {
-		if (!strstr(line, wanted) || sscanf(line, "%llx %*c %s", &addr, name) != 2 ||
-		    strcmp(name, wanted))
-			addr = 0;
-	}
-	fclose(kallsyms);
-	ASSERT_NE(0, addr) TH_LOG("kallsyms has no address for %s", wanted);
-	return addr;
-}
-
 TEST_F(types, values_that_are_not_pointers_are_invalid)
 {
 	const __u64 values[] = {
@@ -95,15 +78,6 @@ TEST_F(types, the_linear_map_ends_with_memory)
 	EXPECT_TRUE(last == PERF_ADDRINFO_LINEAR || last == PERF_ADDRINFO_SLAB);
 	expect_asked(_metadata, map.last + 1, IS(KERNEL));
 	expect_asked(_metadata, map.last + (1ULL << 40), IS(KERNEL));
-}
-
-static bool write_text(const char *path, const char *text)
-{
-	int fd = open(path, O_WRONLY);
-	bool written = write(fd, text, strlen(text)) > 0;
-
-	close(fd);
-	return written;
 }
 
 TEST_F(types, offline_memory_is_kernel)
@@ -194,13 +168,13 @@ TEST_F(types, a_stack_is_own_only_to_its_task)
 		    status == W_EXITCODE(PERF_ADDRINFO_LINEAR, 0));
 }
 
-TEST_F(types, the_module_area_is_module)
+TEST_F(types, the_unused_part_of_the_module_area_is_vmalloc)
 {
 	struct region area = find_region(_metadata, FIXTURE_MODULE_AREA);
 
 	expect_asked(_metadata, area.first - 1, IS(KERNEL));
-	EXPECT_EQ(PERF_ADDRINFO_MODULE, ask(_metadata, area.first).type);
-	expect_asked(_metadata, area.last, IS(MODULE));
+	EXPECT_NE(PERF_ADDRINFO_KERNEL, ask(_metadata, area.first).type);
+	expect_asked(_metadata, area.last, IS(VMALLOC));
 	expect_asked(_metadata, area.last + 1, IS(KERNEL));
 }
 

@@ -92,7 +92,7 @@ fn the_linear_map_is_linear_only_where_there_is_memory() {
 fn the_image_is_text_but_its_freed_gaps_are_not() {
     for machine in all_machines() {
         for part in &machine.layout.image {
-            expect_edges(&machine, part, (TEXT, b""), KERNEL);
+            expect_edges(&machine, &part.range, (TEXT, b""), KERNEL);
         }
     }
 }
@@ -111,7 +111,7 @@ fn the_own_stack_wins_wherever_it_lies() {
         (machine.layout.vmalloc.start, VMALLOC),
         (machine.layout.linear.start, LINEAR),
         // The idle task of the boot CPU has its stack in the image.
-        (machine.layout.image[2].start, TEXT),
+        (machine.layout.image[2].range.start, TEXT),
     ];
     for (start, around) in places {
         machine.stack = start + 0x4000..start + 0x8000;
@@ -123,8 +123,11 @@ fn the_own_stack_wins_wherever_it_lies() {
 fn a_module_is_named_and_generated_code_is_not() {
     for mut machine in all_machines() {
         let module = machine.add_module(b"ext4");
-        expect_edges(&machine, &module, (MODULE, b"ext4"), MODULE);
-        expect_edges(&machine, &machine.layout.modules, (MODULE, b""), KERNEL);
+        let generated = module.start + 0x8000..module.start + 0x9000;
+        machine.mappings.push((generated.clone(), 0));
+        expect_edges(&machine, &module, (MODULE, b"ext4"), VMALLOC);
+        expect_edges(&machine, &generated, (MODULE, b""), VMALLOC);
+        expect_edges(&machine, &machine.layout.modules, (VMALLOC, b""), KERNEL);
     }
 }
 

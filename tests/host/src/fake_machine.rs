@@ -4,25 +4,46 @@
 
 use crate::{
     abstractions::{
-        layout::Layout,
+        detail::{Kind, SiteHandle},
+        layout::{Layout, Section},
         record::Name,
-        slab::{CacheLabel, Raced},
+        snapshot::{CacheLabel, CpuArea, FolioState, PercpuCopy, Raced, Slots, Usage},
     },
-    classify::Machine,
+    machine::Machine,
 };
-use std::{cell::Cell, ops::Range};
+use std::{
+    cell::{Cell, RefCell},
+    collections::VecDeque,
+    ops::Range,
+};
 
+pub(crate) const PAGE: usize = 4096;
 pub(crate) const MIB: usize = 1 << 20;
+/// Each of the two nodes has this much.
 pub(crate) const MEMORY_SIZE: usize = 1024 * MIB;
+pub(crate) const SECOND_NODE: usize = 4096 * MIB;
+
+type Translation = Result<Option<usize>, Raced>;
 
 pub(crate) struct FakeMachine {
     pub(crate) layout: Layout,
     pub(crate) stack: Range<usize>,
     pub(crate) memory: Vec<Range<usize>>,
-    pub(crate) slabs: Vec<(Range<usize>, CacheLabel)>,
-    pub(crate) modules: Vec<(Range<usize>, Name)>,
+    pub(crate) slabs: Vec<(CacheLabel, Slots)>,
+    pub(crate) folios: Vec<FolioState>,
+    pub(crate) free_blocks: Vec<Range<usize>>,
+    pub(crate) modules: Vec<(Name, Section)>,
+    /// With the physical address of the start.
+    pub(crate) mappings: Vec<(Range<usize>, usize)>,
+    /// With the CPU and the per-CPU pointer of the start.
+    pub(crate) percpu: Vec<(Range<usize>, PercpuCopy)>,
+    pub(crate) module_percpu: Range<usize>,
+    pub(crate) cpu_areas: Vec<CpuArea>,
     /// How many of the next readings of a slab lose their race.
     pub(crate) races: Cell<usize>,
+    /// What the next readings give instead of the truth.
+    pub(crate) next_folios: RefCell<VecDeque<Option<FolioState>>>,
+    pub(crate) next_translations: RefCell<VecDeque<Translation>>,
 }
 
 impl FakeMachine {
@@ -39,44 +60,85 @@ impl FakeMachine {
                 user: 4096..half,
                 kernel: half.wrapping_neg()..0xfffffffffffff001,
                 linear: linear..vmalloc,
-                image: [(0, 13), (14, 19), (20, 22), (25, 28)]
-                    .map(|(start, end)| text + start * MIB..text + end * MIB),
+                image: [
+                    (0, 13, Kind::Code),
+                    (14, 19, Kind::Rodata),
+                    (20, 22, Kind::Data),
+                    (25, 26, Kind::Data),
+                    (27, 29, Kind::Bss),
+                ]
+                .map(|(start, end, kind)| Section {
+                    range: text + start * MIB..text + end * MIB,
+                    kind,
+                }),
                 modules: 0xffffffffc0000000..0xffffffffff000000,
                 vmalloc: vmalloc..vmalloc + vmalloc_size,
+                percpu_symbols: text + 23 * MIB..text + 23 * MIB + 0x30000,
+                vmemmap: 0xffffea0000000000..0xffffeb0000000000,
+                descriptor_size: 64,
+                entry_areas: 0xfffffe0000000000..0xfffffe8000000000,
+                exception_stacks: [0, 1, 2, 3, 4, 5]
+                    .map(|n| (8 + 3 * n) * PAGE..(10 + 3 * n) * PAGE),
+                fixmap: 0xffffffffff579000..0xffffffffff800000,
+                kasan_shadow: 0xffffec0000000000..0xfffffc0000000000,
             },
             stack: vmalloc + 0x10000..vmalloc + 0x14000,
             // The hole below 4 GiB.
-            memory: [0, 4096 * MIB]
+            memory: [0, SECOND_NODE]
                 .map(|start| linear + start..linear + start + MEMORY_SIZE)
                 .into(),
             slabs: Vec::new(),
+            folios: Vec::new(),
+            free_blocks: Vec::new(),
             modules: Vec::new(),
+            mappings: Vec::new(),
+            percpu: Vec::new(),
+            module_percpu: 0..0,
+            cpu_areas: Vec::new(),
             races: Cell::new(0),
+            next_folios: RefCell::default(),
+            next_translations: RefCell::default(),
         }
     }
 
     pub(crate) fn add_slab(&mut self, name: &[u8], merged: bool) -> Range<usize> {
         let start = self.layout.linear.start + (1 + self.slabs.len()) * MIB;
+        let slab = start..start + 8 * PAGE;
         let name = Name::new(name);
-        self.slabs
-            .push((start..start + 8 * 4096, CacheLabel { name, merged }));
-        start..start + 8 * 4096
+        let slots = Slots {
+            slab: slab.clone(),
+            slot_size: 64,
+            object_offset: 0,
+            object_size: 64,
+            is_kfence: false,
+        };
+        self.slabs.push((CacheLabel { name, merged }, slots));
+        slab
     }
 
     pub(crate) fn add_module(&mut self, name: &[u8]) -> Range<usize> {
         let start = self.layout.modules.start + (1 + self.modules.len()) * MIB;
-        self.modules.push((start..start + 4096, Name::new(name)));
-        start..start + 4096
+        let range = start..start + PAGE;
+        let section = Section {
+            range: range.clone(),
+            kind: Kind::Rodata,
+        };
+        self.modules.push((Name::new(name), section));
+        self.mappings.push((range.clone(), SECOND_NODE));
+        range
     }
 }
 
-fn owner<T: Copy>(owners: &[(Range<usize>, T)], address: usize) -> Option<T> {
-    let (_, owner) = owners.iter().find(|(range, _)| range.contains(&address))?;
-    Some(*owner)
+fn containing<T: Clone>(all: &[T], address: usize, range: fn(&T) -> &Range<usize>) -> Option<T> {
+    all.iter()
+        .find(|one| range(one).contains(&address))
+        .cloned()
 }
 
 impl Machine for FakeMachine {
+    /// Its address in the linear map.
     type Page = usize;
+    type Slab = (CacheLabel, Slots);
 
     fn layout(&self) -> &Layout {
         &self.layout
@@ -86,22 +148,85 @@ impl Machine for FakeMachine {
         self.stack.clone()
     }
 
-    fn page(&self, address: usize) -> Option<usize> {
-        let present = self.memory.iter().any(|bank| bank.contains(&address));
-        present.then_some(address)
+    fn translate(&self, address: usize) -> Translation {
+        let mapping = containing(&self.mappings, address, |(range, _)| range);
+        let truth = mapping.map(|(range, physical)| physical + (address - range.start));
+        self.next_translations
+            .borrow_mut()
+            .pop_front()
+            .unwrap_or(Ok(truth))
     }
 
-    fn slab_cache(&self, page: &usize) -> Result<Option<CacheLabel>, Raced> {
+    fn page(&self, address: usize) -> Option<usize> {
+        containing(&self.memory, address, |bank| bank).map(|_| address)
+    }
+
+    fn physical_page(&self, physical: usize) -> Option<usize> {
+        self.page(self.layout.linear.start + physical)
+    }
+
+    fn node(&self, page: &usize) -> u16 {
+        self.memory[1].contains(page).into()
+    }
+
+    fn folio(&self, page: &usize) -> Option<FolioState> {
+        let start = page - page % PAGE;
+        let unused = FolioState {
+            range: start..start + PAGE,
+            usage: Usage::Unreferenced,
+            site: None,
+        };
+        let truth = containing(&self.folios, *page, |folio| &folio.range).unwrap_or(unused);
+        self.next_folios
+            .borrow_mut()
+            .pop_front()
+            .unwrap_or(Some(truth))
+    }
+
+    fn free_block(&self, page: &usize) -> Option<Range<usize>> {
+        containing(&self.free_blocks, *page, |block| block)
+    }
+
+    fn slab(&self, page: &usize) -> Result<Option<Self::Slab>, Raced> {
         match self.races.get().checked_sub(1) {
             Some(left) => {
                 self.races.set(left);
                 Err(Raced)
             }
-            None => Ok(owner(&self.slabs, *page)),
+            None => Ok(containing(&self.slabs, *page, |(_, slots)| &slots.slab)),
         }
     }
 
-    fn module_name(&self, address: usize) -> Option<Name> {
-        owner(&self.modules, address)
+    fn cache_label(&self, slab: &Self::Slab) -> CacheLabel {
+        slab.0
+    }
+
+    fn slots(&self, slab: &Self::Slab) -> Slots {
+        slab.1.clone()
+    }
+
+    /// Each slot has a site of its own, which is its number.
+    fn object_site(&self, _: &Self::Slab, slot: usize) -> Option<SiteHandle> {
+        Some(SiteHandle(slot as u64))
+    }
+
+    fn module_section(&self, address: usize) -> Option<(Name, Section)> {
+        containing(&self.modules, address, |(_, section)| &section.range)
+    }
+
+    fn percpu(&self, address: usize) -> Option<PercpuCopy> {
+        let (range, start) = containing(&self.percpu, address, |(range, _)| range)?;
+        Some(PercpuCopy {
+            pointer: start.pointer + (address - range.start),
+            ..start
+        })
+    }
+
+    fn is_module_percpu(&self, pointer: usize) -> bool {
+        self.module_percpu.contains(&pointer)
+    }
+
+    fn cpu_area(&self, address: usize) -> Option<CpuArea> {
+        containing(&self.cpu_areas, address, |area| &area.range)
     }
 }

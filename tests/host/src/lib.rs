@@ -8,7 +8,13 @@
 mod abstractions;
 #[path = "../../../src/classify.rs"]
 mod classify;
+#[path = "../../../src/describe/mod.rs"]
+mod describe;
+#[path = "../../../src/machine.rs"]
+mod machine;
 
 mod classify_tests;
+mod describe_tests;
 mod fake_machine;
+mod percpu_tests;
 mod protocol_tests;

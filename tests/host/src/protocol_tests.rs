@@ -4,7 +4,10 @@
 //!
 //! Memory is sequentially consistent here, so this says nothing about the barriers.
 
-use crate::abstractions::slab::protocol::{read_cache_word, PageLoads, Raced};
+use crate::abstractions::{
+    slab::protocol::{find_slab, PageLoads},
+    snapshot::Raced,
+};
 use std::cell::{Cell, RefCell};
 
 /// The page that is asked about. Page 0 is its head whenever it is a tail.
@@ -94,8 +97,9 @@ impl PageLoads for Reader<'_> {
         Some(if self.load().asked_is_tail { 0 } else { ASKED })
     }
 
-    fn is_within(&self, head: usize) -> bool {
-        head == ASKED || self.load().descriptors[head].pages > 1
+    fn order_reaching(&self, head: usize) -> Option<u32> {
+        let order = self.load().descriptors[head].pages.max(1).ilog2();
+        (head == ASKED || order > 0).then_some(order)
     }
 
     fn is_slab(&self, head: usize) -> bool {
@@ -170,9 +174,13 @@ fn head_becomes_a_smaller_slab() -> History {
         .allocate_slab(0, 1, 0xb000)
 }
 
+fn read_cache_word(reader: &Reader<'_>) -> Answer {
+    Ok(find_slab(reader)?.map(|slab| slab.cache_word))
+}
+
 #[track_caller]
 fn expect_no_wrong_name(history: &History) {
-    let outcomes = explore(history, |reader| read_cache_word(reader));
+    let outcomes = explore(history, read_cache_word);
     assert_eq!(outcomes.wrong, 0, "{outcomes:?}");
     assert!(outcomes.named > 0 && outcomes.raced > 0, "{outcomes:?}");
 }
@@ -192,11 +200,47 @@ fn a_stale_head_gives_no_wrong_name() {
     expect_no_wrong_name(&head_becomes_a_smaller_slab());
 }
 
+/// An allocation tag is read in this way. Here the later load is of the cache word again.
+#[test]
+fn a_later_load_is_passed_on_only_if_it_is_of_the_same_slab() {
+    let read_again = |vouch: bool| {
+        explore(&reused_by_another_cache(ASKED, 1), |reader| {
+            let Some(slab) = find_slab(reader)?.filter(|slab| slab.cache_word != 0) else {
+                return Ok(None);
+            };
+            let later = reader.cache_word(slab.head);
+            let later = if vouch {
+                slab.vouch_for(reader, later)?
+            } else {
+                later
+            };
+            Ok(Some(if later == slab.cache_word {
+                later
+            } else {
+                FREE_LIST_POINTER
+            }))
+        })
+    };
+    assert_eq!(read_again(true).wrong, 0);
+    assert!(read_again(false).wrong > 0);
+}
+
 #[test]
 fn a_slab_that_stays_is_always_named() {
     let settled = *History::new().allocate_slab(0, 2, 0xa000).0.last().unwrap();
-    let outcomes = explore(&History(vec![settled]), |reader| read_cache_word(reader));
+    let outcomes = explore(&History(vec![settled]), read_cache_word);
     assert_eq!((outcomes.named, outcomes.raced, outcomes.wrong), (1, 0, 0));
+}
+
+#[test]
+fn a_slab_is_found_with_its_order() {
+    let history = History::new().allocate_slab(0, 2, 0xa000);
+    let reader = Reader {
+        history: &history,
+        instants: RefCell::new(vec![history.0.len() - 1]),
+        loads: Cell::new(0),
+    };
+    assert_eq!(find_slab(&reader).unwrap().unwrap().order, 1);
 }
 
 #[test]

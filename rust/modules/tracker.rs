@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Keeps a table of the memory of modules up to date.
+
+use super::{
+    super::{
+        bindings,
+        detail::Kind,
+        notifier,
+        range_map::{RangeMap, Update},
+        record::Name,
+        sites::TagArray,
+    },
+    loaded::{live_modules, Module},
+};
+use core::ops::Range;
+use kernel::{
+    bindings::{
+        module_state, module_state_MODULE_STATE_COMING as COMING,
+        module_state_MODULE_STATE_LIVE as LIVE, notifier_block,
+    },
+    new_mutex,
+    prelude::*,
+    sync::atomic::{Atomic, Relaxed},
+};
+
+/// One region of a module's memory. It holds copies, so it does not need the module to exist.
+#[derive(Clone, Copy)]
+pub(super) struct Region {
+    pub(super) name: Name,
+    pub(super) contents: Contents,
+    /// The address of the `struct module`, only ever compared.
+    owner: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Contents {
+    Lasting(Kind),
+    Init(Kind),
+    /// The range is one of per-CPU pointers, and not of addresses.
+    PercpuSymbols,
+    Tags {
+        first_handle: u64,
+    },
+}
+
+impl Region {
+    #[inline]
+    pub(super) fn tag_array(&self, range: &Range<usize>) -> Option<TagArray> {
+        match self.contents {
+            Contents::Tags { first_handle } => Some(TagArray {
+                range: range.clone(),
+                first_handle,
+            }),
+            _ => None,
+        }
+    }
+}
+
+/// # Invariants
+///
+/// The module of each region in `regions` stays loaded for as long as that is locked, because its
+/// going waits for the lock. A region of tags comes from [`TagArray::find`].
+#[pin_data]
+pub(super) struct Tracker {
+    #[pin]
+    regions: RangeMap<Region>,
+    next_handle: Atomic<u64>,
+}
+
+impl Tracker {
+    pub(super) fn new(next_handle: u64) -> impl PinInit<Self, Error> {
+        // INVARIANT: There is no region.
+        try_pin_init!(Self {
+            regions <- RangeMap::new(new_mutex!(())),
+            next_handle: Atomic::new(next_handle),
+        })
+    }
+
+    #[inline]
+    pub(super) fn regions(&self) -> &RangeMap<Region> {
+        &self.regions
+    }
+
+    /// A module that is still coming is left to its notification: if its load fails early enough,
+    /// nobody is told that it went.
+    ///
+    /// # Safety
+    ///
+    /// `self` is on the notifier chain.
+    pub(super) unsafe fn add_live_modules(&self) -> Result {
+        let mut regions = self.regions.update();
+        let modules = live_modules()?;
+        regions.add(modules.iter().flat_map(|&module| {
+            // SAFETY: It was live while we held the lock, so we have yet to be told of its going.
+            self.regions_of(&unsafe { Module::from_raw(module) }, LIVE)
+        }))
+    }
+
+    /// A module is announced as coming, live and going. The loader frees its init memory after the
+    /// second, and the rest after the third.
+    fn follow(
+        &self,
+        regions: &mut Update<'_, Region>,
+        module: &Module,
+        state: module_state,
+    ) -> Result {
+        let is_its = |region: &Region| region.owner == module.id();
+        match state {
+            COMING => {}
+            LIVE => regions
+                .retire(|region| is_its(region) && matches!(region.contents, Contents::Init(_))),
+            _ => {
+                regions.retire(is_its);
+                return Ok(());
+            }
+        }
+        regions.add(self.regions_of(module, state))
+    }
+
+    fn regions_of(
+        &self,
+        module: &Module,
+        state: module_state,
+    ) -> impl Iterator<Item = (Range<usize>, Region)> {
+        let lasting = module
+            .lasting_sections()
+            .map(|(range, kind)| (range, Contents::Lasting(kind)));
+        let percpu = (module.percpu_symbols(), Contents::PercpuSymbols);
+        let init = (state == COMING).then(|| {
+            module
+                .init_sections()
+                .map(|(range, kind)| (range, Contents::Init(kind)))
+        });
+        let tags = (state == LIVE).then(|| {
+            let range = module.tags();
+            let first_handle = self.next_handle.fetch_add(TagArray::count(&range), Relaxed);
+            (range, Contents::Tags { first_handle })
+        });
+
+        let (name, owner) = (module.name(), module.id());
+        let always = Iterator::chain(lasting.into_iter(), [percpu]);
+        let sometimes = Iterator::chain(init.into_iter().flatten(), tags);
+        let all = Iterator::chain(always, sometimes);
+        all.map(move |(range, contents)| {
+            (
+                range,
+                Region {
+                    name,
+                    contents,
+                    owner,
+                },
+            )
+        })
+    }
+}
+
+// SAFETY: Both use the module chain, which is blocking, and passes a state and a module.
+unsafe impl notifier::Listener for Tracker {
+    unsafe fn register(block: *mut notifier_block) -> c_int {
+        // SAFETY: The safety requirements are the same.
+        unsafe { bindings::register_module_notifier(block) }
+    }
+
+    unsafe fn unregister(block: *mut notifier_block) {
+        // SAFETY: The safety requirements are the same.
+        unsafe { bindings::unregister_module_notifier(block) };
+    }
+
+    unsafe fn notify(&self, action: c_ulong, data: *mut c_void) {
+        // SAFETY: The loader waits for this call, and only it changes the module's memory.
+        let module = unsafe { Module::from_raw(data.cast()) };
+        // INVARIANT: A module that has been announced will be announced as going.
+        if self
+            .follow(&mut self.regions.update(), &module, action as module_state)
+            .is_err()
+        {
+            pr_warn!("out of memory: samples may not name the module that is being loaded\n");
+        }
+    }
+}

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A map from ranges of addresses to values, which can be searched in NMI.
+
+use super::rcu::ReadSection;
+use core::{ops::Range, ptr};
+use kernel::{
+    bindings::{call_rcu, callback_head},
+    container_of,
+    prelude::*,
+    sync::{
+        atomic::{Acquire, Atomic, AtomicFlag, Relaxed, Release},
+        rcu::rcu_barrier,
+        Mutex, MutexGuard,
+    },
+    types::Opaque,
+};
+
+/// Ranges that do not overlap, in a sorted table under RCU.
+///
+/// Adding takes a new table. Removing is done in place, because it must not fail: a range that is
+/// missing costs an answer, but one that is stale gives a wrong one.
+///
+/// # Invariants
+///
+/// `table` is null or comes from `KBox::into_raw`. It is replaced only with `updating` held, and
+/// freed only an RCU grace period after that, or with `self`.
+#[pin_data(PinnedDrop)]
+pub(super) struct RangeMap<T: Value> {
+    table: Atomic<*mut Table<T>>,
+    #[pin]
+    updating: Mutex<()>,
+}
+
+/// Old tables are dropped in a softirq, so a value must have nothing to drop.
+pub(super) trait Value: Copy + Send + Sync + 'static {}
+impl<T: Copy + Send + Sync + 'static> Value for T {}
+
+struct Table<T> {
+    entries: KVVec<Entry<T>>,
+    rcu: Opaque<callback_head>,
+}
+
+struct Entry<T> {
+    range: Range<usize>,
+    value: T,
+    retired: AtomicFlag,
+}
+
+impl<T> Entry<T> {
+    #[inline]
+    fn live(&self) -> Option<(&Range<usize>, &T)> {
+        (!self.retired.load(Relaxed)).then_some((&self.range, &self.value))
+    }
+}
+
+impl<T: Value> RangeMap<T> {
+    /// The caller makes the lock, so that each map has a lockdep class of its own.
+    pub(super) fn new(lock: impl PinInit<Mutex<()>>) -> impl PinInit<Self> {
+        // INVARIANT: `table` is null.
+        pin_init!(Self {
+            table: Atomic::new(ptr::null_mut()),
+            updating <- lock,
+        })
+    }
+
+    /// A range that held `address` at some instant during the call.
+    #[inline]
+    pub(super) fn find<'a>(
+        &'a self,
+        address: usize,
+        _: &'a ReadSection,
+    ) -> Option<(&'a Range<usize>, &'a T)> {
+        // SAFETY: By the invariant, since `'a` is within a read-side section.
+        let entries = &unsafe { self.table.load(Acquire).as_ref() }?.entries;
+        let index = count_starting_by(entries, address).checked_sub(1)?;
+        entries
+            .get(index)?
+            .live()
+            .filter(|(range, _)| range.contains(&address))
+    }
+
+    pub(super) fn update(&self) -> Update<'_, T> {
+        Update {
+            map: self,
+            _guard: self.updating.lock(),
+        }
+    }
+}
+
+#[pinned_drop]
+impl<T: Value> PinnedDrop for RangeMap<T> {
+    fn drop(self: Pin<&mut Self>) {
+        let table = self.table.load(Acquire);
+        if !table.is_null() {
+            // SAFETY: By the invariant. Readers borrow `self`, so there are none.
+            drop(unsafe { KBox::from_raw(table) });
+        }
+        // The callbacks for older tables are this module's code.
+        rcu_barrier();
+    }
+}
+
+/// `partition_point()` would link an overflow panic into the sample path.
+#[inline]
+fn count_starting_by<T>(entries: &[Entry<T>], address: usize) -> usize {
+    let (mut low, mut high) = (0, entries.len());
+    while low < high {
+        let middle = usize::midpoint(low, high);
+        match entries.get(middle) {
+            Some(entry) if entry.range.start <= address => low = middle.wrapping_add(1),
+            _ => high = middle,
+        }
+    }
+    low
+}
+
+/// The right to change a map.
+pub(super) struct Update<'a, T: Value> {
+    map: &'a RangeMap<T>,
+    _guard: MutexGuard<'a, ()>,
+}
+
+impl<T: Value> Update<'_, T> {
+    fn entries(&self) -> &[Entry<T>] {
+        // SAFETY: By the invariant of `RangeMap`: we hold the lock, and `add` needs `&mut self`.
+        unsafe { self.map.table.load(Acquire).as_ref() }.map_or(&[], |table| &table.entries)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&Range<usize>, &T)> + Clone {
+        self.entries().iter().filter_map(Entry::live)
+    }
+
+    pub(super) fn retire(&self, condition: impl Fn(&T) -> bool) {
+        for entry in self
+            .entries()
+            .iter()
+            .filter(|entry| condition(&entry.value))
+        {
+            entry.retired.store(true, Relaxed);
+        }
+    }
+
+    /// Adds all or none. It skips a range that is empty, or that overlaps one that is there.
+    pub(super) fn add(&mut self, new: impl Iterator<Item = (Range<usize>, T)>) -> Result {
+        let mut entries = KVVec::with_capacity(self.entries().len(), GFP_KERNEL)?;
+        let old = self.iter().map(|(range, value)| (range.clone(), *value));
+        for (range, value) in Iterator::chain(old, new) {
+            insert(&mut entries, range, value)?;
+        }
+        let rcu = Opaque::zeroed();
+        let table = KBox::into_raw(KBox::new(Table { entries, rcu }, GFP_KERNEL)?);
+
+        // INVARIANT: We hold the lock, and the old table is freed after a grace period.
+        let old = self.map.table.xchg(table, Release);
+        if !old.is_null() {
+            // SAFETY: By the invariant `old` is valid, and only this call will free it.
+            unsafe { call_rcu((*old).rcu.get(), Some(free_callback::<T>)) };
+        }
+        Ok(())
+    }
+}
+
+fn insert<T>(entries: &mut KVVec<Entry<T>>, range: Range<usize>, value: T) -> Result {
+    if range.is_empty() {
+        return Ok(());
+    }
+    let index = count_starting_by(entries, range.end.wrapping_sub(1));
+    let before = index.checked_sub(1).and_then(|index| entries.get(index));
+    if before.is_some_and(|entry| entry.range.end > range.start) {
+        return Ok(());
+    }
+
+    entries.reserve(1, GFP_KERNEL)?;
+    let retired = AtomicFlag::new(false);
+    let entry = Entry {
+        range,
+        value,
+        retired,
+    };
+    entries
+        .insert_within_capacity(index, entry)
+        .map_err(|_| ENOMEM)
+}
+
+/// # Safety
+///
+/// `head` is that of a table from `KBox::into_raw`, which has no other user.
+unsafe extern "C" fn free_callback<T>(head: *mut callback_head) {
+    // SAFETY: By the safety requirements.
+    drop(unsafe {
+        KBox::from_raw(container_of!(Opaque::cast_from(head), Table<T>, rcu).cast_mut())
+    });
+}

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `/dev/perf_addrinfo`, which classifies any address on request and lists the allocation sites.
+
+use crate::{
+    abstractions::{
+        device::OpenFile,
+        perf,
+        rcu::ReadSection,
+        uapi::{Lookup, ANSWER_SIZE, IOC_LOOKUP, LOOKUP_MAX},
+    },
+    running_kernel::RunningKernel,
+    site_table,
+};
+use kernel::{
+    iov::IovIterDest,
+    new_mutex,
+    prelude::*,
+    sync::{Arc, Mutex},
+    task::might_sleep,
+    uaccess::UserSlice,
+};
+
+/// One open file of the device.
+#[pin_data]
+pub(crate) struct LookupFile {
+    kernel: Arc<RunningKernel>,
+    /// Taken anew by each read from the start, so that the reads that follow fit together.
+    #[pin]
+    site_table: Mutex<KVVec<u8>>,
+}
+
+impl OpenFile for LookupFile {
+    type Shared = Arc<RunningKernel>;
+
+    /// Whoever may record samples may read the table that goes with them.
+    fn open(kernel: &Arc<RunningKernel>) -> Result<Pin<KBox<Self>>> {
+        perf::check_may_profile_kernel()?;
+        let file = pin_init!(Self {
+            kernel: kernel.clone(),
+            site_table <- new_mutex!(KVVec::new()),
+        });
+        KBox::pin_init(file, GFP_KERNEL)
+    }
+
+    fn read(&self, position: &mut i64, destination: &mut IovIterDest<'_>) -> Result<usize> {
+        let mut table = self.site_table.lock();
+        if *position == 0 {
+            *table = site_table::as_text(self.kernel.modules())?;
+        }
+        let is_due = !destination.is_empty() && (0..table.len() as i64).contains(position);
+        match destination.simple_read_from_buffer(position, &table)? {
+            0 if is_due => Err(EFAULT),
+            copied => Ok(copied),
+        }
+    }
+
+    fn ioctl(&self, command: u32, argument: UserPtr) -> Result<isize> {
+        if command != IOC_LOOKUP {
+            return Err(ENOTTY);
+        }
+        // Unlike samples, a batch can map all of memory: `perf_event_paranoid` does not open it.
+        if !perf::is_perfmon_capable() {
+            return Err(EACCES);
+        }
+        perf::check_may_profile_kernel()?;
+        self.look_up(
+            &UserSlice::new(argument, size_of::<Lookup>())
+                .reader()
+                .read()?,
+        )
+    }
+}
+
+impl LookupFile {
+    fn look_up(&self, batch: &Lookup) -> Result<isize> {
+        if batch.flags != 0 {
+            return Err(EINVAL);
+        }
+        if batch.count > LOOKUP_MAX {
+            return Err(E2BIG);
+        }
+        let array = |start: u64, item_size: usize| {
+            let size = item_size.saturating_mul(batch.count as usize);
+            UserSlice::new(UserPtr::from_addr(start as usize), size)
+        };
+        let mut addresses = array(batch.addrs, size_of::<u64>()).reader();
+        let mut answers = array(batch.answers, ANSWER_SIZE).writer();
+
+        for answered in 0..batch.count as isize {
+            if current!().signal_pending() {
+                return if answered == 0 {
+                    Err(ERESTARTSYS)
+                } else {
+                    Ok(answered)
+                };
+            }
+            let address = addresses.read::<u64>()? as usize;
+            let (record, detail) =
+                ReadSection::enter(|section| self.kernel.describe(address, section));
+            answers.write(&record)?;
+            answers.write(&detail)?;
+            might_sleep();
+        }
+        Ok(batch.count as isize)
+    }
+}

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `/dev/perf_addrinfo`, as `uapi/perf_addrinfo_lookup.h` defines it.
+
+use crate::record::Records;
+use anyhow::{anyhow, Context, Result};
+use std::{collections::HashMap, fs, io, os::fd::AsRawFd, path::Path};
+
+const PATH: &str = "/dev/perf_addrinfo";
+const LOOKUP_MAX: usize = 65536;
+const IOC_LOOKUP: libc::Ioctl = libc::_IOW::<Lookup>(b'$' as u32, 0x10);
+
+#[repr(C)]
+struct Lookup {
+    addrs: u64,
+    answers: u64,
+    count: u32,
+    flags: u32,
+}
+
+/// While this is open the module stays, and so do the meanings of its site handles.
+pub struct Device(fs::File);
+
+impl Device {
+    pub fn open() -> Result<Self> {
+        let device = Self(fs::File::open(PATH).map_err(explain)?);
+        // A refusal should come before anybody types.
+        device.ask(&[], &mut []).map_err(explain)?;
+        Ok(device)
+    }
+
+    pub fn classify(&self, addresses: &[u64]) -> Result<Vec<Records>> {
+        let mut answers = vec![Records::default(); addresses.len()];
+        let mut done = 0;
+        while done < addresses.len() {
+            match self.ask(&addresses[done..], &mut answers[done..]) {
+                Ok(count) => done += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(explain(error)),
+            }
+        }
+        Ok(answers)
+    }
+
+    /// Returns how many of the addresses were answered.
+    fn ask(&self, addresses: &[u64], answers: &mut [Records]) -> io::Result<usize> {
+        let batch = Lookup {
+            addrs: addresses.as_ptr() as u64,
+            answers: answers.as_mut_ptr() as u64,
+            count: addresses.len().min(answers.len()).min(LOOKUP_MAX) as u32,
+            flags: 0,
+        };
+        // SAFETY: Both arrays have `count` items or more, and any bytes make `Records`.
+        let answered = unsafe { libc::ioctl(self.0.as_raw_fd(), IOC_LOOKUP, &raw const batch) };
+        usize::try_from(answered).map_err(|_| io::Error::last_os_error())
+    }
+
+    /// The allocation sites, by their handles.
+    pub fn sites(&self) -> Result<HashMap<u64, String>> {
+        let table = fs::read_to_string(PATH).context(PATH)?;
+        let rows = table.lines().filter_map(|line| {
+            let (handle, site) = line.split_once(' ')?;
+            Some((handle.parse().ok()?, site.to_owned()))
+        });
+        Ok(rows.collect())
+    }
+}
+
+fn explain(error: io::Error) -> anyhow::Error {
+    match error.raw_os_error() {
+        Some(libc::ENOENT) if Path::new("/sys/module/perf_addrinfo").exists() => {
+            anyhow!("perf_addrinfo is loaded, but {PATH} is missing: in a container, pass it in")
+        }
+        Some(libc::ENOENT | libc::ENODEV) => {
+            anyhow!("perf_addrinfo is not loaded: run 'modprobe perf_addrinfo'")
+        }
+        Some(libc::EACCES) => anyhow!("looking up addresses needs CAP_PERFMON: run it with sudo"),
+        Some(libc::EPERM) => anyhow!(
+            "{PATH}: not permitted. Kernel lockdown forbids it, if that is on: see kernel_lockdown(7)"
+        ),
+        _ => anyhow::Error::new(error).context(PATH),
+    }
+}

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The kernel's symbols, from `/proc/kallsyms`.
+
+use crate::text;
+use anyhow::{bail, Context, Result};
+use std::{cell::OnceCell, fs, ops::Range};
+
+const PATH: &str = "/proc/kallsyms";
+/// The linker's marks for where something ends. What follows one is no part of it.
+const END_MARKS: &[&str] = &["__stop_", "__end_", "_edata", "__bss_stop", "__brk_limit"];
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Symbol {
+    pub address: u64,
+    pub name: String,
+    pub module: Option<String>,
+    /// Its address is then a per-CPU pointer, and no CPU's copy is there.
+    pub is_percpu: bool,
+}
+
+pub struct Kallsyms {
+    /// In order of `is_percpu` and address, with the best name for each address first.
+    symbols: Vec<Symbol>,
+    by_name: OnceCell<Vec<usize>>,
+    percpu_start: u64,
+}
+
+impl Kallsyms {
+    pub fn load() -> Result<Self> {
+        let listing = fs::read(PATH).context(PATH)?;
+        Self::parse(
+            &String::from_utf8(listing).unwrap_or_else(|bad| text::from_bytes(bad.as_bytes())),
+        )
+    }
+
+    fn parse(listing: &str) -> Result<Self> {
+        let mut symbols: Vec<Symbol> = listing.lines().filter_map(parse_line).collect();
+        if symbols.iter().all(|symbol| symbol.address == 0) {
+            bail!("{PATH} hides its addresses: that takes CAP_SYSLOG, and kernel.kptr_restrict below 2");
+        }
+
+        let mark = |name| {
+            symbols
+                .iter()
+                .find(|s| s.name == name)
+                .map_or(0, |s| s.address)
+        };
+        let percpu_start = mark("__per_cpu_start");
+        let (of_kernel, image) = (
+            percpu_start..mark("__per_cpu_end"),
+            mark("_text")..mark("_end"),
+        );
+        for symbol in &mut symbols {
+            // Those of modules follow the kernel's, so they seem to be in the kernel's image.
+            let range = if symbol.module.is_some() {
+                &image
+            } else {
+                &of_kernel
+            };
+            symbol.is_percpu = range.contains(&symbol.address);
+        }
+
+        symbols.sort_by_key(|symbol| {
+            let underscores = symbol.name.bytes().take_while(|&byte| byte == b'_').count();
+            (
+                symbol.is_percpu,
+                symbol.address,
+                is_end_mark(symbol),
+                underscores,
+            )
+        });
+        Ok(Self {
+            symbols,
+            by_name: OnceCell::new(),
+            percpu_start,
+        })
+    }
+
+    /// The last symbol before `address`, or at it, in the section that starts at `section`.
+    pub fn at(&self, address: u64, section: u64) -> Option<&Symbol> {
+        self.nearest(false, address)
+            .filter(|symbol| symbol.address >= section)
+    }
+
+    /// The per-CPU variable at an offset from `__per_cpu_start`, and the offset in it.
+    pub fn percpu_at(&self, offset: u64) -> Option<(&Symbol, u64)> {
+        let pointer = self.percpu_start.wrapping_add(offset);
+        self.nearest(true, pointer)
+            .map(|symbol| (symbol, pointer - symbol.address))
+    }
+
+    fn nearest(&self, is_percpu: bool, address: u64) -> Option<&Symbol> {
+        let key = |symbol: &Symbol| (symbol.is_percpu, symbol.address);
+        let after = self
+            .symbols
+            .partition_point(|s| key(s) <= (is_percpu, address));
+        let last = key(self.symbols[..after].last()?);
+        let best = &self.symbols[self.symbols.partition_point(|s| key(s) < last)];
+        (best.is_percpu == is_percpu && !is_end_mark(best)).then_some(best)
+    }
+
+    /// All that have this name, as static symbols of different files may.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &Symbol> {
+        let name_of = |&index: &usize| self.symbols[index].name.as_str();
+        let by_name = self.by_name.get_or_init(|| {
+            let mut indices: Vec<usize> = (0..self.symbols.len()).collect();
+            indices.sort_by_key(name_of);
+            indices
+        });
+        let found = Range {
+            start: by_name.partition_point(|index| name_of(index) < name),
+            end: by_name.partition_point(|index| name_of(index) <= name),
+        };
+        by_name[found].iter().map(|&index| &self.symbols[index])
+    }
+
+    /// The address of a symbol of the kernel's own, unless there are none or several.
+    pub fn address_of(&self, name: &str) -> Option<u64> {
+        let mut found = self
+            .symbols
+            .iter()
+            .filter(|s| s.module.is_none() && s.name == name);
+        found
+            .next()
+            .filter(|_| found.next().is_none())
+            .map(|symbol| symbol.address)
+    }
+}
+
+fn parse_line(line: &str) -> Option<Symbol> {
+    let mut words = line.split_ascii_whitespace();
+    Some(Symbol {
+        address: u64::from_str_radix(words.next()?, 16).ok()?,
+        name: words.nth(1)?.to_owned(),
+        module: words
+            .next()
+            .map(|module| module.trim_matches(['[', ']']).to_owned()),
+        is_percpu: false,
+    })
+}
+
+fn is_end_mark(symbol: &Symbol) -> bool {
+    END_MARKS.iter().any(|mark| symbol.name.starts_with(mark))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LISTING: &str = "\
+1000 T _text
+1000 T startup
+1100 t helper
+1200 t helper
+2000 D __stop_tags
+3000 D __per_cpu_start
+3000 D first_percpu
+3040 D runqueues
+3100 D __per_cpu_end
+3100 b in_bss
+4000 B _end
+3110 d counter\t[mod]
+9000 t probe\t[mod]
+";
+
+    fn kallsyms() -> Kallsyms {
+        Kallsyms::parse(LISTING).unwrap()
+    }
+
+    #[test]
+    fn an_address_gets_the_best_symbol_of_its_own_section() {
+        let kallsyms = kallsyms();
+        let at = |address, section| kallsyms.at(address, section).map(|s| s.name.as_str());
+        assert_eq!(at(0xfff, 0), None);
+        assert_eq!(at(0x10ff, 0x1000), Some("startup"));
+        assert_eq!(at(0x1100, 0x1000), Some("helper"));
+        assert_eq!(at(0x1900, 0x1800), None);
+        assert_eq!(at(0x2008, 0x1000), None);
+    }
+
+    #[test]
+    fn the_percpu_variables_of_modules_do_not_mix_with_the_image() {
+        let kallsyms = kallsyms();
+        assert_eq!(kallsyms.at(0x3118, 0x3100).unwrap().name, "in_bss");
+        for (offset, name, within) in [
+            (0, "first_percpu", 0),
+            (0x48, "runqueues", 8),
+            (0x118, "counter", 8),
+        ] {
+            let (symbol, found_within) = kallsyms.percpu_at(offset).unwrap();
+            assert_eq!((symbol.name.as_str(), found_within), (name, within));
+        }
+    }
+
+    #[test]
+    fn a_name_may_have_several_addresses() {
+        let kallsyms = kallsyms();
+        let addresses: Vec<u64> = kallsyms.named("helper").map(|s| s.address).collect();
+        assert_eq!(addresses, [0x1100, 0x1200]);
+        assert_eq!(kallsyms.address_of("helper"), None);
+        assert_eq!(kallsyms.address_of("startup"), Some(0x1000));
+    }
+
+    #[test]
+    fn hidden_addresses_are_an_error() {
+        let error = Kallsyms::parse("0000000000000000 T _text\n").err().unwrap();
+        assert!(error.to_string().contains("kptr_restrict"));
+    }
+}

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The running kernel: its own answers, and what `/proc` and `/sys` add to them.
+
+mod boot_structures;
+mod device;
+mod kallsyms;
+mod kcore;
+mod resolve;
+mod slab_aliases;
+mod source;
+mod vmallocinfo;
+
+use crate::{answer::Answer, record::Records};
+use anyhow::Result;
+use boot_structures::Structure;
+use device::Device;
+use kallsyms::Kallsyms;
+use kcore::Kcore;
+use source::Source;
+use std::{collections::HashMap, fs};
+use vmallocinfo::Areas;
+
+pub struct LiveKernel {
+    device: Device,
+    modules: Vec<String>,
+    kallsyms: Source<Kallsyms>,
+    sites: Source<HashMap<u64, String>>,
+    merged_caches: Source<Vec<Vec<String>>>,
+    areas: Source<Areas>,
+    structures: Source<Vec<Structure>>,
+    kcore: Source<Kcore>,
+}
+
+impl LiveKernel {
+    pub fn open() -> Result<Self> {
+        Ok(Self {
+            device: Device::open()?,
+            modules: Vec::new(),
+            kallsyms: Source::new("symbols"),
+            sites: Source::new("allocation sites"),
+            merged_caches: Source::new("aliases of merged caches"),
+            areas: Source::new("owners of vmalloc areas"),
+            structures: Source::new("names for boot-time structures"),
+            kcore: Source::new("kernel variables"),
+        })
+    }
+
+    /// For use before each batch, since input may go on for days.
+    pub fn forget_what_may_have_changed(&mut self) {
+        self.areas.forget();
+        let modules = loaded_modules();
+        if modules != self.modules {
+            self.modules = modules;
+            self.kallsyms.forget();
+            self.sites.forget();
+            self.merged_caches.forget();
+        }
+    }
+
+    pub fn look_up<'a>(
+        &'a self,
+        addresses: &'a [u64],
+    ) -> Result<impl Iterator<Item = Answer> + 'a> {
+        let records = self.device.classify(addresses)?;
+        Ok(addresses
+            .iter()
+            .zip(records)
+            .map(|(&address, records)| self.explain(address, &records)))
+    }
+
+    fn explain(&self, address: u64, records: &Records) -> Answer {
+        let mut answer = Answer::new(address, records);
+        answer.site = records.site().and_then(|handle| self.site(handle));
+        match (answer.address_type, answer.kind.unwrap_or_default()) {
+            ("text" | "module", _) => self.add_symbol(&mut answer),
+            ("slab", _) => self.add_aliases(&mut answer),
+            (_, "percpu") => self.add_percpu_symbol(&mut answer),
+            (_, "reserved" | "kernel_page") => self.add_structure(&mut answer),
+            (_, "vmalloc") => {
+                self.add_owner(&mut answer);
+                self.add_structure(&mut answer)
+            }
+            _ => None,
+        };
+        answer
+    }
+
+    fn site(&self, handle: u64) -> Option<String> {
+        self.sites
+            .get(|| self.device.sites())?
+            .get(&handle)
+            .cloned()
+    }
+
+    fn add_symbol(&self, answer: &mut Answer) -> Option<()> {
+        let section = answer.addr.wrapping_sub(answer.offset?);
+        let symbol = self
+            .kallsyms
+            .get(Kallsyms::load)?
+            .at(answer.addr, section)?;
+        let is_same_owner = match &symbol.module {
+            Some(module) => answer.is_named(module),
+            None => answer.name.is_none(),
+        };
+        is_same_owner.then(|| {
+            answer.symbol = Some(symbol.name.clone());
+            answer.relative_to(symbol.address, None);
+        })
+    }
+
+    fn add_percpu_symbol(&self, answer: &mut Answer) -> Option<()> {
+        let in_area = answer.offset?;
+        let (symbol, offset) = self.kallsyms.get(Kallsyms::load)?.percpu_at(in_area)?;
+        answer.symbol = Some(symbol.name.clone());
+        answer.module = symbol.module.clone();
+        answer.offset = Some(offset);
+        Some(())
+    }
+
+    fn add_aliases(&self, answer: &mut Answer) -> Option<()> {
+        answer.flags.contains(&"merged").then_some(())?;
+        let caches = self.merged_caches.get(slab_aliases::load)?.iter();
+        let mut matching = caches.filter(|names| names.iter().any(|name| answer.is_named(name)));
+        // A name that was cut may fit several.
+        let names = matching.next().filter(|_| matching.next().is_none())?;
+        let others = names
+            .iter()
+            .filter(|&name| answer.name.as_ref() != Some(name));
+        answer.aliases = others.cloned().collect();
+        Some(())
+    }
+
+    fn add_owner(&self, answer: &mut Answer) -> Option<()> {
+        let area = self.areas.get(Areas::load)?.find(answer.addr)?;
+        answer.owner = Some(area.owner.clone());
+        answer.relative_to(area.range.start, Some(area.range.end - area.range.start));
+        Some(())
+    }
+
+    fn add_structure(&self, answer: &mut Answer) -> Option<()> {
+        let structures = self.structures.get(|| {
+            let kcore = self.kcore.require(Kcore::open)?;
+            boot_structures::find(self.kallsyms.require(Kallsyms::load)?, kcore)
+        })?;
+        let Structure { name, range } =
+            structures.iter().find(|s| s.range.contains(&answer.addr))?;
+        answer.structure = Some(name.clone());
+        answer.relative_to(range.start, Some(range.end - range.start));
+        Some(())
+    }
+}
+
+/// Changes when a module comes or goes, but not when it gains a user.
+fn loaded_modules() -> Vec<String> {
+    let listing = fs::read_to_string("/proc/modules").unwrap_or_default();
+    let identity = |line: &str| {
+        let words: Vec<&str> = line.split(' ').collect();
+        [words.get(..2), words.get(4..)]
+            .map(Option::unwrap_or_default)
+            .concat()
+            .join(" ")
+    };
+    listing.lines().map(identity).collect()
+}

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Which caches have been merged, from `/sys/kernel/slab`.
+
+use crate::text;
+use anyhow::{Context, Result};
+use std::{collections::HashMap, fs, os::unix::ffi::OsStrExt};
+
+const PATH: &str = "/sys/kernel/slab";
+
+/// For each cache that can be merged, all the names that it has had, sorted.
+pub fn load() -> Result<Vec<Vec<String>>> {
+    let mut caches: HashMap<_, Vec<String>> = HashMap::new();
+    for entry in fs::read_dir(PATH).context(PATH)? {
+        let entry = entry.context(PATH)?;
+        // Such a cache has a made-up name, and the real ones are links to it.
+        if let Ok(cache) = fs::read_link(entry.path()) {
+            let name = text::from_bytes(entry.file_name().as_bytes());
+            caches.entry(cache).or_default().push(name);
+        }
+    }
+    caches.values_mut().for_each(|names| names.sort());
+    Ok(caches.into_values().collect())
+}
