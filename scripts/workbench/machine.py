@@ -85,7 +85,9 @@ def virtme_command(request: Request, products: Path, channels: Path) -> list[str
     script = f"exec bash {sandbox.PROJECT}/scripts/guest.sh {products}/settings"
     words = ["virtme-run", "--kimg", f"{products}/bzImage", "--mods", "none", "--name", "vm"]
     cpus = request.cpus or profile.cpus
-    words += ["--memory", profile.memory, "--cpus", str(cpus)]
+    # The kernel warns of CPUs that share a cache but not a node.
+    sockets = f",sockets={cpus}" if request.nodes > 1 else ""
+    words += ["--memory", profile.memory, "--cpus", f"{cpus}{sockets}"]
     words += numa_options(profile.memory, cpus, request.nodes)
     # Under emulation virtiofs makes guest programs crash at random.
     words += ["--force-9p", "--show-boot-console", "--script-sh", script]

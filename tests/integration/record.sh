@@ -16,7 +16,8 @@ refusal() {
 	fi
 }
 
-sysctl -q kernel.kptr_restrict=1
+# A socket that KFENCE happens to take has no site.
+echo 0 >/sys/module/kfence/parameters/sample_interval
 exec 3<>/dev/udp/127.0.0.1/9
 socket=$(awk '$3 == "0100007F:0009" { print $(NF - 1) }' /proc/net/udp)
 echo "$socket" >socket
@@ -29,6 +30,8 @@ record everything.data --addr-info -agz --data --phys-data --data-page-size --we
 	-e "mem:0x$socket/4:rw/name=socket/" "${load[@]}"
 record - --addr-info "${events[@]}" "${load[@]}" >pipe.data
 record plain.data -e page-faults true
+cat /dev/perf_addrinfo >sites
+record module.data --addr-info -e page-faults modprobe addrinfo_fixture
 
 refusal unprivileged setpriv --reuid 65534 --clear-groups --regid 65534 perf
 rmmod perf_addrinfo

@@ -36,11 +36,11 @@ def perf(built, files):
 
 
 def answers(perf, file):
-    """For each event, its addresses and what they were."""
+    """For each event, its addresses and what the first record says of them."""
     found = defaultdict(set)
     for line in perf("script", "-i", file, "-F", "event,addr,addrinfo").splitlines():
         event, address, answer = line.split(maxsplit=2)
-        found[event.rstrip(":")].add((address, answer.strip()))
+        found[event.rstrip(":")].add((address, answer.partition(" kind=")[0]))
     return found
 
 
@@ -66,7 +66,7 @@ def test_the_field_adds_to_the_usual_ones(perf):
     usual = perf("script", "-i", "everything.data")
     added = perf("script", "-i", "everything.data", "-F", "+addrinfo")
     assert "slab:UDP" in added
-    assert added.replace("slab:UDP", "").split() == usual.split()
+    assert re.sub(r"slab:UDP( \w+=\S+)+", "", added).split() == usual.split()
 
 
 @pytest.mark.parametrize("options", [[], ["--build-ids"], ["--aslr"]], ids=str)
@@ -118,6 +118,49 @@ def test_whatever_a_file_holds_is_shown_as_text(perf, files, record, shown):
     forged = original.replace(SLAB_UDP + bytes(4), struct.pack("I32sI", *record))
     (files / "forged.data").write_bytes(forged)
     assert {answer for _, answer in answers(perf, "forged.data")["socket"]} == {shown}
+
+
+def socket_details(perf, file):
+    lines = perf("script", "-i", file, "-F", "event,addrinfo").splitlines()
+    [details] = {line.partition("slab:UDP ")[2].strip() for line in lines if "socket" in line}
+    return details
+
+
+@pytest.mark.parametrize("file", [*SEVERAL_EVENTS, "everything.data"])
+def test_the_details_and_the_site_are_in_the_recording(perf, file):
+    wanted = r"kind=object offset=0 size=\d+ node=0 site=\S*net/core/sock\.c:\d+:sk_prot_alloc"
+    assert re.fullmatch(wanted, socket_details(perf, file))
+
+
+def stored_sites(perf, file):
+    header = perf("report", "--stdio", "--header", "-i", file)
+    return [int(count) for count in re.findall(r"# allocation sites: (\d+)", header)]
+
+
+def test_the_whole_table_is_stored_even_in_a_pipe(perf, files):
+    table = (files / "sites").read_text()
+    assert len(table) > 0xFFFF
+    assert stored_sites(perf, "id.data") == [table.count("\n")]
+    assert stored_sites(perf, "pipe.data")[-1] == table.count("\n")
+    assert stored_sites(perf, "plain.data") == []
+
+
+def test_a_module_that_is_loaded_during_the_recording_is_in_the_table(files):
+    assert b"[addrinfo_fixture]\n" in (files / "module.data").read_bytes()
+    assert b"[addrinfo_fixture]\n" not in (files / "id.data").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("damage", "shown"),
+    [
+        ((b":sk_prot_alloc\n", b":\x1b[2J rot_all\xff\n"), r":\\x1b\[2J\\x20rot_all\\xff"),
+        ((b" net/core/sock.c", b"_net/core/sock.c"), r"site=#\d+"),
+    ],
+    ids=["control codes", "not in the table"],
+)
+def test_a_damaged_table_gives_text_or_the_handle(perf, files, damage, shown):
+    (files / "forged.data").write_bytes((files / "id.data").read_bytes().replace(*damage))
+    assert re.search(f"{shown}$", socket_details(perf, "forged.data"))
 
 
 def test_a_file_without_the_records_names_the_missing_flag(perf):

@@ -9,7 +9,6 @@ import pytest
 from workbench import tally
 
 WATCH_A_SOCKET_AND_A_GLOBAL = """
-    sysctl -q kernel.kptr_restrict=1
     exec <>/dev/udp/127.0.0.1/9
     "$1" $(awk '$3 == "0100007F:0009" { print $(NF - 1) }' /proc/net/udp) \
          $(awk '$3 == "jiffies_64" { print $1 }' /proc/kallsyms)
@@ -56,3 +55,10 @@ def test_perf_says_that_a_kernel_lacks_the_feature(built):
         pytest.skip("the host does not let this user open perf events")
     done = subprocess.run([*record, "--addr-info", "true"], capture_output=True, check=False)
     assert done.returncode != 0 and b"kernel does not support --addr-info" in done.stderr
+
+
+def test_a_cpu_that_first_comes_up_after_the_module_has_its_irq_stack_named(vm):
+    script = "echo 1 >/sys/devices/system/cpu/cpu1/online && run_kselftest.sh -t perf_addrinfo:cpus"
+    done = vm("--append", "maxcpus=1", "--", "sh", "-c", script)
+    result = tally.of_kselftests(done.stdout.decode())
+    assert result.passed > 0 and (result.failed, result.skipped, done.returncode) == (0, 0, 0)

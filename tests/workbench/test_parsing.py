@@ -2,7 +2,7 @@
 """What the workbench reads: configs, id ranges, profiles, kernel logs and test results."""
 
 import pytest
-from workbench import host, products, profiles, tally
+from workbench import host, machine, products, profiles, tally
 from workbench.console import Failure
 from workbench.kernel_log import KernelLog
 from workbench.tally import Tally
@@ -83,3 +83,12 @@ def test_a_runner_that_dies_or_runs_nothing_has_failed():
     assert Tally(3, 0, 0).given_status(1).failed == 1
     assert Tally(0, 0, 5).given_status(0).failed == 1
     assert Tally(3, 0, 0).given_status(0).failed == 0
+
+
+def test_nodes_share_all_the_memory_and_all_the_cpus():
+    assert machine.numa_options("2G", 4, 1) == []
+    assert machine.numa_options("2G", 4, 3) == [
+        "--numa=684M,cpus=0,cpus=3",
+        "--numa=682M,cpus=1",
+        "--numa=682M,cpus=2",
+    ]

@@ -17,6 +17,7 @@ pub struct Symbol {
     pub module: Option<String>,
     /// Its address is then a per-CPU pointer, and no CPU's copy is there.
     pub is_percpu: bool,
+    is_end_mark: bool,
 }
 
 pub struct Kallsyms {
@@ -66,7 +67,7 @@ impl Kallsyms {
             (
                 symbol.is_percpu,
                 symbol.address,
-                is_end_mark(symbol),
+                symbol.is_end_mark,
                 underscores,
             )
         });
@@ -97,7 +98,7 @@ impl Kallsyms {
             .partition_point(|s| key(s) <= (is_percpu, address));
         let last = key(self.symbols[..after].last()?);
         let best = &self.symbols[self.symbols.partition_point(|s| key(s) < last)];
-        (best.is_percpu == is_percpu && !is_end_mark(best)).then_some(best)
+        (best.is_percpu == is_percpu && !best.is_end_mark).then_some(best)
     }
 
     /// All that have this name, as static symbols of different files may.
@@ -130,18 +131,17 @@ impl Kallsyms {
 
 fn parse_line(line: &str) -> Option<Symbol> {
     let mut words = line.split_ascii_whitespace();
+    let (address, letter, name) = (words.next()?, words.next()?, words.next()?);
+    let is_function = matches!(letter, "t" | "T" | "W");
     Some(Symbol {
-        address: u64::from_str_radix(words.next()?, 16).ok()?,
-        name: words.nth(1)?.to_owned(),
+        address: u64::from_str_radix(address, 16).ok()?,
+        name: name.to_owned(),
+        is_end_mark: !is_function && END_MARKS.iter().any(|mark| name.starts_with(mark)),
         module: words
             .next()
             .map(|module| module.trim_matches(['[', ']']).to_owned()),
         is_percpu: false,
     })
-}
-
-fn is_end_mark(symbol: &Symbol) -> bool {
-    END_MARKS.iter().any(|mark| symbol.name.starts_with(mark))
 }
 
 #[cfg(test)]
@@ -153,6 +153,7 @@ mod tests {
 1000 T startup
 1100 t helper
 1200 t helper
+1300 T __stop_tty
 2000 D __stop_tags
 3000 D __per_cpu_start
 3000 D first_percpu
@@ -176,6 +177,7 @@ mod tests {
         assert_eq!(at(0x10ff, 0x1000), Some("startup"));
         assert_eq!(at(0x1100, 0x1000), Some("helper"));
         assert_eq!(at(0x1900, 0x1800), None);
+        assert_eq!(at(0x1308, 0x1000), Some("__stop_tty"));
         assert_eq!(at(0x2008, 0x1000), None);
     }
 

@@ -10,21 +10,24 @@ mod resolve;
 mod slab_aliases;
 mod source;
 mod vmallocinfo;
+mod vmlinux;
 
 use crate::{answer::Answer, record::Records};
 use anyhow::Result;
 use boot_structures::Structure;
 use device::Device;
-use kallsyms::Kallsyms;
+use kallsyms::{Kallsyms, Symbol};
 use kcore::Kcore;
 use source::Source;
-use std::{collections::HashMap, fs};
+use std::{cell::OnceCell, collections::HashMap, fs};
 use vmallocinfo::Areas;
+use vmlinux::SymbolSizes;
 
 pub struct LiveKernel {
     device: Device,
     modules: Vec<String>,
     kallsyms: Source<Kallsyms>,
+    symbol_sizes: OnceCell<SymbolSizes>,
     sites: Source<HashMap<u64, String>>,
     merged_caches: Source<Vec<Vec<String>>>,
     areas: Source<Areas>,
@@ -38,6 +41,7 @@ impl LiveKernel {
             device: Device::open()?,
             modules: Vec::new(),
             kallsyms: Source::new("symbols"),
+            symbol_sizes: OnceCell::new(),
             sites: Source::new("allocation sites"),
             merged_caches: Source::new("aliases of merged caches"),
             areas: Source::new("owners of vmalloc areas"),
@@ -103,7 +107,8 @@ impl LiveKernel {
             Some(module) => answer.is_named(module),
             None => answer.name.is_none(),
         };
-        is_same_owner.then(|| {
+        let offset = answer.addr - symbol.address;
+        (is_same_owner && self.may_reach(symbol, offset)).then(|| {
             answer.symbol = Some(symbol.name.clone());
             answer.relative_to(symbol.address, None);
         })
@@ -112,10 +117,28 @@ impl LiveKernel {
     fn add_percpu_symbol(&self, answer: &mut Answer) -> Option<()> {
         let in_area = answer.offset?;
         let (symbol, offset) = self.kallsyms.get(Kallsyms::load)?.percpu_at(in_area)?;
+        self.may_reach(symbol, offset).then_some(())?;
         answer.symbol = Some(symbol.name.clone());
         answer.module = symbol.module.clone();
         answer.offset = Some(offset);
         Some(())
+    }
+
+    /// String constants and padding have no symbol, and are not part of the one before them.
+    fn may_reach(&self, symbol: &Symbol, offset: u64) -> bool {
+        let sizes = || {
+            let text = self
+                .kallsyms
+                .get(Kallsyms::load)
+                .and_then(|all| all.address_of("_stext"));
+            text.map(SymbolSizes::load).unwrap_or_default()
+        };
+        offset == 0
+            || symbol.module.is_some()
+            || !self
+                .symbol_sizes
+                .get_or_init(sizes)
+                .is_past_end(symbol.address, offset)
     }
 
     fn add_aliases(&self, answer: &mut Answer) -> Option<()> {

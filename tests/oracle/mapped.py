@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Facts about stacks, vmalloc areas and page descriptors."""
+
+import functools
+import os
+import random
+
+import drgn
+from drgn.helpers.linux import cpumask, mm, pid
+from drgn.helpers.linux.percpu import per_cpu
+from physical import NODES, PAGE, frame_of, node_of, node_of_frame, prog
+
+STACK_SIZE = prog["THREAD_SIZE"].value_()
+IRQ_STACK_SIZE = drgn.sizeof(prog.type("struct irq_stack"))
+
+
+def _across(start, size, step, fact):
+    offsets = [*range(0, size, step), size - 1]
+    return {
+        start + offset: {
+            **fact,
+            "offset": offset,
+            "size": size,
+            "node": node_of_frame(frame_of(start + offset)),
+        }
+        for offset in offsets
+    }
+
+
+def _read_stack(number, asker):
+    task = pid.find_task(number)
+    if not task or not task.stack:
+        return {}
+    if number == asker:
+        fact = {"type": "own_stack", "kind": "task_stack"}
+    else:
+        fact = {"type": "vmalloc", "kind": "vmalloc"}
+    return _across(task.stack.value_(), STACK_SIZE, 1000, fact)
+
+
+def task_stacks(asker):
+    numbers = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    return [functools.partial(_read_stack, number, asker) for number in numbers]
+
+
+def _read_cpu_stacks(cpu):
+    top = per_cpu(prog["hardirq_stack_ptr"], cpu).value_() + 8
+    fact = {"type": "vmalloc", "kind": "irq_stack", "cpu": cpu}
+    facts = _across(top - IRQ_STACK_SIZE, IRQ_STACK_SIZE, 100, fact)
+
+    stacks = per_cpu(prog["cea_exception_stacks"], cpu)
+    fact = {"type": "kernel", "kind": "exception_stack", "cpu": cpu}
+    for stack in stacks.DF_stack, stacks.NMI_stack, stacks.DB_stack, stacks.MCE_stack:
+        facts |= _across(stack.address_, len(stack), 100, fact)
+        facts[stack.address_ - 1] = {"type": "kernel", "kind": "entry_area", "cpu": cpu}
+    return facts
+
+
+def cpu_stacks():
+    return [functools.partial(_read_cpu_stacks, cpu) for cpu in cpumask.for_each_online_cpu()]
+
+
+def _read_area(start, asker_stack):
+    area = mm.find_vmap_area(start)
+    if not area or not area.vm or not area.vm.nr_pages or start == asker_stack:
+        return {}
+    size = area.vm.size.value_() - PAGE
+    owners = {symbol.name for symbol in prog.symbols(area.vm.caller.value_())}
+    facts = _across(start, size, 3001, {"type": "vmalloc", "kind": "vmalloc", "owner": owners})
+    facts[start + size] = {"type": "vmalloc", "kind": "unmapped", "owner": None}
+    return facts
+
+
+def vmalloc_areas(asker):
+    starts = [area.va_start.value_() for area in mm.for_each_vmap_area()]
+    asker_stack = pid.find_task(asker).stack.value_()
+    return [
+        functools.partial(_read_area, start, asker_stack)
+        for start in starts
+        if start < prog.symbol("_text").address
+    ]
+
+
+def _read_descriptors(frames):
+    size = drgn.sizeof(prog.type("struct page"))
+    facts = {}
+    for frame in frames:
+        address = mm.pfn_to_page(frame).value_() + frame % size
+        place = {"type": "kernel", "kind": "vmemmap", "node": node_of(address)}
+        facts[address] = {**place, "pfn": frame, "offset": frame % size, "size": size}
+    return facts
+
+
+def descriptors():
+    frames = [frame for span in NODES.values() for frame in random.sample(span, 1500)]
+    return [functools.partial(_read_descriptors, frames)]

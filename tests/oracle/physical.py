@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Where memory is, by the page tables and the nodes' spans, and not by a page's flags."""
+
+import functools
+
+import drgn
+from drgn.helpers.linux import mm, mmzone
+
+prog = drgn.get_default_prog()
+PAGE = prog["PAGE_SIZE"].value_()
+LINEAR = mm.pfn_to_virt(0).value_()
+INIT_MM = prog["init_mm"].address_of_()
+NODES = {
+    node.node_id.value_(): range(
+        node.node_start_pfn.value_(), (node.node_start_pfn + node.node_spanned_pages).value_()
+    )
+    for node in mmzone.for_each_online_pgdat()
+}
+VMALLOC = prog["vmalloc_base"].value_()
+
+
+def node_of_frame(frame):
+    return next((node for node, span in NODES.items() if frame in span), None)
+
+
+def frame_of(address):
+    """None if the address is not mapped."""
+    try:
+        return mm.follow_pfn(INIT_MM, address).value_()
+    except drgn.FaultError:
+        return None
+
+
+def node_of(address):
+    """For memory that stays where it is."""
+    return _node_of_page(address & -PAGE)
+
+
+@functools.cache
+def _node_of_page(address):
+    return node_of_frame(frame_of(address))
+
+
+def type_by_range(address):
+    return "linear" if LINEAR <= address < VMALLOC else "vmalloc"

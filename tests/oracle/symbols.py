@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Facts about the kernel image, modules and per-CPU data, from the ELF symbol tables."""
+
+import bisect
+import collections
+import random
+
+from drgn.helpers.linux import cpumask, module, slab
+from physical import node_of, prog, type_by_range
+
+IMAGE_SYMBOLS = 5000
+MODULE_KINDS = {
+    "MOD_TEXT": "code",
+    "MOD_DATA": "data",
+    "MOD_RODATA": "rodata",
+    "MOD_RO_AFTER_INIT": "rodata",
+}
+CPU_OFFSETS = {
+    cpu: prog["__per_cpu_offset"][cpu].value_() for cpu in cpumask.for_each_possible_cpu()
+}
+
+
+def _between(start, end):
+    return range(prog.symbol(start).address, prog.symbol(end).address)
+
+
+IMAGE = {
+    "code": _between("_text", "_etext"),
+    "rodata": _between("__start_rodata", "__end_rodata"),
+    "data": _between("_sdata", "_edata"),
+    "bss": _between("__bss_start", "__bss_stop"),
+}
+INIT = _between("__init_begin", "__init_end")
+PERCPU = _between("__per_cpu_start", "__per_cpu_end")
+ALL = prog.symbols()
+SIZED = [symbol for symbol in ALL if symbol.size]
+STARTS = sorted({symbol.address for symbol in ALL})
+
+
+def _kallsyms():
+    """For each address its names there, and whose they are. kallsyms leaves some symbols out."""
+    names = collections.defaultdict(set)
+    with open("/proc/kallsyms") as listing:
+        for line in listing:
+            address, _, name, *owner = line.split()
+            names[int(address, 16)].add((name, "".join(owner).strip("[]")))
+    return names
+
+
+KALLSYMS = _kallsyms()
+NAMES = collections.defaultdict(set)
+for _symbol in ALL:
+    NAMES[_symbol.address].add(_symbol.name)
+
+
+def _inside(symbols, owner="", *, only_start=False):
+    """Addresses in symbols, with the keys that name them. Any alias will do."""
+    for symbol in symbols:
+        if (symbol.name, owner) not in KALLSYMS.get(symbol.address, ()):
+            continue
+        # Assembly has symbols inside of symbols, and there the inner one is as true.
+        following = STARTS[bisect.bisect_right(STARTS, symbol.address) % len(STARTS)]
+        size = min(symbol.size, (following - symbol.address) % (1 << 64))
+        for offset in {0} if only_start else {0, random.randrange(size), size - 1}:
+            yield symbol.address + offset, {"symbol": NAMES[symbol.address], "offset": offset}
+
+
+def _fixed(facts):
+    return [lambda: facts]
+
+
+def image():
+    """The start of every symbol, and the inside of some."""
+    facts = {}
+    in_full = {symbol.address for symbol in random.sample(SIZED, IMAGE_SYMBOLS)}
+    for symbol in SIZED:
+        if symbol.address in INIT:
+            facts[symbol.address] = {"type": "kernel", "kind": "other", "symbol": None}
+        for kind in (kind for kind, section in IMAGE.items() if symbol.address in section):
+            for address, keys in _inside([symbol], only_start=symbol.address not in in_full):
+                facts[address] = {"type": "text", "kind": kind, "node": node_of(address), **keys}
+    return _fixed(facts)
+
+
+def between_symbols():
+    """String constants and padding, which must not be taken for the symbol before them."""
+    sized_starts = {symbol.address for symbol in SIZED}
+    facts = {}
+    for kind in "rodata", "data", "bss":
+        for address in random.sample(IMAGE[kind], 1000):
+            nearest = STARTS[bisect.bisect_right(STARTS, address) - 1]
+            if nearest in sized_starts and nearest in KALLSYMS and not prog.symbols(address):
+                facts[address] = {"type": "text", "kind": kind, "symbol": None}
+    return _fixed(facts)
+
+
+def modules():
+    facts = {}
+    for loaded in module.for_each_module():
+        name = loaded.name.string_().decode()
+        for index, kind in MODULE_KINDS.items():
+            memory = loaded.mem[prog[index]]
+            region = range(memory.base.value_(), memory.base.value_() + memory.size.value_())
+            fact = {"type": "module", "kind": kind, "name": name[:31]}
+            symbols = [symbol for symbol in SIZED if symbol.address in region]
+            for address, keys in *((a, {}) for a in region[::64]), *_inside(symbols, name):
+                facts[address] = {**fact, "node": node_of(address), **keys}
+    return _fixed(facts)
+
+
+def _copies(pointer, keys):
+    for cpu, offset in CPU_OFFSETS.items():
+        address = (pointer + offset) % (1 << 64)
+        place = {"type": type_by_range(address), "kind": "percpu", "node": node_of(address)}
+        yield address, {**place, "cpu": cpu, **keys}
+
+
+def static_percpu():
+    areas = {"": PERCPU}
+    for loaded in module.for_each_module():
+        start = loaded.percpu.value_()
+        areas[loaded.name.string_().decode()] = range(start, start + loaded.percpu_size.value_())
+
+    facts = {}
+    for owner, area in areas.items():
+        for pointer, keys in _inside([s for s in SIZED if s.address in area], owner):
+            facts.update(_copies(pointer, {**keys, "module": owner or None}))
+    return _fixed(facts)
+
+
+def dynamic_percpu():
+    pointers = [cache.cpu_sheaves.value_() for cache in slab.for_each_slab_cache(prog)]
+    nameless = {"symbol": None, "offset": None}
+    return _fixed({a: fact for p in pointers if p for a, fact in _copies(p, nameless)})
