@@ -21,7 +21,10 @@ use kernel::{
     },
     new_mutex,
     prelude::*,
-    sync::atomic::{Atomic, Relaxed},
+    sync::{
+        atomic::{Atomic, Relaxed},
+        rcu::synchronize_rcu,
+    },
 };
 
 /// One region of a module's memory. It holds copies, so it does not need the module to exist.
@@ -170,6 +173,10 @@ unsafe impl notifier::Listener for Tracker {
     unsafe fn notify(&self, action: c_ulong, data: *mut c_void) {
         // SAFETY: The loader waits for this call, and only it changes the module's memory.
         let module = unsafe { Module::from_raw(data.cast()) };
+        // Its tags may be in the place of an unloaded module's, one of which a reader still holds.
+        if action == LIVE as c_ulong && !module.tags().is_empty() {
+            synchronize_rcu();
+        }
         // INVARIANT: A module that has been announced will be announced as going.
         if self
             .follow(&mut self.regions.update(), &module, action as module_state)

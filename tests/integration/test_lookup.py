@@ -122,8 +122,10 @@ inode = str(os.fstat(kept.fileno()).st_ino)
 row = next(row for row in open("/proc/net/unix") if inode in row.split())
 os.system("addrinfo lookup --json " + row.split()[0])'"""
     answer = only_answer(guest(script))
-    assert (answer["name"], answer["flags"], answer["offset"]) == ("UNIX", ["merged"], 0)
-    assert "UNIX-STREAM" in answer["aliases"]
+    cache = "$(readlink /sys/kernel/slab/UNIX-STREAM)"
+    links = guest(f"find /sys/kernel/slab -maxdepth 1 -lname {cache} -printf '%f\\n'").stdout
+    assert (answer["flags"], answer["offset"]) == (["merged"], 0)
+    assert sorted([answer["name"], *answer["aliases"]]) == sorted(links.split())
 
 
 def test_the_name_of_a_cache_stays_text(guest):
@@ -136,7 +138,7 @@ def test_the_name_of_a_cache_stays_text(guest):
 
 def test_a_vmalloc_area_has_its_owner_unless_the_kernel_hides_it(guest):
     script = """
-        area=$(awk '$3 ~ /^copy_process|^dup_task/ { print $1; exit }' /proc/vmallocinfo)
+        area=$(awk '$3 ~ /^kernel_clone/ { print $1; exit }' /proc/vmallocinfo)
         addrinfo lookup --json ${area%-*}+9
         sysctl -q kernel.kptr_restrict=0
         addrinfo lookup --json ${area%-*}+9
@@ -144,7 +146,7 @@ def test_a_vmalloc_area_has_its_owner_unless_the_kernel_hides_it(guest):
     """
     done = guest(script)
     shown, hidden = parsed(done)
-    assert re.match("copy_process|dup_task", shown["owner"]) and shown["offset"] == 9
+    assert (shown["owner"], shown["offset"], shown["size"]) == ("kernel_clone", 9, 16384)
     assert hidden["kind"] == "vmalloc" and not hidden.keys() & {"owner", "offset"}
     assert "run 'sysctl kernel.kptr_restrict=1'" in done.stderr
 
@@ -163,6 +165,22 @@ def test_a_stream_is_answered_as_it_comes_and_follows_modules(guest):
     """
     answer = only_answer(guest(script))
     assert (answer["symbol"], answer["flags"]) == ("lasting_data", ["truncated"])
+
+
+def test_a_stream_follows_a_module_that_is_loaded_again(guest):
+    script = """python3 - <<'END'
+import fcntl, os, struct, subprocess
+tool = subprocess.Popen(["addrinfo", "lookup", "--json"], stdin=-1, stdout=-1, bufsize=0)
+for _ in range(2):
+    with open("/dev/addrinfo_fixture") as fixture:
+        region = bytearray(struct.pack("I60sIIQ48x", 0, b"again", 0, 0, 64))
+        fcntl.ioctl(fixture, 0xC0806101, region)
+        tool.stdin.write(b"%x\\n" % struct.unpack_from("Q", region, 80))
+        os.write(1, tool.stdout.readline())
+    os.system("rmmod addrinfo_fixture && modprobe addrinfo_fixture")
+END"""
+    before, after = parsed(guest(script))
+    assert before["site"] == after["site"]
 
 
 def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(guest):

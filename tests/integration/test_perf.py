@@ -40,7 +40,7 @@ def answers(perf, file):
     found = defaultdict(set)
     for line in perf("script", "-i", file, "-F", "event,addr,addrinfo").splitlines():
         event, address, answer = line.split(maxsplit=2)
-        found[event.rstrip(":")].add((address, answer.partition(" kind=")[0]))
+        found[event.rstrip(":")].add((address, answer.partition(" kind=")[0].strip()))
     return found
 
 

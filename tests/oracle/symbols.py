@@ -3,6 +3,7 @@
 
 import bisect
 import collections
+import itertools
 import random
 
 from drgn.helpers.linux import cpumask, module, slab
@@ -84,13 +85,16 @@ def image():
 
 def between_symbols():
     """String constants and padding, which must not be taken for the symbol before them."""
-    sized_starts = {symbol.address for symbol in SIZED}
+    by_start = sorted((symbol.address, symbol.address + symbol.size) for symbol in SIZED)
+    covered_until = list(itertools.accumulate((end for _, end in by_start), max))
+    # A linker section that has no symbols inside goes by the mark for its start.
+    allowed = {None, *(symbol.name for symbol in ALL if symbol.name.startswith("__start_"))}
     facts = {}
     for kind in "rodata", "data", "bss":
-        for address in random.sample(IMAGE[kind], 1000):
-            nearest = STARTS[bisect.bisect_right(STARTS, address) - 1]
-            if nearest in sized_starts and nearest in KALLSYMS and not prog.symbols(address):
-                facts[address] = {"type": "text", "kind": kind, "symbol": None}
+        for address in random.sample(IMAGE[kind], 2000):
+            last = bisect.bisect_right(by_start, (address + 1,)) - 1
+            if covered_until[last] <= address and address not in NAMES:
+                facts[address] = {"type": "text", "kind": kind, "symbol": allowed}
     return _fixed(facts)
 
 

@@ -87,7 +87,8 @@ static inline void expect_answer(struct __test_metadata *_metadata, struct answe
 	const struct perf_addrinfo_detail *detail = &got.detail;
 	__u64 pfn = detail->valid & PERF_ADDRINFO_HAS_SITE ? 0 : detail->pfn;
 
-	expect_record(_metadata, got.addr, &got.info, (struct expected){ wanted.type, wanted.name });
+	expect_record(_metadata, got.addr, &got.info,
+		      (struct expected){ wanted.type, wanted.name });
 	EXPECT_EQ(wanted.kind, detail->kind) TH_LOG("at %#llx", got.addr);
 	EXPECT_EQ(0, detail->__reserved);
 	expect_field(_metadata, &got, "offset", PERF_ADDRINFO_HAS_OFFSET, detail->offset,

@@ -80,8 +80,8 @@ TEST_F(slabs, an_object_in_a_sample)
 TEST_F(slabs, a_merged_cache_has_the_larger_size)
 {
 	/* No cache of the kernel's is likely to have this size. */
-	struct region first = get_region(_metadata, FIXTURE_MERGEABLE_OBJECT, 12337, "fixture_less");
-	struct region second = get_region(_metadata, FIXTURE_MERGEABLE_OBJECT, 12344, "fixture_more");
+	struct region first = get_region(_metadata, FIXTURE_MERGEABLE_OBJECT, 12337, "fixture_a");
+	struct region second = get_region(_metadata, FIXTURE_MERGEABLE_OBJECT, 12344, "fixture_b");
 	struct answer last = watched(_metadata, second.last);
 
 	TH_LOG("the caches are %s", first.facts.cache == second.facts.cache ? "one" : "two");

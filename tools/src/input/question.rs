@@ -27,6 +27,7 @@ const ADDRESS_DIGITS: usize = 16;
 impl Question {
     pub fn parse(word: &str) -> Result<Self, &'static str> {
         let word = word.trim_end_matches('.').trim_matches(WRAPPING);
+        let word = without_selector(word);
         let (start, offset) = match word.split_once('+') {
             Some((start, offset)) => (start, Some(parse_offset(offset)?)),
             None => (word, None),
@@ -63,6 +64,18 @@ impl Question {
             }
             _ => false,
         }
+    }
+}
+
+/// An oops prints RIP and RSP after their segment selectors, as in `0018:ffffc90000013e48`.
+fn without_selector(word: &str) -> &str {
+    match word.split_once(':') {
+        Some((selector, rest))
+            if selector.len() == 4 && selector.starts_with("00") && hex(selector).is_some() =>
+        {
+            rest
+        }
+        _ => word,
     }
 }
 
@@ -147,6 +160,7 @@ mod tests {
             "0x0000ffff888003a1c0c8",
             "[<ffff888003a1c0c8>]",
             "ffff888003a1c0c8:",
+            "0018:ffff888003a1c0c8",
             "(0xffff888003a1c0c8).",
             "\"0xffff888003a1c0c8\"",
         ] {
@@ -166,7 +180,7 @@ mod tests {
             ("f.cold+64", 64),
             ("f.cold+0x64", 100),
             ("f.cold+1a", 26),
-            ("f.cold+0x1a/0x40", 26),
+            ("0010:f.cold+0x1a/0x40", 26),
         ] {
             assert_eq!(Question::parse(word), Ok(symbol("f.cold", None, offset)));
         }

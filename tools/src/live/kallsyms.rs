@@ -7,8 +7,15 @@ use anyhow::{bail, Context, Result};
 use std::{cell::OnceCell, fs, ops::Range};
 
 const PATH: &str = "/proc/kallsyms";
-/// The linker's marks for where something ends. What follows one is no part of it.
-const END_MARKS: &[&str] = &["__stop_", "__end_", "_edata", "__bss_stop", "__brk_limit"];
+/// What follows one of these is no part of it. After the last come the string constants.
+const END_MARKS: &[&str] = &[
+    "__stop_",
+    "__end_",
+    "_edata",
+    "__bss_stop",
+    "__brk_limit",
+    "kallsyms_seqs_of_names",
+];
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Symbol {
@@ -17,6 +24,7 @@ pub struct Symbol {
     pub module: Option<String>,
     /// Its address is then a per-CPU pointer, and no CPU's copy is there.
     pub is_percpu: bool,
+    pub is_function: bool,
     is_end_mark: bool,
 }
 
@@ -62,6 +70,10 @@ impl Kallsyms {
             symbol.is_percpu = range.contains(&symbol.address);
         }
 
+        // Without CONFIG_KALLSYMS_ALL a few marks are all that is left of the data.
+        if !symbols.iter().any(|symbol| symbol.name == "_sdata") {
+            symbols.retain(|symbol| symbol.is_function);
+        }
         symbols.sort_by_key(|symbol| {
             let underscores = symbol.name.bytes().take_while(|&byte| byte == b'_').count();
             (
@@ -136,6 +148,7 @@ fn parse_line(line: &str) -> Option<Symbol> {
     Some(Symbol {
         address: u64::from_str_radix(address, 16).ok()?,
         name: name.to_owned(),
+        is_function,
         is_end_mark: !is_function && END_MARKS.iter().any(|mark| name.starts_with(mark)),
         module: words
             .next()
@@ -154,6 +167,7 @@ mod tests {
 1100 t helper
 1200 t helper
 1300 T __stop_tty
+1f00 D _sdata
 2000 D __stop_tags
 3000 D __per_cpu_start
 3000 D first_percpu
@@ -202,6 +216,13 @@ mod tests {
         assert_eq!(addresses, [0x1100, 0x1200]);
         assert_eq!(kallsyms.address_of("helper"), None);
         assert_eq!(kallsyms.address_of("startup"), Some(0x1000));
+    }
+
+    #[test]
+    fn data_has_no_symbol_if_only_functions_are_listed() {
+        let kallsyms = Kallsyms::parse("1000 T _text\n2000 D __start_init_stack\n").unwrap();
+        assert_eq!(kallsyms.at(0x1008, 0x1000).unwrap().name, "_text");
+        assert_eq!(kallsyms.at(0x9000, 0x2000), None);
     }
 
     #[test]

@@ -19,15 +19,15 @@ use device::Device;
 use kallsyms::{Kallsyms, Symbol};
 use kcore::Kcore;
 use source::Source;
-use std::{cell::OnceCell, collections::HashMap, fs};
+use std::{cell::OnceCell, collections::HashMap, fs, os::unix::fs::MetadataExt};
 use vmallocinfo::Areas;
 use vmlinux::SymbolSizes;
 
 pub struct LiveKernel {
     device: Device,
-    modules: Vec<String>,
+    modules: Vec<(u64, bool)>,
     kallsyms: Source<Kallsyms>,
-    symbol_sizes: OnceCell<SymbolSizes>,
+    symbol_sizes: OnceCell<Option<SymbolSizes>>,
     sites: Source<HashMap<u64, String>>,
     merged_caches: Source<Vec<Vec<String>>>,
     areas: Source<Areas>,
@@ -126,19 +126,20 @@ impl LiveKernel {
 
     /// String constants and padding have no symbol, and are not part of the one before them.
     fn may_reach(&self, symbol: &Symbol, offset: u64) -> bool {
-        let sizes = || {
-            let text = self
-                .kallsyms
-                .get(Kallsyms::load)
-                .and_then(|all| all.address_of("_stext"));
-            text.map(SymbolSizes::load).unwrap_or_default()
-        };
-        offset == 0
-            || symbol.module.is_some()
-            || !self
-                .symbol_sizes
-                .get_or_init(sizes)
-                .is_past_end(symbol.address, offset)
+        if offset == 0 || symbol.module.is_some() {
+            return true;
+        }
+        let load = || SymbolSizes::load(self.kallsyms.get(Kallsyms::load)?.address_of("_stext")?);
+        match self
+            .symbol_sizes
+            .get_or_init(load)
+            .as_ref()
+            .map(|sizes| sizes.at(symbol.address))
+        {
+            Some(Some(size)) => offset < size,
+            Some(None) => symbol.is_function || symbol.name.starts_with("__start_"),
+            None => true,
+        }
     }
 
     fn add_aliases(&self, answer: &mut Answer) -> Option<()> {
@@ -174,15 +175,13 @@ impl LiveKernel {
     }
 }
 
-/// Changes when a module comes or goes, but not when it gains a user.
-fn loaded_modules() -> Vec<String> {
+/// Changes when a module comes, becomes live or goes, but not when it gains a user.
+fn loaded_modules() -> Vec<(u64, bool)> {
     let listing = fs::read_to_string("/proc/modules").unwrap_or_default();
     let identity = |line: &str| {
-        let words: Vec<&str> = line.split(' ').collect();
-        [words.get(..2), words.get(4..)]
-            .map(Option::unwrap_or_default)
-            .concat()
-            .join(" ")
+        // A module that is loaded again may get the same address, but not the same inode.
+        let directory = fs::metadata(format!("/sys/module/{}", line.split(' ').next()?));
+        Some((directory.ok()?.ino(), line.contains(" Live ")))
     };
-    listing.lines().map(identity).collect()
+    listing.lines().filter_map(identity).collect()
 }

@@ -16,21 +16,18 @@ const PLACES: &[&str] = &[
     "/boot/vmlinux-*",
 ];
 
-/// The address and the size of each symbol that has one, sorted. It is empty without a `vmlinux`.
-#[derive(Default)]
+/// The address and the size of each symbol that has one, sorted.
 pub struct SymbolSizes(Vec<(u64, u64)>);
 
 impl SymbolSizes {
     /// `text` is where KASLR has put the section `.text`.
-    pub fn load(text: u64) -> Self {
+    pub fn load(text: u64) -> Option<Self> {
         let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
         let notes = fs::read("/sys/kernel/notes").unwrap_or_default();
         let mut files = PLACES
             .iter()
             .filter_map(|place| File::open(place.replace('*', release.trim())).ok());
-        files
-            .find_map(|file| Self::read(&file, &notes, text))
-            .unwrap_or_default()
+        files.find_map(|file| Self::read(&file, &notes, text))
     }
 
     /// `None` unless the file is that of the running kernel, whose notes have its build id.
@@ -58,11 +55,10 @@ impl SymbolSizes {
         Some(Self(sizes))
     }
 
-    /// Whether the symbols at `address` are known to end before `offset`.
-    pub fn is_past_end(&self, address: u64, offset: u64) -> bool {
+    /// The size of the largest symbol at `address`. Labels in assembly have none.
+    pub fn at(&self, address: u64) -> Option<u64> {
         let after = self.0.partition_point(|&(start, _)| start <= address);
-        self.0[..after]
-            .last()
-            .is_some_and(|&(start, size)| start == address && offset >= size)
+        let &(start, size) = self.0[..after].last()?;
+        (start == address).then_some(size)
     }
 }
