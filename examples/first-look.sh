@@ -21,3 +21,6 @@ global=$(awk '$3 == "nr_threads" { print $1 }' /proc/kallsyms)
 show 'A kernel global, nr_threads' "mem:0x$global" ,ip,sym 'for i in {1..10}; do /bin/true; done'
 
 show 'The page faults of a process' page-faults '' 'exec /bin/true'
+
+printf '\nAny address, with no sample: addrinfo lookup\n'
+addrinfo lookup --cpu $(($(nproc) - 1)) "$socket+104" "$global" runqueues+64 dead000000000122

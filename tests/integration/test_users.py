@@ -18,7 +18,7 @@ WATCH_A_SOCKET_AND_A_GLOBAL = """
 def test_make_run_shows_a_socket_a_global_and_page_faults(vm):
     done = vm("--", "examples/first-look.sh")
     assert done.returncode == 0, done.stderr
-    for answer in rb"slab:UDP\b", rb" text ", rb" user\b":
+    for answer in rb"slab:UDP\b", rb" text ", rb" user\b", rb"runqueues\+64, cpu 1":
         assert re.search(answer, done.stdout), done.stdout
 
 
@@ -58,7 +58,10 @@ def test_perf_says_that_a_kernel_lacks_the_feature(built):
 
 
 def test_a_cpu_that_first_comes_up_after_the_module_has_its_irq_stack_named(vm):
-    script = "echo 1 >/sys/devices/system/cpu/cpu1/online && run_kselftest.sh -t perf_addrinfo:cpus"
-    done = vm("--append", "maxcpus=1", "--", "sh", "-c", script)
-    result = tally.of_kselftests(done.stdout.decode())
-    assert result.passed > 0 and (result.failed, result.skipped, done.returncode) == (0, 0, 0)
+    script = """
+        echo 1 >/sys/devices/system/cpu/cpu1/online
+        cd "$(dirname "$(command -v run_kselftest.sh)")"
+        perf_addrinfo/cpus -r cpus.an_interrupt_runs_on_its_cpus_irq_stack
+    """
+    done = vm("--append", "maxcpus=1", "--", "sh", "-ec", script)
+    assert done.returncode == 0 and b"pass:1 fail:0" in done.stdout, done.stdout
