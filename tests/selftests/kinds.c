@@ -111,13 +111,23 @@ TEST_F(kinds, the_linear_alias_of_the_image_is_reserved)
 
 TEST_F(kinds, every_page_of_a_free_block_is_free)
 {
-	/* A block of the largest size skips the per-CPU lists, and is the last to be split. */
-	struct region block = get_region(_metadata, FIXTURE_FREED_FOLIO, 4 << 20, "");
+	static struct perf_addrinfo_answer answers[1024];
+	__u64 addrs[ARRAY_SIZE(answers)], size = ARRAY_SIZE(answers) * getpagesize();
+	int device = open_device(_metadata), count = ARRAY_SIZE(answers);
 
-	for (__u64 offset = 1; offset < block.facts.size; offset += getpagesize())
-		expect_answer(_metadata, looked_up(_metadata, block.first + offset),
-			      KIND(LINEAR, FREE, .offset = offset, .size = 4 << 20, .node = 0));
-	expect_kind(_metadata, block.first, KIND(LINEAR, FREE, .offset = 0, .size = 4 << 20));
+	/* The largest block skips the per-CPU lists. Another user may split it, from its start. */
+	for (int tries = 0; tries < 5 && answers[count - 1].detail.size != size; tries++) {
+		__u64 block = get_region(_metadata, FIXTURE_FREED_FOLIO, size, "").first;
+
+		for (int i = 0; i < count; i++)
+			addrs[i] = block + size - 1 - i * getpagesize();
+		ASSERT_EQ(count, look_up(device, addrs, answers, count));
+	}
+	for (int i = 0; i < count; i++)
+		expect_answer(_metadata,
+			      (struct answer){ addrs[i], answers[i].info, answers[i].detail },
+			      KIND(LINEAR, FREE, .offset = addrs[i] % size, .size = size));
+	expect_kind(_metadata, addrs[0], KIND(LINEAR, FREE, .offset = ANY, .size = ANY));
 }
 
 static void expect_allocations_on(struct __test_metadata *_metadata, __u32 node)

@@ -104,7 +104,12 @@ TEST_F(sites, vmalloc_through_its_pages)
 
 TEST_F(sites, freed_memory_has_none)
 {
-	expect_no_site(_metadata, get_region(_metadata, FIXTURE_FREED_FOLIO, 4 << 20, "").first);
+	struct region block = get_region(_metadata, FIXTURE_FREED_FOLIO, 4 << 20, "");
+	struct perf_addrinfo_detail got = looked_up(_metadata, block.first).detail;
+
+	/* Somebody may have taken the page meanwhile, but not the fixture. */
+	EXPECT_EQ(NULL, strstr(site_text(_metadata, got.site), FIXTURE_NAME));
+	expect_no_site(_metadata, block.last);
 }
 
 TEST_F(sites, the_kernels_own_sites_are_in_the_table)
