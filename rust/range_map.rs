@@ -127,7 +127,7 @@ impl<T: Value> Update<'_, T> {
         unsafe { self.map.table.load(Acquire).as_ref() }.map_or(&[], |table| &table.entries)
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&Range<usize>, &T)> + Clone {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&Range<usize>, &T)> {
         self.entries().iter().filter_map(Entry::live)
     }
 

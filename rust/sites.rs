@@ -42,7 +42,6 @@ pub(crate) struct Site<'a> {
 }
 
 /// The array of tags of the kernel or of one module, which have consecutive handles.
-#[derive(Clone)]
 pub(super) struct TagArray {
     pub(super) range: Range<usize>,
     pub(super) first_handle: u64,

@@ -26,6 +26,7 @@ pub(super) fn in_vmalloc(machine: &impl Machine, address: usize) -> Result<Detai
         return Ok(Detail::new(Kind::Unmapped));
     };
 
+    let page = machine.physical_page(physical);
     let detail = if let Some(copy) = machine.percpu(address) {
         in_percpu(machine, copy)
     } else if let Some(CpuArea { range, cpu }) = machine.cpu_area(address) {
@@ -33,15 +34,16 @@ pub(super) fn in_vmalloc(machine: &impl Machine, address: usize) -> Result<Detai
             .within(&range, address)
             .of_cpu(cpu)
     } else {
-        let page = machine.physical_page(physical);
-        let site = page.and_then(|page| steady_folio(machine, &page).ok()?.site);
+        let site = page
+            .as_ref()
+            .and_then(|page| steady_folio(machine, page).ok()?.site);
         // The page may have been unmapped, and gone to another owner, before its tag was read.
         if site.is_some() && machine.translate(address)? != Some(physical) {
             return Err(Raced);
         }
         Detail::new(Kind::Vmalloc).allocated_at(site)
     };
-    Ok(detail.on_node(node_at(machine, physical)))
+    Ok(detail.on_node(page.map(|page| machine.node(&page))))
 }
 
 pub(super) fn elsewhere(machine: &impl Machine, address: usize) -> Detail {

@@ -37,10 +37,7 @@ pub struct Kallsyms {
 
 impl Kallsyms {
     pub fn load() -> Result<Self> {
-        let listing = fs::read(PATH).context(PATH)?;
-        Self::parse(
-            &String::from_utf8(listing).unwrap_or_else(|bad| text::from_bytes(bad.as_bytes())),
-        )
+        Self::parse(&text::from_bytes(&fs::read(PATH).context(PATH)?))
     }
 
     fn parse(listing: &str) -> Result<Self> {

@@ -68,9 +68,10 @@ impl LiveKernel {
         let directory = format!("/sys/devices/system/cpu/cpu{cpu}");
         ensure!(Path::new(&directory).exists(), "there is no CPU {cpu}");
         let offsets = kallsyms
-            .address_of("__per_cpu_offset")
+            .named("__per_cpu_offset")
+            .next()
             .context("no __per_cpu_offset")?;
         let kcore = self.kcore.require(Kcore::open)?;
-        kcore.read_u64(offsets + u64::from(cpu) * size_of::<u64>() as u64)
+        kcore.read_u64(offsets.address + u64::from(cpu) * size_of::<u64>() as u64)
     }
 }
