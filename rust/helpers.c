@@ -129,6 +129,11 @@ unsigned long addrinfo_helper_per_cpu_offset(unsigned int cpu)
 #endif
 }
 
+unsigned long addrinfo_helper_this_cpu_offset(void)
+{
+	return addrinfo_helper_per_cpu_offset(raw_smp_processor_id());
+}
+
 /* Returns a new state with @node as its one instance, or a negative errno. */
 int addrinfo_helper_cpuhp_add(int (*online)(unsigned int cpu, struct hlist_node *node),
 			      struct hlist_node *node)

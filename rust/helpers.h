@@ -39,6 +39,7 @@ void addrinfo_helper_module_percpu(const struct module *mod, unsigned long *star
 				   unsigned long *end);
 bool addrinfo_helper_cpu_possible(unsigned int cpu);
 unsigned long addrinfo_helper_per_cpu_offset(unsigned int cpu);
+unsigned long addrinfo_helper_this_cpu_offset(void);
 
 int addrinfo_helper_cpuhp_add(int (*online)(unsigned int cpu, struct hlist_node *node),
 			      struct hlist_node *node);

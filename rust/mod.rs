@@ -2,9 +2,10 @@
 
 //! Safe abstractions over the kernel, written as if for the `kernel` crate.
 //!
-//! All of the module's `unsafe` is here. `detail`, `layout`, `record`, `snapshot`, `percpu::units`
-//! and `slab::protocol` need only `core`, so that the host tests can use them.
+//! All of the module's `unsafe` is here. `access`, `detail`, `layout`, `record`, `snapshot`,
+//! `percpu::units` and `slab::protocol` need only `core`, so that the host tests can use them.
 
+pub(crate) mod access;
 #[cfg_attr(CONFIG_X86_64, path = "arch/x86_64.rs")]
 pub(crate) mod arch;
 mod bindings;
@@ -13,6 +14,7 @@ pub(crate) mod cpu_areas;
 pub(crate) mod detail;
 pub(crate) mod device;
 mod folio;
+pub(crate) mod interrupted;
 pub(crate) mod layout;
 pub(crate) mod modules;
 mod nofault;

@@ -5,13 +5,21 @@
 use core::ptr;
 use kernel::bindings::copy_from_kernel_nofault;
 
-/// The word at an aligned address of RAM, unless that faults. It may be garbage: validate it.
+/// Fills `buffer` from RAM, unless that faults. It may be garbage: validate it.
+#[inline]
+pub(super) fn read(address: usize, buffer: &mut [u8]) -> bool {
+    let from = ptr::with_exposed_provenance(address);
+    // SAFETY: The function takes any source, and `buffer` has room for what is copied.
+    unsafe { copy_from_kernel_nofault(buffer.as_mut_ptr().cast(), from, buffer.len()) == 0 }
+}
+
+/// The same for the word at an aligned address, which is read in one load.
 #[inline]
 pub(super) fn read_word(address: usize) -> Option<usize> {
-    let mut word = 0usize;
-    let from = ptr::with_exposed_provenance(address);
-    // SAFETY: The function takes any source, and `word` has room for what is copied.
-    let status =
-        unsafe { copy_from_kernel_nofault((&raw mut word).cast(), from, size_of::<usize>()) };
-    (status == 0).then_some(word)
+    /// Some architectures copy bytewise unless the destination is aligned too.
+    #[repr(align(8))]
+    struct Word([u8; size_of::<usize>()]);
+
+    let mut word = Word(Default::default());
+    read(address, &mut word.0).then(|| usize::from_ne_bytes(word.0))
 }

@@ -4,7 +4,14 @@
 //!
 //! C header: `include/linux/perf_addrinfo.h`.
 
-use super::{bindings, detail::Detail, rcu::ReadSection, record::Record};
+use super::{
+    access::{Access, Direction},
+    bindings,
+    detail::Detail,
+    interrupted::Interrupted,
+    rcu::ReadSection,
+    record::{Flags, Record},
+};
 use kernel::{bindings::pt_regs, container_of, error::to_result, prelude::*, types::Opaque};
 
 /// Fails as opening an event with the records would, for want of permission or under lockdown.
@@ -26,6 +33,9 @@ pub(crate) fn is_perfmon_capable() -> bool {
 /// The methods are called in any context, NMI included, and possibly from within themselves. They
 /// must not sleep, take a lock, allocate or panic.
 pub(crate) trait Classifier: Send + Sync + 'static {
+    /// For an event with `addr_decode`. The access, if there is one, gives the sample its address.
+    fn decode(&self, interrupted: &Interrupted<'_>) -> Option<Access>;
+
     /// For an event that asks for the first record alone.
     fn classify(&self, sample: &Sample) -> Record;
 
@@ -36,6 +46,7 @@ pub(crate) trait Classifier: Send + Sync + 'static {
 /// A sample that is being taken. A classifier only ever borrows one.
 pub(crate) struct Sample {
     address: usize,
+    is_decoded: bool,
     request: c_uint,
     section: ReadSection,
 }
@@ -45,6 +56,12 @@ impl Sample {
     #[inline]
     pub(crate) fn address(&self) -> usize {
         self.address
+    }
+
+    /// Only a decoded address can be 0 and yet be one.
+    #[inline]
+    pub(crate) fn has_address(&self) -> bool {
+        self.address != 0 || self.is_decoded
     }
 
     /// Whether the address belongs to the address space of a virtual machine.
@@ -91,7 +108,7 @@ impl<T: Classifier> Registration<T> {
             classifier <- classifier,
             hook <- Opaque::new(bindings::perf_addrinfo_classifier {
                 owner: module.as_ptr(),
-                supported: bindings::PERF_ADDRINFO_REQ_DETAIL,
+                supported: bindings::PERF_ADDRINFO_REQ_DETAIL | bindings::PERF_ADDRINFO_REQ_DECODE,
                 classify: Some(classify_callback::<T>),
             }),
             // INVARIANT: If this fails there is no `Self`.
@@ -116,20 +133,30 @@ impl<T: Classifier> PinnedDrop for Registration<T> {
 /// # Safety
 ///
 /// `hook` is that of a live `Registration<T>`, and the caller is in an RCU read-side critical
-/// section. `record` is valid for writing, and so is `detail` if `request` asks for it.
+/// section. `record` is valid for writing, and so is `detail` if `request` asks for it. If it asks
+/// for decoding, `registers` is valid for reading and does not change during the call.
 unsafe extern "C" fn classify_callback<T: Classifier>(
     hook: *const bindings::perf_addrinfo_classifier,
     address: u64,
     request: c_uint,
-    _registers: *const pt_regs,
+    registers: *const pt_regs,
     record: *mut bindings::perf_addrinfo,
     detail: *mut bindings::perf_addrinfo_detail,
 ) -> u64 {
     // SAFETY: `hook` is part of a live registration, by the safety requirements.
     let classifier =
         unsafe { &(*container_of!(Opaque::cast_from(hook), Registration<T>, hook)).classifier };
+    let decoding = bindings::PERF_ADDRINFO_REQ_DECODE;
+    let access = if request & (decoding | bindings::PERF_ADDRINFO_REQ_GUEST) == decoding {
+        // SAFETY: `registers` is valid by the safety requirements.
+        Interrupted::in_kernel(unsafe { &*registers }).and_then(|code| classifier.decode(&code))
+    } else {
+        None
+    };
+    let address = access.map_or(address, |access| access.address);
     let sample = Sample {
         address: address as usize,
+        is_decoded: access.is_some(),
         request,
         // SAFETY: The caller's critical section outlasts this function, and `sample` does not.
         section: unsafe { ReadSection::assume() },
@@ -142,7 +169,20 @@ unsafe extern "C" fn classify_callback<T: Classifier>(
         unsafe { detail.cast::<Detail>().write(details) };
         answer
     };
+    let answer = answer.flagged(flags_of(access));
     // SAFETY: `record` is valid by the safety requirements, and `uapi.rs` checks the layout.
     unsafe { record.cast::<Record>().write(answer) };
     address
+}
+
+#[inline]
+fn flags_of(access: Option<Access>) -> Flags {
+    Flags(access.map_or(0, |access| {
+        Flags::DECODED.0
+            | match access.direction {
+                Direction::Read => Flags::READ.0,
+                Direction::Write => Flags::WRITE.0,
+                Direction::ReadWrite => Flags::READ.0 | Flags::WRITE.0,
+            }
+    }))
 }

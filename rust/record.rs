@@ -43,6 +43,12 @@ impl Flags {
     pub(crate) const TRUNCATED: Self = Self(1 << 1);
     /// The objects of other caches live in this one too.
     pub(crate) const MERGED: Self = Self(1 << 2);
+    /// The address is that of the access that the interrupted instruction was about to make.
+    pub(super) const DECODED: Self = Self(1 << 3);
+    /// That access reads.
+    pub(super) const READ: Self = Self(1 << 4);
+    /// That access writes.
+    pub(super) const WRITE: Self = Self(1 << 5);
 }
 
 /// The name of a cache or a module, cut to fit a record. It need not be UTF-8.

@@ -15,6 +15,8 @@
 #[path = "../rust/mod.rs"]
 mod abstractions;
 mod classify;
+#[cfg_attr(CONFIG_X86_64, path = "decode/x86_64/mod.rs")]
+mod decode;
 mod describe;
 mod lookup;
 mod machine;

@@ -4,9 +4,11 @@
 
 use crate::{
     abstractions::{
+        access::{Access, Registers},
         arch,
         cpu_areas::CpuAreaMap,
         detail::{Detail, Kind, SiteHandle},
+        interrupted::{CodeBuffer, Interrupted},
         layout::{Layout, Section},
         modules::ModuleMap,
         page::{MemoryMap, Page},
@@ -20,6 +22,7 @@ use crate::{
         stack,
     },
     classify::{classify, classify_guest},
+    decode::decode,
     describe::describe,
     machine::Machine,
 };
@@ -73,6 +76,22 @@ impl RunningKernel {
 }
 
 impl Classifier for Arc<RunningKernel> {
+    // Out of line, so that its frame is gone before the address is classified.
+    #[inline(never)]
+    fn decode(&self, interrupted: &Interrupted<'_>) -> Option<Access> {
+        // Firmware runs in modes of its own, and its text may border on a device.
+        if !self
+            .layout
+            .has_room_for_code(interrupted.instruction_pointer() as usize)
+        {
+            return None;
+        }
+        decode(
+            interrupted.read_code(&mut CodeBuffer::default()),
+            interrupted,
+        )
+    }
+
     #[inline]
     fn classify(&self, sample: &Sample) -> Record {
         if sample.is_from_guest() {
@@ -84,7 +103,7 @@ impl Classifier for Arc<RunningKernel> {
     #[inline]
     fn classify_in_detail(&self, sample: &Sample) -> (Record, Detail) {
         match sample.address() {
-            0 => (Record::new(Type::Invalid), Detail::new(Kind::None)),
+            _ if !sample.has_address() => (Record::new(Type::Invalid), Detail::new(Kind::None)),
             address if sample.is_from_guest() => {
                 (classify_guest(address), Detail::new(Kind::Guest))
             }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The address layout of x86-64, which KASLR and the number of paging levels decide at boot.
+//! What is particular to x86-64: its address layout, page tables and saved registers.
 
 use super::{
     bindings,
@@ -9,9 +9,13 @@ use super::{
     layout::{Layout, Section},
     page_table::Entry,
 };
-use core::{mem::MaybeUninit, ops::Range};
+use core::{
+    mem::{offset_of, MaybeUninit},
+    ops::Range,
+    ptr,
+};
 use kernel::{
-    bindings::{page, MAX_ERRNO},
+    bindings::{page, pt_regs, MAX_ERRNO},
     ffi::c_void,
     page::{PAGE_SHIFT, PAGE_SIZE},
 };
@@ -25,7 +29,7 @@ fn bounds() -> bindings::addrinfo_x86_layout {
     }
 }
 
-/// The layout of the running kernel.
+/// The layout of the running kernel, which KASLR and the number of paging levels decide at boot.
 pub(crate) fn layout() -> Layout {
     let bounds = bounds();
     // SAFETY: It is a constant.
@@ -110,5 +114,40 @@ impl TableFormat {
         } else {
             Entry::Table(physical)
         }
+    }
+}
+
+/// The longest instruction has 15 bytes, but two words are quicker to copy.
+pub(super) const CODE_BUFFER_SIZE: usize = 16;
+
+#[inline]
+pub(super) fn is_kernel_mode(registers: &pt_regs) -> bool {
+    const PRIVILEGE_LEVEL: u16 = 3;
+    // SAFETY: Every member of the union starts with the selector, and any value is valid.
+    unsafe { registers.__bindgen_anon_1.cs & PRIVILEGE_LEVEL == 0 }
+}
+
+#[inline]
+pub(super) fn instruction_pointer(registers: &pt_regs) -> u64 {
+    registers.ip as u64
+}
+
+/// Only the low four bits of `number` count.
+#[inline]
+pub(super) fn general_register(registers: &pt_regs, number: u8) -> u64 {
+    macro_rules! offsets {
+        ($($name:ident)*) => { [$(offset_of!(pt_regs, $name) as u8),*] };
+    }
+    static OFFSETS: [u8; 16] = offsets!(ax cx dx bx sp bp si di r8 r9 r10 r11 r12 r13 r14 r15);
+
+    let offset = OFFSETS
+        .get(usize::from(number & 15))
+        .map_or(0, |&offset| offset.into());
+    // SAFETY: Each offset is that of a 64-bit field of `registers`, as is 0.
+    unsafe {
+        ptr::from_ref(registers)
+            .byte_add(offset)
+            .cast::<u64>()
+            .read()
     }
 }

@@ -12,7 +12,7 @@ pub(crate) mod detail;
 pub(crate) mod layout;
 #[expect(
     dead_code,
-    reason = "only the kernel has names that are padded already"
+    reason = "only the kernel has names that are padded already, and decodes"
 )]
 #[path = "../../../../rust/record.rs"]
 pub(crate) mod record;
