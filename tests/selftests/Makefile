@@ -9,7 +9,9 @@ OUTPUT ?= $(CURDIR)
 selftests := $(KSRC)/tools/testing/selftests
 
 CFLAGS += -O2 -g -Wall -Werror -isystem $(KDIR)/usr/include -I$(UAPI) -I../fixture
-TEST_GEN_PROGS := types names kinds slabs cpus sites page_sizes format device sweep permissions lifetime
+TEST_GEN_PROGS := types names kinds slabs cpus sites page_sizes format device sweep permissions
+TEST_GEN_PROGS += lifetime decode_events decode_text decode_loop
+LDLIBS += -lm
 LOCAL_HDRS := $(wildcard *.h) ../fixture/fixture_uapi.h $(UAPI)/perf_addrinfo_lookup.h
 
 include $(selftests)/lib.mk

@@ -18,14 +18,6 @@ FIXTURE(cpus) {};
 FIXTURE_SETUP(cpus) { SKIP_UNLESS_SUPPORTED(); }
 FIXTURE_TEARDOWN(cpus) {}
 
-/* Under the embed allocator the first chunk is in the linear map. All else is vmalloc. */
-static struct wanted percpu_at(struct __test_metadata *_metadata, __u64 addr, int cpu)
-{
-	if (addr < find_region(_metadata, FIXTURE_VMALLOC_AREA).first)
-		return KIND(LINEAR, PERCPU, .cpu = cpu);
-	return KIND(VMALLOC, PERCPU, .cpu = cpu);
-}
-
 static void expect_variable(struct __test_metadata *_metadata, __u32 source, const char *name)
 {
 	__u64 offset = symbol(_metadata, name) - symbol(_metadata, "__per_cpu_start");

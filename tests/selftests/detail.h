@@ -12,7 +12,7 @@
 #define ANY	(-2LL)
 
 struct wanted {
-	__u32 type, kind;
+	__u32 type, kind, flags;
 	const char *name;
 	long long offset, size, cpu, node, pfn;
 };
@@ -24,6 +24,14 @@ struct wanted {
 	.offset = ABSENT, .size = ABSENT, .cpu = ABSENT, .node = ANY,		\
 	.pfn = ABSENT, __VA_ARGS__						\
 })
+
+/* Under the embed allocator the first chunk is in the linear map. All else is vmalloc. */
+static inline struct wanted percpu_at(struct __test_metadata *_metadata, __u64 addr, int cpu)
+{
+	if (addr < find_region(_metadata, FIXTURE_VMALLOC_AREA).first)
+		return KIND(LINEAR, PERCPU, .cpu = cpu);
+	return KIND(VMALLOC, PERCPU, .cpu = cpu);
+}
 
 /* Returns how many were answered, or a negative errno. */
 static inline int look_up(int device, const __u64 *addrs, struct perf_addrinfo_answer *answers,
@@ -88,7 +96,7 @@ static inline void expect_answer(struct __test_metadata *_metadata, struct answe
 	__u64 pfn = detail->valid & PERF_ADDRINFO_HAS_SITE ? 0 : detail->pfn;
 
 	expect_record(_metadata, got.addr, &got.info,
-		      (struct expected){ wanted.type, wanted.name });
+		      (struct expected){ wanted.type, wanted.name, wanted.flags });
 	EXPECT_EQ(wanted.kind, detail->kind) TH_LOG("at %#llx", got.addr);
 	EXPECT_EQ(0, detail->__reserved);
 	expect_field(_metadata, &got, "offset", PERF_ADDRINFO_HAS_OFFSET, detail->offset,

@@ -201,12 +201,4 @@ TEST_F(format, detail_and_decoding_need_the_record)
 	EXPECT_EQ(-EINVAL, event_try_open(page_fault_attr(PERF_SAMPLE_ADDRINFO_DETAIL)));
 }
 
-TEST_F(format, what_the_classifier_does_not_offer_is_refused)
-{
-	struct perf_event_attr attr = page_fault_attr(ADDR_AND_INFO);
-
-	attr.addr_decode = 1;
-	EXPECT_EQ(-EOPNOTSUPP, event_try_open(attr));
-}
-
 TEST_HARNESS_MAIN

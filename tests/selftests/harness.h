@@ -17,6 +17,7 @@
 #include "kselftest_harness.h"
 
 #define FIXTURE_DEVICE "/dev/" FIXTURE_NAME
+#define LONG_MODULE "addrinfo_fixture_with_a_name_too_long"
 
 struct region {
 	int fd;
@@ -31,6 +32,7 @@ struct expected {
 };
 
 #define IS(type, ...) ((struct expected){ PERF_ADDRINFO_##type, ##__VA_ARGS__ })
+#define LONG_MODULE_CUT IS(MODULE, "addrinfo_fixture_with_a_name_to", PERF_ADDRINFO_FLAG_TRUNCATED)
 
 static inline struct perf_event_attr page_fault_attr(__u64 sample_type)
 {
@@ -152,11 +154,13 @@ static inline bool write_text(const char *path, const char *text)
 	return written;
 }
 
+#define PMU_TYPE(name) read_number(_metadata, "/sys/bus/event_source/devices/" name "/type")
+
 static inline struct perf_event_attr fixture_pmu_attr(struct __test_metadata *_metadata)
 {
 	struct perf_event_attr attr = software_attr(0, ADDR_AND_INFO);
 
-	attr.type = read_number(_metadata, "/sys/bus/event_source/devices/" FIXTURE_NAME "/type");
+	attr.type = PMU_TYPE(FIXTURE_NAME);
 	return attr;
 }
 

@@ -9,8 +9,6 @@
 #include "detail.h"
 #include "user_memory.h"
 
-#define LONG_MODULE "addrinfo_fixture_with_a_name_too_long"
-
 FIXTURE(kinds) {};
 FIXTURE_SETUP(kinds) { SKIP_UNLESS_SUPPORTED(); }
 FIXTURE_TEARDOWN(kinds) {}

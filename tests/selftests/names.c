@@ -5,8 +5,6 @@
 #include "harness.h"
 
 #define NAME_OF_31	"fixture_0123456789_0123456789_0"
-#define LONG_MODULE	"addrinfo_fixture_with_a_name_too_long"
-#define LONG_MODULE_CUT	IS(MODULE, "addrinfo_fixture_with_a_name_to", PERF_ADDRINFO_FLAG_TRUNCATED)
 
 FIXTURE(caches) {};
 FIXTURE_SETUP(caches) { SKIP_UNLESS_SUPPORTED(); }
