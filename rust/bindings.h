@@ -28,3 +28,6 @@ const size_t ADDRINFO_SLAB_CACHE_OFFSET = offsetof(struct page, compound_info);
 const size_t ADDRINFO_PAGES_PER_SECTION = PAGES_PER_SECTION;
 const size_t ADDRINFO_ALLOC_TAG_SIZE = sizeof(struct alloc_tag);
 const unsigned int ADDRINFO_IOC_LOOKUP = PERF_ADDRINFO_IOC_LOOKUP;
+/* Signed, or bindgen gives up on them. */
+const long ADDRINFO_MODULES_START = MODULES_VADDR;
+const long ADDRINFO_MODULES_END = MODULES_END;

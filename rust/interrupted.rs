@@ -9,13 +9,21 @@ use kernel::{bindings::pt_regs, page::PAGE_SIZE};
 pub(crate) type CodeBuffer = [u8; arch::CODE_BUFFER_SIZE];
 
 /// Kernel code that was interrupted on this CPU. A classifier only ever borrows one.
+///
+/// # Invariants
+///
+/// The instruction pointer is in the kernel's text or the module area, so what follows it is RAM or
+/// unmapped.
 pub(crate) struct Interrupted<'a>(&'a pt_regs);
 
 impl<'a> Interrupted<'a> {
-    /// Gives `None` for user mode.
+    /// Gives `None` for user mode, and for firmware, whose text may border on a device.
     #[inline]
     pub(super) fn in_kernel(registers: &'a pt_regs) -> Option<Self> {
-        arch::is_kernel_mode(registers).then_some(Self(registers))
+        let address = arch::instruction_pointer(registers) as usize;
+        // INVARIANT: It is checked here.
+        (arch::is_kernel_mode(registers) && arch::has_room_for_code(address))
+            .then_some(Self(registers))
     }
 
     /// Copies the text at the instruction pointer, or as much of it as is mapped.

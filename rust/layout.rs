@@ -13,7 +13,7 @@ pub(crate) struct Layout {
     pub(crate) kernel: Range<usize>,
     /// The room for the linear map, of which memory fills only a part.
     pub(crate) linear: Range<usize>,
-    /// The parts of the kernel image that outlast boot, the text first. The gaps are freed.
+    /// The parts of the kernel image that outlast boot. What lies between them is freed.
     pub(crate) image: [Section; 5],
     /// Where modules and generated code are loaded.
     pub(crate) modules: Range<usize>,
@@ -33,15 +33,6 @@ pub(crate) struct Layout {
     pub(crate) fixmap: Range<usize>,
     /// KASAN's shadow, which is empty without KASAN.
     pub(crate) kasan_shadow: Range<usize>,
-}
-
-impl Layout {
-    /// Whether `address` is in the kernel's text, or where modules and generated code go.
-    #[inline]
-    pub(crate) fn has_room_for_code(&self, address: usize) -> bool {
-        let [text, ..] = &self.image;
-        text.range.contains(&address) || self.modules.contains(&address)
-    }
 }
 
 /// A part of the kernel image or of a module.

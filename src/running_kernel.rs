@@ -4,7 +4,7 @@
 
 use crate::{
     abstractions::{
-        access::{Access, Registers},
+        access::Access,
         arch,
         cpu_areas::CpuAreaMap,
         detail::{Detail, Kind, SiteHandle},
@@ -79,13 +79,6 @@ impl Classifier for Arc<RunningKernel> {
     // Out of line, so that its frame is gone before the address is classified.
     #[inline(never)]
     fn decode(&self, interrupted: &Interrupted<'_>) -> Option<Access> {
-        // Firmware runs in modes of its own, and its text may border on a device.
-        if !self
-            .layout
-            .has_room_for_code(interrupted.instruction_pointer() as usize)
-        {
-            return None;
-        }
         decode(
             interrupted.read_code(&mut CodeBuffer::default()),
             interrupted,

@@ -20,6 +20,9 @@ use kernel::{
     page::{PAGE_SHIFT, PAGE_SIZE},
 };
 
+const MODULE_AREA: Range<usize> =
+    bindings::ADDRINFO_MODULES_START as usize..bindings::ADDRINFO_MODULES_END as usize;
+
 fn bounds() -> bindings::addrinfo_x86_layout {
     let mut bounds = MaybeUninit::uninit();
     // SAFETY: The helper writes every field.
@@ -56,7 +59,7 @@ pub(crate) fn layout() -> Layout {
             section(image.init_end, image.bss, Kind::Data),
             section(image.bss, image.end, Kind::Bss),
         ],
-        modules: bounds.modules_start..bounds.modules_end,
+        modules: MODULE_AREA,
         vmalloc: bounds.vmalloc_start..bounds.vmalloc_last.saturating_add(1),
         percpu_symbols: image.percpu.addr()..image.percpu_end.addr(),
         vmemmap: bounds.vmemmap_start..vmemmap_end.min(bounds.entry_start),
@@ -119,6 +122,14 @@ impl TableFormat {
 
 /// The longest instruction has 15 bytes, but two words are quicker to copy.
 pub(super) const CODE_BUFFER_SIZE: usize = 16;
+
+/// Whether `address` is in the kernel's text, or where modules and generated code go.
+#[inline]
+pub(super) fn has_room_for_code(address: usize) -> bool {
+    // SAFETY: It is a constant.
+    let image = unsafe { &bindings::perf_addrinfo_image };
+    (image.text.addr()..image.text_end.addr()).contains(&address) || MODULE_AREA.contains(&address)
+}
 
 #[inline]
 pub(super) fn is_kernel_mode(registers: &pt_regs) -> bool {

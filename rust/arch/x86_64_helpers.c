@@ -25,8 +25,6 @@ void addrinfo_helper_x86_layout(struct addrinfo_x86_layout *layout)
 #endif
 		.entry_start = CPU_ENTRY_AREA_BASE,
 		.entry_end = CPU_ENTRY_AREA_BASE + CPU_ENTRY_AREA_MAP_SIZE,
-		.modules_start = MODULES_VADDR,
-		.modules_end = MODULES_END,
 		.fixmap_start = FIXADDR_TOT_START + PAGE_SIZE,
 		.fixmap_end = FIXADDR_TOP + PAGE_SIZE,
 		.exception_stacks = {

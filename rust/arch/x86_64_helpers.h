@@ -13,7 +13,6 @@ struct addrinfo_x86_layout {
 	unsigned long vmemmap_start;
 	unsigned long kasan_start, kasan_end;
 	unsigned long entry_start, entry_end;
-	unsigned long modules_start, modules_end;
 	unsigned long fixmap_start, fixmap_end;
 	unsigned long exception_stacks[N_EXCEPTION_STACKS], exception_stack_size;
 	unsigned long pte_pfn_mask;

@@ -6,7 +6,8 @@
 
 #include "decode.h"
 
-#define SAMPLES 200
+#define CACHE	"fixture_events"
+#define SAMPLES	200
 
 FIXTURE(decode_events) {};
 FIXTURE_SETUP(decode_events) { SKIP_UNLESS_SUPPORTED(); }
@@ -118,7 +119,7 @@ TEST_F(decode_events, user_mode_is_not_decoded)
 /* A guest's IP may well be that of an access in the host's text. */
 TEST_F(decode_events, a_guest_is_not_decoded)
 {
-	struct region object = get_region(_metadata, FIXTURE_SLAB_OBJECT, LOOP_OBJECT_SIZE, "f_guest");
+	struct region object = get_region(_metadata, FIXTURE_SLAB_OBJECT, LOOP_OBJECT_SIZE, CACHE);
 	struct fixture_loop loop = { .objects = { object.first, object.first } };
 	const __u64 addrs[] = { 0, object.first };
 

@@ -8,7 +8,7 @@
 
 #define ROUNDS_PER_CALL	100000
 
-FIXTURE(decode_loop) {
+struct profile {
 	struct fixture_loop loop;
 	/* For the start of each object, but for the stack, which moves. */
 	struct wanted objects[LOOP_OBJECTS];
@@ -16,37 +16,40 @@ FIXTURE(decode_loop) {
 	int hits[LOOP_ACCESSES], total;
 };
 
-static void add_cache(struct __test_metadata *_metadata, FIXTURE_DATA(decode_loop) *self,
+FIXTURE(decode_loop) { struct profile profile; };
+
+static void add_cache(struct __test_metadata *_metadata, struct profile *profile,
 		      int object, const char *name)
 {
 	const int size = LOOP_OBJECT_SIZE;
 
-	self->loop.objects[object] = get_region(_metadata, FIXTURE_SLAB_OBJECT, size, name).first;
-	self->objects[object] = KIND(SLAB, OBJECT, .name = name, .offset = 0, .size = size);
+	profile->loop.objects[object] = get_region(_metadata, FIXTURE_SLAB_OBJECT, size, name).first;
+	profile->objects[object] = KIND(SLAB, OBJECT, .name = name, .offset = 0, .size = size);
 }
 
 FIXTURE_SETUP(decode_loop)
 {
+	struct profile *profile = &self->profile;
 	struct region stack;
 	int cpu;
 
 	SKIP_UNLESS_SUPPORTED();
 	cpu = stay_on_cpu(_metadata);
-	add_cache(_metadata, self, LOOP_FIRST_CACHE, "fixture_first");
-	add_cache(_metadata, self, LOOP_SECOND_CACHE, "fixture_second");
-	ASSERT_EQ(0, call_fixture(FIXTURE_LOOP, (uintptr_t)&self->loop));
-	self->loop.rounds = ROUNDS_PER_CALL;
+	add_cache(_metadata, profile, LOOP_FIRST_CACHE, "fixture_first");
+	add_cache(_metadata, profile, LOOP_SECOND_CACHE, "fixture_second");
+	ASSERT_EQ(0, call_fixture(FIXTURE_LOOP, (uintptr_t)&profile->loop));
+	profile->loop.rounds = ROUNDS_PER_CALL;
 
-	self->objects[LOOP_PERCPU] = percpu_at(_metadata, self->loop.objects[LOOP_PERCPU], cpu);
-	self->objects[LOOP_PERCPU].offset =
+	profile->objects[LOOP_PERCPU] = percpu_at(_metadata, profile->loop.objects[LOOP_PERCPU], cpu);
+	profile->objects[LOOP_PERCPU].offset =
 		symbol(_metadata, "fixture_loop_counters") - symbol(_metadata, "__per_cpu_start");
-	self->objects[LOOP_GLOBAL] = KIND(TEXT, DATA, .size = ANY);
-	self->objects[LOOP_GLOBAL].offset =
+	profile->objects[LOOP_GLOBAL] = KIND(TEXT, DATA, .size = ANY);
+	profile->objects[LOOP_GLOBAL].offset =
 		symbol(_metadata, "jiffies_64") - symbol(_metadata, "_sdata");
 
 	stack = find_region(_metadata, FIXTURE_CALLER_STACK);
-	self->objects[LOOP_STACK] = KIND(OWN_STACK, TASK_STACK, .size = stack.facts.size);
-	self->stack = stack.first;
+	profile->objects[LOOP_STACK] = KIND(OWN_STACK, TASK_STACK, .size = stack.facts.size);
+	profile->stack = stack.first;
 }
 
 FIXTURE_TEARDOWN(decode_loop) {}
@@ -60,53 +63,53 @@ static int access_at(const struct fixture_loop *loop, __u64 ip)
 	return -1;
 }
 
-static void check(struct __test_metadata *_metadata, FIXTURE_DATA(decode_loop) *self,
+static void check(struct __test_metadata *_metadata, struct profile *profile,
 		  struct decoded sample, bool may_be_patched)
 {
-	int index = access_at(&self->loop, sample.ip);
+	int index = access_at(&profile->loop, sample.ip);
 	const struct fixture_loop_access *access;
 	struct wanted wanted;
 
 	if (index < 0 || (may_be_patched && !sample.answer.addr))
 		return expect_no_address(_metadata, sample);
 
-	access = &self->loop.accesses[index];
-	wanted = self->objects[access->object];
+	access = &profile->loop.accesses[index];
+	wanted = profile->objects[access->object];
 	wanted.offset += access->offset;
-	EXPECT_EQ(self->loop.objects[access->object] + access->offset, sample.answer.addr);
+	EXPECT_EQ(profile->loop.objects[access->object] + access->offset, sample.answer.addr);
 	expect_answer(_metadata, sample.answer, decoded_as(access->flags, wanted));
-	self->hits[index]++;
-	self->total++;
+	profile->hits[index]++;
+	profile->total++;
 }
 
 /* Runs the loop once, and checks every sample inside it. */
-static void run(struct __test_metadata *_metadata, FIXTURE_DATA(decode_loop) *self,
+static void run(struct __test_metadata *_metadata, struct profile *profile,
 		struct event *event, bool may_be_patched)
 {
-	struct fixture_loop *loop = &self->loop;
+	struct fixture_loop *loop = &profile->loop;
 	struct decoded sample;
 
 	loop->seed++;
 	ASSERT_EQ(0, call_fixture(FIXTURE_LOOP, (uintptr_t)loop));
-	self->objects[LOOP_STACK].offset = loop->objects[LOOP_STACK] - self->stack;
+	profile->objects[LOOP_STACK].offset = loop->objects[LOOP_STACK] - profile->stack;
 
 	while (next_decoded(event, &sample)) {
 		if (loop->start <= sample.ip && sample.ip < loop->end)
-			check(_metadata, self, sample, may_be_patched);
+			check(_metadata, profile, sample, may_be_patched);
 		ASSERT_TRUE(__test_passed(_metadata));
 	}
 }
 
-static int hits_on(FIXTURE_DATA(decode_loop) *self, int object)
+static int hits_on(struct profile *profile, int object)
 {
 	int hits = 0;
 
 	for (int i = 0; i < LOOP_ACCESSES; i++)
-		hits += self->loop.accesses[i].object == object ? self->hits[i] : 0;
+		hits += profile->loop.accesses[i].object == object ? profile->hits[i] : 0;
 	return hits;
 }
 
-static void expect_every_object(struct __test_metadata *_metadata, FIXTURE_DATA(decode_loop) *self,
+static void expect_every_object(struct __test_metadata *_metadata, struct profile *profile,
 				__u64 clock)
 {
 	struct event event;
@@ -114,19 +117,19 @@ static void expect_every_object(struct __test_metadata *_metadata, FIXTURE_DATA(
 	ASSERT_EQ(0, event_open(&event, timer_attr(clock)));
 	/* If one never comes, the harness ends the test. */
 	for (int object = 0; object < LOOP_OBJECTS; object++) {
-		while (self->total < 1000 || !hits_on(self, object))
-			run(_metadata, self, &event, false);
+		while (profile->total < 1000 || !hits_on(profile, object))
+			run(_metadata, profile, &event, false);
 	}
 }
 
 TEST_F(decode_loop, cpu_clock_names_every_object_and_offset)
 {
-	expect_every_object(_metadata, self, PERF_COUNT_SW_CPU_CLOCK);
+	expect_every_object(_metadata, &self->profile, PERF_COUNT_SW_CPU_CLOCK);
 }
 
 TEST_F(decode_loop, so_does_task_clock)
 {
-	expect_every_object(_metadata, self, PERF_COUNT_SW_TASK_CLOCK);
+	expect_every_object(_metadata, &self->profile, PERF_COUNT_SW_TASK_CLOCK);
 }
 
 /* Under -icount shift=0. Another CPU's turn can fall between two readings, so it tries again. */
@@ -155,6 +158,7 @@ static void expect_share(struct __test_metadata *_metadata, int hits, int total,
 
 TEST_F_TIMEOUT(decode_loop, the_shares_are_those_of_the_accesses, 120)
 {
+	struct profile *profile = &self->profile;
 	const int accesses[LOOP_OBJECTS] = {
 		[LOOP_FIRST_CACHE] = 5, [LOOP_SECOND_CACHE] = 4, [LOOP_PERCPU] = 3,
 		[LOOP_STACK] = 2, [LOOP_GLOBAL] = 1,
@@ -163,21 +167,21 @@ TEST_F_TIMEOUT(decode_loop, the_shares_are_those_of_the_accesses, 120)
 	struct event event;
 
 	if (!time_counts_instructions())
-		SKIP(return, "instructions are equally likely to be interrupted only under --icount");
+		SKIP(return, "needs --icount, which interrupts all instructions alike");
 
 	attr.sample_period = 20000;
 	ASSERT_EQ(0, event_open(&event, attr));
-	while (self->total < 15000)
-		run(_metadata, self, &event, false);
+	while (profile->total < 15000)
+		run(_metadata, profile, &event, false);
 
 	for (int object = 0; object < LOOP_OBJECTS; object++) {
 		TH_LOG("object %d: %.2f%% of %d samples, %.2f%% of the accesses", object,
-		       100.0 * hits_on(self, object) / self->total, self->total,
+		       100.0 * hits_on(profile, object) / profile->total, profile->total,
 		       100.0 * accesses[object] / LOOP_ACCESSES);
-		expect_share(_metadata, hits_on(self, object), self->total, accesses[object]);
+		expect_share(_metadata, hits_on(profile, object), profile->total, accesses[object]);
 	}
 	for (int i = 0; i < LOOP_ACCESSES; i++)
-		expect_share(_metadata, self->hits[i], self->total, 1);
+		expect_share(_metadata, profile->hits[i], profile->total, 1);
 }
 
 /* A probe is first a breakpoint, and soon after a jump that also covers what follows. */
@@ -200,6 +204,7 @@ static void keep_probing(struct __test_metadata *_metadata, const struct fixture
 
 TEST_F_TIMEOUT(decode_loop, text_that_is_being_patched_gets_the_right_address_or_none, 120)
 {
+	struct profile *profile = &self->profile;
 	int *probes = mmap(NULL, sizeof(int), PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int cpu = sched_getcpu(), status;
 	struct event event;
@@ -213,17 +218,17 @@ TEST_F_TIMEOUT(decode_loop, text_that_is_being_patched_gets_the_right_address_or
 	ASSERT_LE(0, patcher);
 	if (!patcher) {
 		move_to_cpu(!cpu);
-		keep_probing(_metadata, &self->loop, probes);
+		keep_probing(_metadata, &profile->loop, probes);
 		_exit(0);
 	}
 
-	self->loop.rounds = ROUNDS_PER_CALL / 100;
+	profile->loop.rounds = ROUNDS_PER_CALL / 100;
 	ASSERT_EQ(0, event_open(&event, timer_attr(PERF_COUNT_SW_CPU_CLOCK)));
 	while (!waitpid(patcher, &status, WNOHANG))
-		run(_metadata, self, &event, true);
+		run(_metadata, profile, &event, true);
 
 	EXPECT_EQ(LOOP_ACCESSES, *probes);
-	EXPECT_LT(0, self->total);
+	EXPECT_LT(0, profile->total);
 }
 
 TEST_HARNESS_MAIN

@@ -13,16 +13,22 @@ FIXTURE(decode_text) {};
 FIXTURE_SETUP(decode_text) { SKIP_UNLESS_SUPPORTED(); }
 FIXTURE_TEARDOWN(decode_text) {}
 
-static struct decoded interrupt(struct __test_metadata *_metadata, struct fixture_interrupt regs)
+static struct decoded interrupt_with(struct __test_metadata *_metadata, struct perf_event_attr attr,
+				     struct fixture_interrupt regs)
 {
 	struct decoded sample;
 	struct event event;
 
-	ASSERT_EQ(0, event_open(&event, core_pmu_attr(_metadata)));
+	ASSERT_EQ(0, event_open(&event, attr));
 	ASSERT_EQ(0, call_fixture(FIXTURE_INTERRUPT, (uintptr_t)&regs));
 	ASSERT_TRUE(next_decoded(&event, &sample));
 	event_close(&event);
 	return sample;
+}
+
+static struct decoded interrupt(struct __test_metadata *_metadata, struct fixture_interrupt regs)
+{
+	return interrupt_with(_metadata, core_pmu_attr(_metadata), regs);
 }
 
 /* The first 'size' bytes of the store, with an unmapped page after them. */
@@ -68,6 +74,28 @@ TEST_F(decode_text, an_access_that_is_about_to_fault_is_still_an_access)
 	expect_answer(_metadata, poison.answer, decoded_as(WRITES, KIND(INVALID, NON_CANONICAL)));
 }
 
+/*
+ * iret pops from the espfix area when user space has a 16-bit stack. The tables
+ * of that area are read-only, and KASLR puts them in one of its 512 GiB.
+ */
+TEST_F(decode_text, the_page_size_of_an_espfix_stack_is_looked_up_in_finite_time)
+{
+	for (__u64 gib = 0; gib < 512; gib++) {
+		__u64 addr = 0xffffff0000000000 + (gib << 30);
+
+		expect_answer(_metadata, interrupt(_metadata, storing_to(addr, 16)).answer,
+			      decoded_as(WRITES, KIND(KERNEL, OTHER)));
+	}
+}
+
+TEST_F(decode_text, a_user_only_event_that_skids_into_the_kernel_is_not_decoded)
+{
+	struct perf_event_attr attr = core_pmu_attr(_metadata);
+
+	attr.exclude_kernel = 1;
+	expect_no_address(_metadata, interrupt_with(_metadata, attr, storing_to(4096, 16)));
+}
+
 TEST_F(decode_text, the_mode_decides_and_not_the_ip)
 {
 	struct fixture_interrupt regs = storing_to(getpagesize(), 16);
@@ -97,7 +125,6 @@ TEST_F(decode_text, an_ip_that_is_unmapped_or_not_the_kernels_text_is_not_follow
 TEST_F(decode_text, a_module_is_decoded_as_it_loads_and_unloads)
 {
 	struct perf_event_attr attr = timer_attr(PERF_COUNT_SW_CPU_CLOCK);
-	const char *commands[] = { "modprobe " LONG_MODULE " linger=1", "rmmod " LONG_MODULE };
 	struct region area = find_region(_metadata, FIXTURE_MODULE_AREA);
 	int cpu = stay_on_cpu(_metadata), named[2] = {};
 	struct expected wanted = LONG_MODULE_CUT;
@@ -112,7 +139,8 @@ TEST_F(decode_text, a_module_is_decoded_as_it_loads_and_unloads)
 		struct event event;
 
 		ASSERT_EQ(0, event_open_on(&event, attr, 0, cpu, -1));
-		ASSERT_EQ(0, system(commands[i % 2]));
+		ASSERT_EQ(0, system(i % 2 ? "rmmod " LONG_MODULE :
+					    "modprobe " LONG_MODULE " linger=1"));
 		while (next_decoded(&event, &sample)) {
 			const struct perf_addrinfo *info = &sample.answer.info;
 

@@ -137,6 +137,8 @@ pub(super) fn escaped(map: u8, selector: Selector, opcode: u8, digit: u8) -> Opt
         (1, 0xae, 0, Np)                    => STORE,               // fxsave
         (1, 0xae, 1 | 5, Np)                => LOAD,                // fxrstor, xrstor
         (1, 0xae, 4 | 6, Np)                => UPDATE,              // xsave, xsaveopt
+        (1, 0xae, 7, Np | P66)              => LOAD,                // clflush, clflushopt
+        (1, 0xae, 6, P66)                   => LOAD,                // clwb
         (1, 0xc7, 3, Np)                    => LOAD,                // xrstors
         (1, 0xc7, 4 | 5, Np)                => STORE,               // xsavec, xsaves
         (1, 0x78, _, Np) | (1, 0xc7, 7, Np) => STORE,               // vmread, vmptrst
