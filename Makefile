@@ -20,8 +20,9 @@ clean:
 check-kdir:
 	@RUSTC='$(RUSTC)' BINDGEN='$(BINDGEN)' sh scripts/check-kdir.sh '$(kdir)'
 
+# Without slab_nomerge, sockets and much else would go by the names of other caches.
 run: python
-	@scripts/vm -- examples/first-look.sh
+	@scripts/vm --append slab_nomerge -- examples/profile.sh
 
 test: python
 	@scripts/check
@@ -37,7 +38,7 @@ python:
 		{ echo "python3 is missing: install the package 'python3'" >&2; exit 1; }
 
 help:
-	@echo 'make run             boot a patched kernel in a VM and show classified samples'
+	@echo 'make run             boot a patched kernel in a VM and profile its data accesses'
 	@echo 'make test            run the linters, the host tests and the tests in the VM'
 	@echo 'make test-all        the same in every VM profile'
 	@echo 'make lint            run the linters alone'

@@ -39,7 +39,8 @@ def _run_counted(command: Command, count: Callable[[str], Tally]) -> Tally:
 
 
 def _host_tests(_: list[Profile]) -> Tally:
-    total = _run_counted(lint.cargo("test"), tally.of_cargo)
+    runs = (_run_counted(lint.cargo("test", crate), tally.of_cargo) for crate in lint.TEST_CRATES)
+    total = sum(runs, Tally())
     with cache.locked():
         return total + _run_counted(products.tool_cargo("test"), tally.of_cargo)
 

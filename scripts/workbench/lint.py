@@ -13,6 +13,9 @@ from .console import Command, printable
 from .tally import Tally
 
 DIRECTORIES = ("src", "rust", "uapi", "tools", "scripts", "tests", "examples", ".ci")
+TEST_CRATES = ("host", "decoder")
+# Not in the cache: cargo goes by mtimes, and would take one checkout's build for another's.
+TEST_CRATE_TARGET = Path("/tmp/cargo")
 CHECKPATCH_OPTIONS = ["--strict", "--no-signoff", "--terse", "--show-types", "--no-summary"]
 IGNORED_IN_PATCHES = {
     "FILE_PATH_CHANGES": "there is no MAINTAINERS entry until someone sends the series",
@@ -40,16 +43,16 @@ def files(suffix: str, interpreter: str = "") -> list[Path]:
     return sorted(filter(matches, found))
 
 
-def cargo(verb: str) -> list[str]:
-    # Not in the cache: cargo goes by mtimes, and would take one checkout's build for another's.
-    options = ["--locked", "--offline", "--target-dir=/tmp/cargo"]
-    return ["cargo", verb, "--manifest-path=tests/host/Cargo.toml", *options]
+def cargo(verb: str, crate: str) -> list[str]:
+    manifest = f"--manifest-path=tests/{crate}/Cargo.toml"
+    return ["cargo", verb, manifest, "--locked", f"--target-dir={TEST_CRATE_TARGET}"]
 
 
 def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
     yield "rustfmt", ["rustfmt", "--check", *files(".rs")]
     strictly = ["-q", "--all-targets", "--", "-D", "warnings"]
-    yield "clippy (host tests)", [*cargo("clippy"), *strictly]
+    for crate in TEST_CRATES:
+        yield f"clippy ({crate} tests)", [*cargo("clippy", crate), *strictly]
     yield "clippy (addrinfo)", products.tool_cargo("clippy", *strictly)
 
     copy = cache.empty_directory(cache.location() / "lint")

@@ -15,11 +15,17 @@ WATCH_A_SOCKET_AND_A_GLOBAL = """
 """
 
 
-def test_make_run_shows_a_socket_a_global_and_page_faults(vm):
-    done = vm("--", "examples/first-look.sh")
+def test_make_run_shows_the_kernels_data_by_type_and_by_name(vm):
+    done = vm("--append", "slab_nomerge", "--", "examples/profile.sh")
     assert done.returncode == 0, done.stderr
-    for answer in rb"slab:UDP\b", rb" text ", rb" user\b", rb"runqueues\+64, cpu 1":
-        assert re.search(answer, done.stdout), done.stdout
+    heading, by_type, by_name = done.stdout.decode().split("\n\n")[:3]
+    for row in "slab +object", "own_stack +task_stack", "linear +percpu", "text +data":
+        assert re.search(f"{row}$", by_type, re.MULTILINE), by_type
+    for row in "slab +dentry", "slab +UNIX-STREAM", "percpu +__preempt_count":
+        assert re.search(f"{row}$", by_name, re.MULTILINE), by_name
+
+    decoded = int(re.search(r"(\d+) of \d+ samples", heading)[1])
+    assert sum(int(row.split()[1]) for row in by_type.splitlines()[1:]) == decoded
 
 
 def test_a_program_that_knows_only_the_layout_reads_the_right_answers(vm, tmp_path):
