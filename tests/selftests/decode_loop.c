@@ -34,6 +34,8 @@ FIXTURE_SETUP(decode_loop)
 	int cpu;
 
 	SKIP_UNLESS_SUPPORTED();
+	/* If there is a choice, not CPU 0, whose per-CPU copy could be right by accident. */
+	move_to_cpu(1);
 	cpu = stay_on_cpu(_metadata);
 	add_cache(_metadata, profile, LOOP_FIRST_CACHE, "fixture_first");
 	add_cache(_metadata, profile, LOOP_SECOND_CACHE, "fixture_second");
