@@ -22,8 +22,9 @@ static void add_cache(struct __test_metadata *_metadata, struct profile *profile
 		      int object, const char *name)
 {
 	const int size = LOOP_OBJECT_SIZE;
+	struct region region = get_region(_metadata, FIXTURE_SLAB_OBJECT, size, name);
 
-	profile->loop.objects[object] = get_region(_metadata, FIXTURE_SLAB_OBJECT, size, name).first;
+	profile->loop.objects[object] = region.first;
 	profile->objects[object] = KIND(SLAB, OBJECT, .name = name, .offset = 0, .size = size);
 }
 
@@ -42,7 +43,8 @@ FIXTURE_SETUP(decode_loop)
 	ASSERT_EQ(0, call_fixture(FIXTURE_LOOP, (uintptr_t)&profile->loop));
 	profile->loop.rounds = ROUNDS_PER_CALL;
 
-	profile->objects[LOOP_PERCPU] = percpu_at(_metadata, profile->loop.objects[LOOP_PERCPU], cpu);
+	profile->objects[LOOP_PERCPU] =
+		percpu_at(_metadata, profile->loop.objects[LOOP_PERCPU], cpu);
 	profile->objects[LOOP_PERCPU].offset =
 		symbol(_metadata, "fixture_loop_counters") - symbol(_metadata, "__per_cpu_start");
 	profile->objects[LOOP_GLOBAL] = KIND(TEXT, DATA, .size = ANY);
