@@ -73,12 +73,12 @@ def test_the_samples_of_the_make_run_workload(vm, oracle, tmp_path, capsys, opti
     assert len(vague) <= 0.05 * len(decoded)
 
 
-def test_under_icount_the_shares_are_those_of_the_loop(vm, capsys):
+def test_the_kselftests_that_need_icount(vm, capsys):
     done = vm("--icount", "--", "run_kselftest.sh", "-t", "perf_addrinfo:decode_loop")
     output = done.stdout.decode()
     report(capsys, "\n".join(re.findall(r"object \d: .*", output)))
-    assert re.search(r"^# ok \d+ \S+the_shares_are_those_of_the_accesses$", output, re.MULTILINE)
-    assert tally.of_kselftests(output).failed == 0, output
+    result = tally.of_kselftests(output).given_status(done.returncode)
+    assert (result.failed, result.skipped) == (0, 0), output
 
 
 def test_a_find_shows_dentry_among_the_top_caches(guest, capsys):

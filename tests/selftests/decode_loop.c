@@ -2,6 +2,7 @@
 /*
  * A timer finds the objects that a known loop touches, as often as it touches them.
  */
+#include <cpuid.h>
 #include <math.h>
 
 #include "decode.h"
@@ -188,6 +189,18 @@ TEST_F_TIMEOUT(decode_loop, the_shares_are_those_of_the_accesses, 120)
 		expect_share(_metadata, profile->hits[i], profile->total, 1);
 }
 
+/*
+ * With a thread for each CPU, QEMU can go on running a breakpoint that another
+ * CPU has removed, and the kernel dies of it. Under -icount it has one thread.
+ */
+static bool hot_text_can_be_patched(void)
+{
+	unsigned int last_leaf, hypervisor[3];
+
+	__cpuid(0x40000000, last_leaf, hypervisor[0], hypervisor[1], hypervisor[2]);
+	return memcmp(hypervisor, "TCGTCGTCGTCG", sizeof(hypervisor)) || time_counts_instructions();
+}
+
 /* A probe is first a breakpoint, and soon after a jump that also covers what follows. */
 static void keep_probing(struct __test_metadata *_metadata, const struct fixture_loop *loop,
 			 int *probes)
@@ -216,6 +229,8 @@ TEST_F_TIMEOUT(decode_loop, text_that_is_being_patched_gets_the_right_address_or
 
 	if (access("/sys/bus/event_source/devices/kprobe", F_OK))
 		SKIP(return, "this kernel has no kprobe events");
+	if (!hot_text_can_be_patched())
+		SKIP(return, "needs --icount or KVM, as plain emulation can run stale text");
 
 	ASSERT_NE(MAP_FAILED, probes);
 	patcher = fork();
