@@ -8,10 +8,15 @@ here=$(dirname "$0")
 data=$(mktemp -d)
 trap 'rm -r "$data"' EXIT
 [[ $# -gt 0 ]] || set -- "$here/workload.sh"
+if ! type -P "$1" >/dev/null; then
+	echo "$0: $1: command not found" >&2
+	exit 127
+fi
 
 record=(perf record --addr-decode -e cpu-clock:k)
 echo "${record[*]} -- $*"
-"${record[@]}" --quiet --no-buildid -o "$data/perf.data" -- "$@" >&2
+# A command that fails, as find does on any unreadable directory, still has a profile.
+"${record[@]}" --quiet --no-buildid -o "$data/perf.data" -- "$@" >&2 || [[ -s $data/perf.data ]]
 perf script -i "$data/perf.data" -F addr,addrinfo | "$here/summarise.py"
 
 if grep -q 'QEMU TCG' /proc/cpuinfo; then

@@ -28,6 +28,13 @@ def test_make_run_shows_the_kernels_data_by_type_and_by_name(vm):
     assert sum(int(row.split()[1]) for row in by_type.splitlines()[1:]) == decoded
 
 
+def test_the_example_profiles_a_command_that_fails_and_names_one_that_is_missing(guest):
+    failing = guest("examples/profile.sh find /sys /nonesuch -name nonesuch")
+    assert failing.returncode == 0 and "task_stack" in failing.stdout, failing.stderr
+    missing = guest("examples/profile.sh nonesuch")
+    assert missing.returncode == 127 and "nonesuch: command not found" in missing.stderr
+
+
 def test_a_program_that_knows_only_the_layout_reads_the_right_answers(vm, tmp_path):
     program = tmp_path / "outside_reader"
     source = Path(__file__).with_name("outside_reader.c")
