@@ -101,18 +101,22 @@ TEST_F(decode_events, a_timer_without_the_bit_has_no_address_even_beside_one_wit
 
 TEST_F(decode_events, user_mode_is_not_decoded)
 {
-	struct perf_event_attr attr = timer_attr(PERF_COUNT_SW_TASK_CLOCK);
+	__u64 user_end = find_region(_metadata, FIXTURE_USER_SPACE).last;
 	struct decoded sample;
 	struct event event;
 	long counter = 0;
 
-	attr.exclude_kernel = 1;
-	ASSERT_EQ(0, event_open(&event, attr));
+	/* With exclude_kernel the core would not even ask the classifier to decode. */
+	ASSERT_EQ(0, event_open(&event, timer_attr(PERF_COUNT_SW_TASK_CLOCK)));
 	for (int samples = 0; samples < SAMPLES;) {
 		for (int i = 0; i < 10000; i++)
 			asm volatile("jmp 1f; 1: incq %0" : "+m"(counter));
-		for (; next_decoded(&event, &sample); samples++)
+		while (next_decoded(&event, &sample)) {
+			if (sample.ip > user_end)
+				continue;
 			expect_no_address(_metadata, sample);
+			samples++;
+		}
 	}
 }
 
