@@ -15,11 +15,15 @@ SOCKET = """
 NO_KFENCE = "echo 0 >/sys/module/kfence/parameters/sample_interval"
 AS_NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 WITH_PERFMON = "--inh-caps +perfmon --ambient-caps +perfmon"
-IN_A_NEW_CACHE = """python3 - <<'END'
+WITH_THE_FIXTURE = """python3 - <<'END'
 import fcntl, os, struct, subprocess
-region = bytearray(struct.pack("I60sIIQ48x", 0, {name!r}, 0, 0, 64))
-fcntl.ioctl(os.open("/dev/addrinfo_fixture", os.O_RDWR), 0xC0806101, region)
-address = hex(struct.unpack_from("Q", region, 80)[0])
+def object_in_a_new_cache(fixture, name):
+    region = bytearray(struct.pack("I60sIIQ48x", 0, name, 0, 0, 64))
+    fcntl.ioctl(fixture, 0xC0806101, region)
+    return struct.unpack_from("Q", region, 80)[0]
+"""
+IN_A_NEW_CACHE = f"""{WITH_THE_FIXTURE}
+address = hex(object_in_a_new_cache(os.open("/dev/addrinfo_fixture", os.O_RDWR), {{name!r}}))
 subprocess.run(["addrinfo", "lookup", address])
 subprocess.run(["addrinfo", "lookup", "--json", address])
 END"""
@@ -168,14 +172,11 @@ def test_a_stream_is_answered_as_it_comes_and_follows_modules(guest):
 
 
 def test_a_stream_follows_a_module_that_is_loaded_again(guest):
-    script = """python3 - <<'END'
-import fcntl, os, struct, subprocess
+    script = f"""{WITH_THE_FIXTURE}
 tool = subprocess.Popen(["addrinfo", "lookup", "--json"], stdin=-1, stdout=-1, bufsize=0)
 for _ in range(2):
     with open("/dev/addrinfo_fixture") as fixture:
-        region = bytearray(struct.pack("I60sIIQ48x", 0, b"again", 0, 0, 64))
-        fcntl.ioctl(fixture, 0xC0806101, region)
-        tool.stdin.write(b"%x\\n" % struct.unpack_from("Q", region, 80))
+        tool.stdin.write(b"%x\\n" % object_in_a_new_cache(fixture, b"again"))
         os.write(1, tool.stdout.readline())
     os.system("rmmod addrinfo_fixture && modprobe addrinfo_fixture")
 END"""

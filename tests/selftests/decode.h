@@ -42,13 +42,7 @@ static inline struct perf_event_attr core_pmu_attr(struct __test_metadata *_meta
 
 static inline bool next_decoded(struct event *event, struct decoded *sample)
 {
-	struct raw_sample raw;
-
-	if (!event_next_sample(event, &raw))
-		return false;
-
-	memcpy(sample, raw.words, sizeof(*sample));
-	return true;
+	return event_next_body(event, sample, sizeof(*sample));
 }
 
 static inline struct wanted decoded_as(__u32 direction, struct wanted wanted)

@@ -103,13 +103,18 @@ bool event_next_sample(struct event *event, struct raw_sample *sample)
 	return false;
 }
 
-bool event_next_answer(struct event *event, struct answer *answer)
+bool event_next_body(struct event *event, void *body, size_t size)
 {
 	struct raw_sample sample;
 
 	if (!event_next_sample(event, &sample))
 		return false;
 
-	memcpy(answer, sample.words, sizeof(*answer));
+	memcpy(body, sample.words, size);
 	return true;
+}
+
+bool event_next_answer(struct event *event, struct answer *answer)
+{
+	return event_next_body(event, answer, sizeof(*answer));
 }

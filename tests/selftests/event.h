@@ -41,6 +41,7 @@ void event_close(struct event *event);
 
 /* These return false when the buffer has no more samples. */
 bool event_next_sample(struct event *event, struct raw_sample *sample);
+bool event_next_body(struct event *event, void *body, size_t size);
 bool event_next_answer(struct event *event, struct answer *answer);
 
 #endif
