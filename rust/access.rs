@@ -2,6 +2,42 @@
 
 //! What the decoder of any architecture is given, and what it answers.
 
+/// The bytes at an instruction pointer: 16, or as many as are mapped.
+pub(crate) struct Code {
+    /// Zeros follow, so that a read from any of the first 16 needs no check.
+    bytes: [u8; Self::SIZE + size_of::<u64>()],
+    length: usize,
+}
+
+impl Code {
+    pub(crate) const SIZE: usize = 16;
+
+    /// The first byte is the lowest of `bytes`.
+    #[inline(always)]
+    pub(crate) fn new(bytes: u128, length: usize) -> Self {
+        let mut code = Self {
+            bytes: Default::default(),
+            length,
+        };
+        if let Some(start) = code.bytes.first_chunk_mut() {
+            *start = bytes.to_le_bytes();
+        }
+        code
+    }
+
+    #[inline(always)]
+    pub(crate) fn length(&self) -> usize {
+        self.length
+    }
+
+    /// Up to 8 bytes. Those beyond `length()` are garbage.
+    #[inline(always)]
+    pub(crate) fn at<const N: usize>(&self, position: usize) -> [u8; N] {
+        let rest = self.bytes.get(position % Self::SIZE..).unwrap_or_default();
+        rest.first_chunk().copied().unwrap_or([0; N])
+    }
+}
+
 /// The state of a CPU that is about to run an instruction.
 pub(crate) trait Registers {
     /// The address of the instruction.

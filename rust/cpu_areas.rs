@@ -29,7 +29,7 @@ impl CpuAreaMap {
         .pin_chain(|map| map.hotplug.listener().add(PossibleCpu::all()))
     }
 
-    pub(crate) fn find(&self, address: usize, section: &ReadSection) -> Option<CpuArea> {
+    pub(crate) fn find(&self, address: usize, section: ReadSection<'_>) -> Option<CpuArea> {
         let (range, &cpu) = self.hotplug.listener().owners.find(address, section)?;
         Some(CpuArea {
             range: range.clone(),

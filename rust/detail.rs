@@ -158,11 +158,17 @@ impl Detail {
     /// Adds the code that allocated the memory, if that is known.
     #[inline]
     pub(crate) const fn allocated_at(mut self, site: Option<SiteHandle>) -> Self {
+        self.add_site(site);
+        self
+    }
+
+    /// The same, in place.
+    #[inline]
+    pub(crate) const fn add_site(&mut self, site: Option<SiteHandle>) {
         if let Some(SiteHandle(handle)) = site {
             self.site_or_frame = handle;
             self.valid = self.valid & !Self::HAS_PFN | Self::HAS_SITE;
         }
-        self
     }
 
     /// Adds the page frame that a descriptor describes.

@@ -4,7 +4,7 @@
 
 use super::{
     bindings::{
-        self, ADDRINFO_PAGE_FLAGS_OFFSET, ADDRINFO_PAGE_MAPPING_OFFSET,
+        ADDRINFO_FOLIO_ORDER_OFFSET, ADDRINFO_PAGE_LINK_OFFSET, ADDRINFO_PAGE_MAPPING_OFFSET,
         ADDRINFO_PAGE_PRIVATE_OFFSET, ADDRINFO_PAGE_REFCOUNT_OFFSET, ADDRINFO_PAGE_TYPE_OFFSET,
     },
     modules::ModuleMap,
@@ -14,14 +14,22 @@ use super::{
 };
 use core::ops::Range;
 use kernel::bindings::{
-    page, pageflags_PG_reserved, pagetype_PGTY_buddy as BUDDY, pagetype_PGTY_hugetlb as HUGETLB,
-    pagetype_PGTY_large_kmalloc as LARGE_KMALLOC, pagetype_PGTY_mapcount_underflow as UNMAPPED,
-    pagetype_PGTY_slab as SLAB, pagetype_PGTY_table as TABLE, FOLIO_MAPPING_ANON,
-    FOLIO_MAPPING_FLAGS, MAX_PAGE_ORDER,
+    page, pageflags_PG_head, pageflags_PG_reserved, pagetype_PGTY_buddy as BUDDY,
+    pagetype_PGTY_hugetlb as HUGETLB, pagetype_PGTY_large_kmalloc as LARGE_KMALLOC,
+    pagetype_PGTY_mapcount_underflow as UNMAPPED, pagetype_PGTY_slab as SLAB,
+    pagetype_PGTY_table as TABLE, FOLIO_MAPPING_ANON, FOLIO_MAPPING_FLAGS, MAX_PAGE_ORDER,
 };
 
 /// The type of a page is the top byte of its `page_type`.
-const PAGE_TYPE_SHIFT: u32 = 24;
+const PAGE_TYPE_BYTE: usize =
+    ADDRINFO_PAGE_TYPE_OFFSET + if cfg!(target_endian = "little") { 3 } else { 0 };
+
+/// In the descriptor of the first tail page.
+const ORDER_OFFSET: usize = ADDRINFO_FOLIO_ORDER_OFFSET - size_of::<page>();
+
+/// `compound_info_has_mask()`. Otherwise a tail's link is a pointer.
+const LINK_IS_MASK: bool =
+    cfg!(CONFIG_HUGETLB_PAGE_OPTIMIZE_VMEMMAP) && size_of::<page>().is_power_of_two();
 
 /// What was the head of a folio. Nothing pins it, so each method gives a snapshot, and two of them
 /// may describe different owners.
@@ -31,16 +39,40 @@ pub(crate) struct Folio<'a> {
 }
 
 impl<'a> Page<'a> {
+    /// The word that in a tail page leads to the head, and in a slab's head to the cache.
+    #[inline(always)]
+    pub(super) fn link(&self) -> usize {
+        self.field::<usize, ADDRINFO_PAGE_LINK_OFFSET>()
+    }
+
+    /// `compound_head()`. The link may be stale, so it is measured and not followed.
+    #[inline(always)]
+    fn pages_after_head(&self, link: usize) -> usize {
+        const SIZE: usize = size_of::<page>();
+        let own = self.as_ptr().addr();
+        match link & 1 {
+            0 => 0,
+            _ if LINK_IS_MASK => (own & !link) / SIZE,
+            _ => own.wrapping_sub(link & !1) / SIZE,
+        }
+    }
+
     /// The folio of this page, or `None` if the page's link to its head leads to no page.
     #[inline]
-    pub(super) fn folio(&self) -> Option<Folio<'a>> {
-        // SAFETY: The descriptor is readable by the invariant of `Page`, and the helper reads only
-        // that, once.
-        let head = unsafe { bindings::addrinfo_helper_compound_head(self.as_ptr()) };
-        // The link may be stale, so it is measured and not followed.
-        let distance = self.as_ptr().addr().checked_sub(head.addr())?;
-        let head = self.back(distance.checked_div(size_of::<page>())?)?;
-        Some(Folio { head })
+    fn folio(&self) -> Option<Folio<'a>> {
+        self.back(self.pages_after_head(self.link()))
+            .map(|head| Folio { head })
+    }
+
+    /// The same for a folio that lies within one section of memory, as a slab does.
+    #[inline(always)]
+    pub(super) fn small_folio(&self, link: usize) -> Option<Folio<'a>> {
+        let head = if LINK_IS_MASK {
+            self.masked_in_section((link & 1).wrapping_sub(1) | link)
+        } else {
+            self.back_in_section(self.pages_after_head(link))
+        };
+        head.map(|head| Folio { head })
     }
 
     /// One reading of this page's folio, or `None` if what was read does not fit together.
@@ -65,14 +97,7 @@ impl<'a> Page<'a> {
 
     #[inline]
     fn page_type(&self) -> u32 {
-        self.field::<u32, ADDRINFO_PAGE_TYPE_OFFSET>() >> PAGE_TYPE_SHIFT
-    }
-}
-
-impl PartialEq for Folio<'_> {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        self.head.frame() == other.head.frame()
+        self.field::<u8, PAGE_TYPE_BYTE>().into()
     }
 }
 
@@ -87,14 +112,21 @@ impl<'a> Folio<'a> {
         self.head.page_type() == SLAB
     }
 
+    /// `compound_order()`, which is garbage if the folio is changing.
+    #[inline(always)]
+    fn order(&self) -> u32 {
+        if self.head.flags() & (1 << pageflags_PG_head) == 0 {
+            return 0;
+        }
+        (self.head.odd_partner().field::<usize, ORDER_OFFSET>() & 0xff) as u32
+    }
+
     /// The folio's order, if that is large enough for it to reach `page`.
     #[inline]
     pub(super) fn order_reaching(&self, page: &Page<'_>) -> Option<u32> {
-        // SAFETY: The helper reads the head and, if that is marked as one, the next descriptor. A
-        // compound page starts at an even frame, so the two are in the same section.
-        let order = unsafe { bindings::addrinfo_helper_compound_order(self.head.as_ptr()) };
+        let order = self.order();
         let index = page.frame().wrapping_sub(self.head.frame());
-        (index.checked_shr(order) == Some(0)).then_some(order)
+        (index.wrapping_shr(order) == 0).then_some(order)
     }
 
     #[inline]
@@ -103,7 +135,7 @@ impl<'a> Folio<'a> {
     }
 
     fn usage(&self) -> Usage {
-        let flags = self.head.field::<usize, ADDRINFO_PAGE_FLAGS_OFFSET>();
+        let flags = self.head.flags();
         match self.head.page_type() {
             TABLE => Usage::PageTable,
             LARGE_KMALLOC => Usage::LargeKmalloc,

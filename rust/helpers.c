@@ -5,7 +5,6 @@
 #include <linux/alloc_tag_peek.h>
 #include <linux/capability.h>
 #include <linux/cpuhotplug.h>
-#include <linux/kfence.h>
 #include <linux/memory.h>
 #include <linux/mm.h>
 #include <linux/module.h>
@@ -15,61 +14,26 @@
 
 #include "helpers.h"
 
-unsigned long addrinfo_helper_page_offset(void)
-{
-	return PAGE_OFFSET;
-}
-
-unsigned long addrinfo_helper_linear_to_pfn(unsigned long addr)
-{
-	return PHYS_PFN(__pa_nodebug(addr));
-}
-
-unsigned long addrinfo_helper_physical_to_linear(unsigned long physical)
-{
-	return (unsigned long)__va(physical);
-}
-
 /*
  * pfn_to_online_page() without its slow path, for sections that are shared with
  * device memory: that takes a reference. Here such a section has no pages.
  */
-struct page *addrinfo_helper_pfn_to_online_page(unsigned long pfn)
+bool addrinfo_helper_pfn_is_online(unsigned long pfn)
 {
 	struct mem_section *section = __pfn_to_section(pfn);
 
-	if (!online_section(section) || online_device_section(section) ||
-	    !pfn_section_valid(section, pfn))
-		return NULL;
-
-	return pfn_to_page(pfn);
+	return online_section(section) && !online_device_section(section) &&
+	       pfn_section_valid(section, pfn);
 }
 
-const struct page *addrinfo_helper_compound_head(const struct page *page)
+/* How many bytes of a block of added memory may hold that block's descriptors. */
+unsigned long addrinfo_helper_self_hosted_size(void)
 {
-	return compound_head(page);
-}
-
-unsigned int addrinfo_helper_compound_order(const struct page *head)
-{
-	/* The folio may change meanwhile: the caller validates. */
-	return data_race(compound_order(head));
-}
-
-int addrinfo_helper_page_to_nid(const struct page *page)
-{
-	/* The other flags may change meanwhile. */
-	return data_race(page_to_nid(page));
-}
-
-atomic_long_t *addrinfo_helper_slab_peek_seq(const struct page *head)
-{
-	return slab_peek_seq(head);
-}
-
-bool addrinfo_helper_is_kfence_address(unsigned long addr)
-{
-	return is_kfence_address((const void *)addr);
+#ifdef CONFIG_MEMORY_HOTPLUG
+	if (mhp_supports_memmap_on_memory())
+		return PHYS_PFN(memory_block_size_bytes()) * sizeof(struct page);
+#endif
+	return 0;
 }
 
 bool addrinfo_helper_kfence_peek(unsigned long addr, struct kfence_peek *object)
@@ -81,11 +45,6 @@ bool addrinfo_helper_alloc_tag_section(const struct module *mod, struct codetag 
 				       struct codetag **stop)
 {
 	return IS_ENABLED(CONFIG_MEM_ALLOC_PROFILING) && alloc_tag_section(mod, start, stop);
-}
-
-bool addrinfo_helper_alloc_tags_are_current(void)
-{
-	return IS_ENABLED(CONFIG_MEM_ALLOC_PROFILING) && alloc_tags_are_current();
 }
 
 unsigned long addrinfo_helper_page_peek_alloc_tag(const struct page *head)
@@ -127,11 +86,6 @@ unsigned long addrinfo_helper_per_cpu_offset(unsigned int cpu)
 #else
 	return 0;
 #endif
-}
-
-unsigned long addrinfo_helper_this_cpu_offset(void)
-{
-	return addrinfo_helper_per_cpu_offset(raw_smp_processor_id());
 }
 
 /* Returns a new state with @node as its one instance, or a negative errno. */

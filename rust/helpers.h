@@ -5,7 +5,6 @@
 #ifndef PERF_ADDRINFO_HELPERS_H
 #define PERF_ADDRINFO_HELPERS_H
 
-#include <linux/atomic.h>
 #include <linux/types.h>
 
 struct codetag;
@@ -15,21 +14,12 @@ struct module;
 struct notifier_block;
 struct page;
 
-unsigned long addrinfo_helper_page_offset(void);
-unsigned long addrinfo_helper_linear_to_pfn(unsigned long addr);
-unsigned long addrinfo_helper_physical_to_linear(unsigned long physical);
-struct page *addrinfo_helper_pfn_to_online_page(unsigned long pfn);
-const struct page *addrinfo_helper_compound_head(const struct page *page);
-unsigned int addrinfo_helper_compound_order(const struct page *head);
-int addrinfo_helper_page_to_nid(const struct page *page);
-
-atomic_long_t *addrinfo_helper_slab_peek_seq(const struct page *head);
-bool addrinfo_helper_is_kfence_address(unsigned long addr);
+bool addrinfo_helper_pfn_is_online(unsigned long pfn);
+unsigned long addrinfo_helper_self_hosted_size(void);
 bool addrinfo_helper_kfence_peek(unsigned long addr, struct kfence_peek *object);
 
 bool addrinfo_helper_alloc_tag_section(const struct module *mod, struct codetag **start,
 				       struct codetag **stop);
-bool addrinfo_helper_alloc_tags_are_current(void);
 unsigned long addrinfo_helper_page_peek_alloc_tag(const struct page *head);
 unsigned long addrinfo_helper_slab_peek_alloc_tag_ref(const struct page *head,
 						      const struct kmem_cache *cache,
@@ -39,7 +29,6 @@ void addrinfo_helper_module_percpu(const struct module *mod, unsigned long *star
 				   unsigned long *end);
 bool addrinfo_helper_cpu_possible(unsigned int cpu);
 unsigned long addrinfo_helper_per_cpu_offset(unsigned int cpu);
-unsigned long addrinfo_helper_this_cpu_offset(void);
 
 int addrinfo_helper_cpuhp_add(int (*online)(unsigned int cpu, struct hlist_node *node),
 			      struct hlist_node *node);

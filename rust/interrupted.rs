@@ -2,48 +2,69 @@
 
 //! The kernel code that a sample interrupted: its registers and its next instruction.
 
-use super::{access::Registers, arch, bindings, nofault};
+use super::{
+    access::{Code, Registers},
+    arch::{self, MODULE_AREA},
+    bindings,
+};
+use core::ptr;
 use kernel::{bindings::pt_regs, page::PAGE_SIZE};
 
-/// Room for the longest instruction.
-pub(crate) type CodeBuffer = [u8; arch::CODE_BUFFER_SIZE];
-
-/// Kernel code that was interrupted on this CPU. A classifier only ever borrows one.
-///
-/// # Invariants
-///
-/// The instruction pointer is in the kernel's text or the module area, so what follows it is RAM or
-/// unmapped.
+/// Kernel code that was interrupted on this CPU, and stays so during `'a`.
 pub(crate) struct Interrupted<'a>(&'a pt_regs);
 
 impl<'a> Interrupted<'a> {
-    /// Gives `None` for user mode, and for firmware, whose text may border on a device.
+    /// Gives `None` for user mode.
     #[inline]
     pub(super) fn in_kernel(registers: &'a pt_regs) -> Option<Self> {
-        let address = arch::instruction_pointer(registers) as usize;
-        // INVARIANT: It is checked here.
-        (arch::is_kernel_mode(registers) && arch::has_room_for_code(address))
-            .then_some(Self(registers))
+        arch::is_kernel_mode(registers).then_some(Self(registers))
     }
 
     /// Copies the text at the instruction pointer, or as much of it as is mapped.
+    /// Gives `None` for firmware, whose text may border on a device.
     ///
     /// The copy is never part of an old instruction and part of a new one. Live text is patched
     /// behind a breakpoint, in steps that each wait for this CPU to take an interrupt.
-    #[inline]
-    pub(crate) fn read_code<'b>(&self, buffer: &'b mut CodeBuffer) -> &'b [u8] {
+    #[inline(always)]
+    pub(crate) fn read_code(&self) -> Option<Code> {
         let address = self.instruction_pointer() as usize;
-        if nofault::read(address, buffer) {
-            return buffer;
+        // SAFETY: It is a constant.
+        let image = unsafe { &bindings::perf_addrinfo_image };
+        let text = image.text.addr()..image.text_end.addr();
+        if (text.start..text.end.wrapping_sub(Code::SIZE)).contains(&address) {
+            let bytes = read_words(address, |word| {
+                // SAFETY: The kernel's own text is never unmapped, and `Word` needs no alignment.
+                Some(unsafe { ptr::with_exposed_provenance::<Word>(word).read_volatile() }.0)
+            })?;
+            return Some(Code::new(bytes, Code::SIZE));
         }
-        let rest_of_page = PAGE_SIZE.wrapping_sub(address % PAGE_SIZE);
-        let buffer = buffer.get_mut(..rest_of_page).unwrap_or_default();
-        if nofault::read(address, buffer) {
-            buffer
-        } else {
-            &[]
+
+        if !text.contains(&address) && !MODULE_AREA.contains(&address) {
+            return None;
         }
+        if let Some(bytes) = read_words(address, arch::read_word_nofault) {
+            return Some(Code::new(bytes, Code::SIZE));
+        }
+        // The next page may be unmapped, so read up to the end of this one.
+        let length = PAGE_SIZE.wrapping_sub(address % PAGE_SIZE);
+        let missing = Code::SIZE.checked_sub(length)?;
+        let bytes = read_words(address.wrapping_sub(missing), arch::read_word_nofault)?;
+        Some(Code::new(
+            bytes.wrapping_shr((missing as u32).wrapping_mul(8)),
+            length,
+        ))
     }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Word(usize);
+
+#[inline(always)]
+fn read_words(address: usize, read: impl Fn(usize) -> Option<usize>) -> Option<u128> {
+    let low = usize::from_le(read(address)?);
+    let high = usize::from_le(read(address.wrapping_add(size_of::<Word>()))?);
+    Some(((high as u128) << usize::BITS) | low as u128)
 }
 
 impl Registers for Interrupted<'_> {
@@ -59,7 +80,6 @@ impl Registers for Interrupted<'_> {
 
     #[inline]
     fn percpu_offset(&self) -> u64 {
-        // SAFETY: The helper has no requirements.
-        unsafe { bindings::addrinfo_helper_this_cpu_offset() as u64 }
+        arch::this_cpu_offset() as u64
     }
 }

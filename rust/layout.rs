@@ -13,8 +13,10 @@ pub(crate) struct Layout {
     pub(crate) kernel: Range<usize>,
     /// The room for the linear map, of which memory fills only a part.
     pub(crate) linear: Range<usize>,
-    /// The parts of the kernel image that outlast boot. What lies between them is freed.
-    pub(crate) image: [Section; 5],
+    /// The parts of the kernel image that outlast boot, in ascending order. The rest is freed.
+    pub(crate) image: [Section; 4],
+    /// Where the last of those parts turns into the bss.
+    pub(crate) bss_start: usize,
     /// Where modules and generated code are loaded.
     pub(crate) modules: Range<usize>,
     /// The vmalloc area.

@@ -1,125 +1,70 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Finds the descriptor of the page behind an address, without taking a reference.
+//! A view of a page's descriptor, and the ways from it to those of its neighbours.
 
-use super::{bindings, notifier, rcu::ReadSection};
-use core::{ops::Range, ptr::NonNull};
+use super::{bindings, memory_map::MemoryMap, rcu::ReadSection};
+use core::ops::Range;
 use kernel::{
-    bindings::{notifier_block, page},
+    bindings::page,
     page::{PAGE_MASK, PAGE_SHIFT, PAGE_SIZE},
     prelude::*,
-    sync::rcu::synchronize_rcu,
     transmute::FromBytes,
 };
-
-/// The way to a [`Page`].
-///
-/// # Invariants
-///
-/// While this exists, the descriptors of a section that goes offline stay as they are for an RCU
-/// grace period.
-#[pin_data]
-pub(crate) struct MemoryMap {
-    linear_start: usize,
-    #[pin]
-    _offline: notifier::Registration<WaitForReaders>,
-}
-
-impl MemoryMap {
-    pub(crate) fn new() -> impl PinInit<Self, Error> {
-        try_pin_init!(Self {
-            // SAFETY: The helper has no requirements.
-            linear_start: unsafe { bindings::addrinfo_helper_page_offset() },
-            // INVARIANT: The listener holds up the offlining.
-            _offline <- notifier::Registration::new(Ok(WaitForReaders)),
-        })
-    }
-
-    /// The page behind `address`, if that is in the linear map and its memory is online.
-    #[inline]
-    pub(crate) fn page<'a>(&'a self, address: usize, section: &'a ReadSection) -> Option<Page<'a>> {
-        if !self.spans(address) {
-            return None;
-        }
-        // SAFETY: The helper only computes.
-        let frame = unsafe { bindings::addrinfo_helper_linear_to_pfn(address) };
-        // INVARIANT: `frame` is that of `address`, and `'a` keeps the section as it is now.
-        Some(Page {
-            descriptor: online_descriptor(frame, section)?,
-            frame,
-            address,
-            map: self,
-            section,
-        })
-    }
-
-    /// The page at a physical address, if that is memory and is online.
-    #[inline]
-    pub(crate) fn physical_page<'a>(
-        &'a self,
-        physical: usize,
-        section: &'a ReadSection,
-    ) -> Option<Page<'a>> {
-        self.page(self.linear_address(physical)?, section)
-    }
-
-    /// Where the linear map has a physical address, unless that is beyond the end of memory.
-    #[inline]
-    pub(super) fn linear_address(&self, physical: usize) -> Option<usize> {
-        // SAFETY: The helper only computes.
-        let address = unsafe { bindings::addrinfo_helper_physical_to_linear(physical) };
-        self.spans(address).then_some(address)
-    }
-
-    /// Whether `word` could point to something of the kernel's, as opposed to being a count.
-    #[inline]
-    pub(super) fn is_pointer(&self, word: usize) -> bool {
-        word >= self.linear_start
-    }
-
-    /// Whether `address` is in the linear map, and below the end of memory.
-    #[inline]
-    pub(super) fn spans(&self, address: usize) -> bool {
-        // SAFETY: It is a static that changes, when memory is added, by a single store.
-        let end = unsafe { (&raw const bindings::high_memory).read_volatile() };
-        (self.linear_start..end.addr()).contains(&address)
-    }
-}
-
-#[inline]
-fn online_descriptor(frame: usize, _: &ReadSection) -> Option<NonNull<page>> {
-    // SAFETY: The helper takes any number, and reads only section tables, which RCU protects.
-    NonNull::new(unsafe { bindings::addrinfo_helper_pfn_to_online_page(frame) })
-}
 
 /// A page of the linear map, which may change hands at any moment.
 ///
 /// # Invariants
 ///
-/// `descriptor` is that of `frame`, whose section was online during `'a`. So, by the invariant of
-/// [`MemoryMap`], all descriptors of that section are readable for `'a`. `address` is in `frame`.
+/// `address` is in `frame`, whose descriptor is at `descriptor`. All descriptors of its section of
+/// memory are readable for `'a`, and form an array that is aligned to its size if that is a power
+/// of two.
 #[derive(Clone, Copy)]
 pub(crate) struct Page<'a> {
-    descriptor: NonNull<page>,
+    descriptor: *const page,
     frame: usize,
     address: usize,
     map: &'a MemoryMap,
-    section: &'a ReadSection,
+    section: ReadSection<'a>,
 }
 
 impl<'a> Page<'a> {
+    /// # Safety
+    ///
+    /// The invariants hold of the arguments.
+    #[inline(always)]
+    pub(super) unsafe fn new(
+        descriptor: *const page,
+        frame: usize,
+        address: usize,
+        map: &'a MemoryMap,
+        section: ReadSection<'a>,
+    ) -> Self {
+        // INVARIANT: By the safety requirements.
+        Self {
+            descriptor,
+            frame,
+            address,
+            map,
+            section,
+        }
+    }
+
     /// The NUMA node of the page's memory.
     #[inline]
     pub(crate) fn node(&self) -> u16 {
-        // SAFETY: The descriptor is readable by the invariant, and its node does not change.
-        unsafe { bindings::addrinfo_helper_page_to_nid(self.as_ptr()) as u16 }
+        ((self.flags() >> bindings::ADDRINFO_NODE_SHIFT) & bindings::ADDRINFO_NODE_MASK) as u16
+    }
+
+    #[inline]
+    pub(super) fn flags(&self) -> usize {
+        self.field::<usize, { bindings::ADDRINFO_PAGE_FLAGS_OFFSET }>()
     }
 
     /// The addresses of the `1 << order` pages that start with this one.
     #[inline]
     pub(super) fn block(&self, order: u32) -> Range<usize> {
         let start = self.address & PAGE_MASK;
-        start..start.saturating_add(PAGE_SIZE.checked_shl(order).unwrap_or(0))
+        start..start.wrapping_add(PAGE_SIZE.wrapping_shl(order))
     }
 
     /// A snapshot of the field at `OFFSET` in the descriptor.
@@ -135,7 +80,7 @@ impl<'a> Page<'a> {
     /// Readable for `'a`, but only with volatile or atomic loads.
     #[inline]
     pub(super) fn as_ptr(&self) -> *const page {
-        self.descriptor.as_ptr()
+        self.descriptor
     }
 
     #[inline]
@@ -154,49 +99,62 @@ impl<'a> Page<'a> {
     }
 
     #[inline]
-    pub(super) fn section(&self) -> &'a ReadSection {
+    pub(super) fn section(&self) -> ReadSection<'a> {
         self.section
     }
 
     /// The page that lies `count` pages before this one, if it is online.
     #[inline]
     pub(super) fn back(&self, count: usize) -> Option<Self> {
-        let frame = self.frame.checked_sub(count)?;
-        let descriptor = if count <= self.frame % bindings::ADDRINFO_PAGES_PER_SECTION {
-            // SAFETY: `frame` is in the same section, and a section's descriptors form an array.
-            unsafe { self.descriptor.sub(count) }
-        } else {
-            online_descriptor(frame, self.section)?
-        };
-        // INVARIANT: The section is ours or was just found online, and the map is linear.
-        Some(Self {
-            descriptor,
-            frame,
-            address: self.address.wrapping_sub(count << PAGE_SHIFT),
-            ..*self
+        self.back_in_section(count).or_else(|| {
+            let address = self.address.checked_sub(count.checked_mul(PAGE_SIZE)?)?;
+            self.map.page(address, self.section())
         })
     }
-}
 
-/// Once memory is offline, the kernel poisons its descriptors and may then free them.
-struct WaitForReaders;
-
-// SAFETY: Both use the memory chain, which is blocking, and `notify` requires nothing.
-unsafe impl notifier::Listener for WaitForReaders {
-    unsafe fn register(block: *mut notifier_block) -> c_int {
-        // SAFETY: The safety requirements are the same.
-        unsafe { bindings::addrinfo_helper_register_memory_notifier(block) }
+    /// The page whose descriptor's address is this one's under `mask`, if that is in this section.
+    #[inline(always)]
+    pub(super) fn masked_in_section(&self, mask: usize) -> Option<Self> {
+        const SIZE: usize = size_of::<page>();
+        const SECTION_MASK: usize = (bindings::ADDRINFO_PAGES_PER_SECTION * SIZE).wrapping_neg();
+        if !SIZE.is_power_of_two() || mask < SECTION_MASK {
+            return None;
+        }
+        let descriptor = self.descriptor.map_addr(|own| own & mask);
+        let count = self.descriptor.addr().wrapping_sub(descriptor.addr()) / SIZE;
+        // INVARIANT: The section is ours, because its descriptors are aligned to their total size.
+        Some(self.moved_back(descriptor, count))
     }
 
-    unsafe fn unregister(block: *mut notifier_block) {
-        // SAFETY: The safety requirements are the same.
-        unsafe { bindings::addrinfo_helper_unregister_memory_notifier(block) }
+    /// The page that lies `count` pages before this one, if it is in the same section.
+    #[inline(always)]
+    pub(super) fn back_in_section(&self, count: usize) -> Option<Self> {
+        // INVARIANT: The section is ours, and its descriptors form an array.
+        (count <= self.frame % bindings::ADDRINFO_PAGES_PER_SECTION)
+            .then(|| self.moved_back(self.descriptor.wrapping_sub(count), count))
     }
 
-    unsafe fn notify(&self, action: c_ulong, _: *mut c_void) {
-        // This comes after the sections are marked offline and before they are poisoned.
-        if action == bindings::MEM_OFFLINE as c_ulong {
-            synchronize_rcu();
+    /// The next page if this one's frame is even, as a compound head's is. Otherwise this one.
+    #[inline(always)]
+    pub(super) fn odd_partner(&self) -> Self {
+        const SIZE: usize = size_of::<page>();
+        let step = !self.frame & 1;
+        let descriptor = if SIZE.is_power_of_two() {
+            self.descriptor.map_addr(|own| own | SIZE)
+        } else {
+            self.descriptor.wrapping_add(step)
+        };
+        // INVARIANT: A section starts at an even frame, and has an even number of them.
+        self.moved_back(descriptor, step.wrapping_neg())
+    }
+
+    #[inline(always)]
+    fn moved_back(&self, descriptor: *const page, count: usize) -> Self {
+        Self {
+            descriptor,
+            frame: self.frame.wrapping_sub(count),
+            address: self.address.wrapping_sub(count << PAGE_SHIFT),
+            ..*self
         }
     }
 }

@@ -5,11 +5,14 @@
 //! A table can be freed under the walk, so each entry is read without faulting, and believed only
 //! if the entry that led to its table is still the same afterwards.
 
-use super::{arch::TableFormat, bindings, nofault, page::MemoryMap, snapshot::Raced};
-use kernel::{
-    page::{PAGE_SHIFT, PAGE_SIZE},
-    sync::barrier::{smp_mb, Read},
+use super::{
+    arch::{self, TableFormat, MODULE_AREA},
+    bindings,
+    memory_map::MemoryMap,
+    snapshot::Raced,
 };
+use core::iter;
+use kernel::page::{PAGE_SHIFT, PAGE_SIZE};
 
 const ENTRY_SIZE: usize = size_of::<usize>();
 const ENTRIES: usize = PAGE_SIZE / ENTRY_SIZE;
@@ -22,18 +25,55 @@ pub(super) enum Entry {
     Leaf(usize),
 }
 
+/// A table, and the lowest bit of an address that selects its entry.
+#[derive(Clone, Copy)]
+struct Level {
+    table: usize,
+    shift: u32,
+}
+
+impl Level {
+    #[inline]
+    fn slot(self, address: usize) -> usize {
+        let index = address.wrapping_shr(self.shift) % ENTRIES;
+        self.table.wrapping_add(index.wrapping_mul(ENTRY_SIZE))
+    }
+
+    #[inline]
+    fn next(self, physical: usize, map: &MemoryMap) -> Option<Self> {
+        Some(Self {
+            table: map.linear_address(physical)?,
+            shift: self.shift.wrapping_sub(ENTRIES.ilog2()),
+        })
+    }
+}
+
 /// The page tables of the kernel half.
 pub(crate) struct PageTables {
-    top: usize,
+    top: Level,
+    /// The lowest table that spans the module area. It maps this very code, so it is never freed.
+    modules: Level,
     format: TableFormat,
 }
 
 impl PageTables {
-    pub(crate) fn new() -> Self {
-        Self {
+    pub(crate) fn new(map: &MemoryMap) -> Self {
+        let format = TableFormat::new();
+        let top = Level {
             // SAFETY: It is a constant.
-            top: unsafe { bindings::perf_addrinfo_image.page_table }.addr(),
-            format: TableFormat::new(),
+            table: unsafe { bindings::perf_addrinfo_image.page_table }.addr(),
+            shift: format.top_shift,
+        };
+        let (first, last) = (MODULE_AREA.start, MODULE_AREA.end.wrapping_sub(1));
+        let descend = |level: &Level| match format.decode(read_word(level.slot(first))?, false) {
+            Entry::Table(next) if level.slot(first) == level.slot(last) => level.next(next, map),
+            _ => None,
+        };
+        let modules = iter::successors(Some(top), descend).last().unwrap_or(top);
+        Self {
+            top,
+            modules,
+            format,
         }
     }
 
@@ -43,37 +83,38 @@ impl PageTables {
         address: usize,
         map: &MemoryMap,
     ) -> Result<Option<usize>, Raced> {
-        let mut table = self.top;
-        let mut shift = self.format.top_shift;
-        let mut parent = None;
+        let mut level = if MODULE_AREA.contains(&address) {
+            self.modules
+        } else {
+            self.top
+        };
+        let mut slot = level.slot(address);
+        let mut entry = read_word(slot).ok_or(Raced)?;
 
-        while shift >= PAGE_SHIFT as u32 {
-            let index = address.wrapping_shr(shift) % ENTRIES;
-            let slot = table.wrapping_add(index.wrapping_mul(ENTRY_SIZE));
-            let entry = read_word(slot).ok_or(Raced)?;
-            if parent.is_some_and(|(slot, entry)| read_word(slot) != Some(entry)) {
-                return Err(Raced);
-            }
-
-            match self.format.decode(entry, shift == PAGE_SHIFT as u32) {
+        // The last level has no tables.
+        loop {
+            match self.format.decode(entry, level.shift <= PAGE_SHIFT as u32) {
                 Entry::Absent => return Ok(None),
                 Entry::Leaf(start) => {
-                    let page_mask = usize::MAX.wrapping_shl(shift);
+                    let page_mask = usize::MAX.wrapping_shl(level.shift);
                     return Ok(Some(start & page_mask | address & !page_mask));
                 }
-                Entry::Table(next) => table = map.linear_address(next).ok_or(Raced)?,
+                Entry::Table(next) => level = level.next(next, map).ok_or(Raced)?,
             }
-            parent = Some((slot, entry));
-            shift = shift.saturating_sub(ENTRIES.ilog2());
+            let (parent_slot, parent_entry) = (slot, entry);
+            slot = level.slot(address);
+            entry = read_word(slot).ok_or(Raced)?;
+            if read_word(parent_slot) != Some(parent_entry) {
+                return Err(Raced);
+            }
         }
-        Err(Raced)
     }
 }
 
 /// Reads in program order.
 #[inline]
 fn read_word(address: usize) -> Option<usize> {
-    let word = nofault::read_word(address);
-    smp_mb(Read);
+    let word = arch::read_word_nofault(address);
+    arch::read_barrier();
     word
 }

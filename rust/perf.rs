@@ -34,54 +34,30 @@ pub(crate) fn is_perfmon_capable() -> bool {
 /// must not sleep, take a lock, allocate or panic.
 pub(crate) trait Classifier: Send + Sync + 'static {
     /// For an event with `addr_decode`. The access, if there is one, gives the sample its address.
-    fn decode(&self, interrupted: &Interrupted<'_>) -> Option<Access>;
+    fn decode(&self, interrupted: Interrupted<'_>) -> Option<Access>;
 
-    /// For an event that asks for the first record alone.
-    fn classify(&self, sample: &Sample) -> Record;
+    /// For an event that asks for the first record alone. That comes with no type or name.
+    fn classify(&self, sample: Sample<'_>, record: &mut Record);
 
     /// For an event that asks for both.
-    fn classify_in_detail(&self, sample: &Sample) -> (Record, Detail);
+    fn classify_in_detail(&self, sample: Sample<'_>, record: &mut Record, detail: &mut Detail);
 }
 
-/// A sample that is being taken. A classifier only ever borrows one.
-pub(crate) struct Sample {
-    address: usize,
-    is_decoded: bool,
-    request: c_uint,
-    section: ReadSection,
-}
-
-impl Sample {
-    /// The data address, or 0 if the sample has none.
-    #[inline]
-    pub(crate) fn address(&self) -> usize {
-        self.address
-    }
-
-    /// Only a decoded address can be 0 and yet be one.
-    #[inline]
-    pub(crate) fn has_address(&self) -> bool {
-        self.address != 0 || self.is_decoded
-    }
-
+/// A sample that is being taken, during `'a`.
+pub(crate) struct Sample<'a> {
+    /// The data address, or 0 if the sample has none. Only a decoded address can be 0 and be one.
+    pub(crate) address: usize,
     /// Whether the address belongs to the address space of a virtual machine.
-    #[inline]
-    pub(crate) fn is_from_guest(&self) -> bool {
-        self.request & bindings::PERF_ADDRINFO_REQ_GUEST != 0
-    }
-
+    pub(crate) is_from_guest: bool,
     /// What views of memory borrow from.
-    #[inline]
-    pub(crate) fn read_section(&self) -> &ReadSection {
-        &self.section
-    }
+    pub(crate) section: ReadSection<'a>,
 }
 
 /// Makes a [`Classifier`] the one that perf calls, until this is dropped.
 ///
 /// # Invariants
 ///
-/// `hook` is registered, and its callback is `classify_callback::<T>`.
+/// `hook` is registered, and its functions are the callbacks for `T`.
 #[pin_data(PinnedDrop)]
 pub(crate) struct Registration<T: Classifier> {
     #[pin]
@@ -93,7 +69,7 @@ pub(crate) struct Registration<T: Classifier> {
 // SAFETY: Any thread may unregister the hook, and `T` is `Send`.
 unsafe impl<T: Classifier> Send for Registration<T> {}
 
-// SAFETY: A shared reference gives access to nothing.
+// SAFETY: A shared reference gives access only to the `T`, which is `Sync`.
 unsafe impl<T: Classifier> Sync for Registration<T> {}
 
 impl<T: Classifier> Registration<T> {
@@ -108,16 +84,21 @@ impl<T: Classifier> Registration<T> {
             classifier <- classifier,
             hook <- Opaque::new(bindings::perf_addrinfo_classifier {
                 owner: module.as_ptr(),
-                supported: bindings::PERF_ADDRINFO_REQ_DETAIL | bindings::PERF_ADDRINFO_REQ_DECODE,
+                decode: Some(decode_callback::<T>),
                 classify: Some(classify_callback::<T>),
+                classify_in_detail: Some(classify_in_detail_callback::<T>),
             }),
             // INVARIANT: If this fails there is no `Self`.
             _: {
                 // SAFETY: `hook` is pinned, never changes, and is unregistered on drop. All fields
-                // are initialised, so the callback may run at once.
+                // are initialised, so the callbacks may run at once.
                 to_result(unsafe { bindings::perf_register_addrinfo_classifier(hook.get()) })?;
             },
         })
+    }
+
+    pub(crate) fn classifier(&self) -> &T {
+        &self.classifier
     }
 }
 
@@ -130,59 +111,102 @@ impl<T: Classifier> PinnedDrop for Registration<T> {
     }
 }
 
+/// What every callback is given.
+///
 /// # Safety
 ///
-/// `hook` is that of a live `Registration<T>`, and the caller is in an RCU read-side critical
-/// section. `record` is valid for writing, and so is `detail` if `request` asks for it. If it asks
-/// for decoding, `registers` is valid for reading and does not change during the call.
+/// During `'a`, `hook` is that of a live `Registration<T>`, and `record` is lent to the caller. It
+/// is all zero, but for flags.
+#[inline(always)]
+unsafe fn borrow<'a, T: Classifier>(
+    hook: *const bindings::perf_addrinfo_classifier,
+    record: *mut bindings::perf_addrinfo,
+) -> (&'a T, &'a mut Record) {
+    // SAFETY: By the safety requirements. `uapi.rs` checks the layout, and type 0 exists.
+    unsafe {
+        (
+            &(*container_of!(Opaque::cast_from(hook), Registration<T>, hook)).classifier,
+            &mut *record.cast(),
+        )
+    }
+}
+
+/// # Safety
+///
+/// As for [`borrow`], during the call. `address` is valid for writing, and `registers` are those of
+/// code that this CPU has interrupted.
+unsafe extern "C" fn decode_callback<T: Classifier>(
+    hook: *const bindings::perf_addrinfo_classifier,
+    registers: *const pt_regs,
+    address: *mut u64,
+    record: *mut bindings::perf_addrinfo,
+) {
+    // SAFETY: By the safety requirements.
+    let ((classifier, record), registers) = unsafe { (borrow::<T>(hook, record), &*registers) };
+    if let Some(access) = Interrupted::in_kernel(registers).and_then(|code| classifier.decode(code))
+    {
+        // SAFETY: By the safety requirements.
+        unsafe { address.write(access.address) };
+        record.flag(flags_of(access.direction));
+    }
+}
+
+/// # Safety
+///
+/// As for [`borrow`], during the call, which is in an RCU read-side critical section.
 unsafe extern "C" fn classify_callback<T: Classifier>(
     hook: *const bindings::perf_addrinfo_classifier,
     address: u64,
-    request: c_uint,
-    registers: *const pt_regs,
+    record: *mut bindings::perf_addrinfo,
+    is_from_guest: bool,
+) {
+    // SAFETY: By the safety requirements. Neither outlasts this function.
+    let ((classifier, record), section) =
+        unsafe { (borrow::<T>(hook, record), ReadSection::assume()) };
+    classifier.classify(
+        Sample {
+            address: address as usize,
+            is_from_guest,
+            section,
+        },
+        record,
+    );
+}
+
+/// # Safety
+///
+/// As for [`classify_callback`]. `detail` is lent too, and is all zero.
+unsafe extern "C" fn classify_in_detail_callback<T: Classifier>(
+    hook: *const bindings::perf_addrinfo_classifier,
+    address: u64,
     record: *mut bindings::perf_addrinfo,
     detail: *mut bindings::perf_addrinfo_detail,
-) -> u64 {
-    // SAFETY: `hook` is part of a live registration, by the safety requirements.
-    let classifier =
-        unsafe { &(*container_of!(Opaque::cast_from(hook), Registration<T>, hook)).classifier };
-    let decoding = bindings::PERF_ADDRINFO_REQ_DECODE;
-    let access = if request & (decoding | bindings::PERF_ADDRINFO_REQ_GUEST) == decoding {
-        // SAFETY: `registers` is valid by the safety requirements.
-        Interrupted::in_kernel(unsafe { &*registers }).and_then(|code| classifier.decode(&code))
-    } else {
-        None
-    };
-    let address = access.map_or(address, |access| access.address);
-    let sample = Sample {
-        address: address as usize,
-        is_decoded: access.is_some(),
-        request,
-        // SAFETY: The caller's critical section outlasts this function, and `sample` does not.
-        section: unsafe { ReadSection::assume() },
-    };
-    let answer = if request & bindings::PERF_ADDRINFO_REQ_DETAIL == 0 {
-        classifier.classify(&sample)
-    } else {
-        let (answer, details) = classifier.classify_in_detail(&sample);
-        // SAFETY: `detail` is valid by the safety requirements, and `uapi.rs` checks the layout.
-        unsafe { detail.cast::<Detail>().write(details) };
-        answer
-    };
-    let answer = answer.flagged(flags_of(access));
-    // SAFETY: `record` is valid by the safety requirements, and `uapi.rs` checks the layout.
-    unsafe { record.cast::<Record>().write(answer) };
-    address
+    is_from_guest: bool,
+) {
+    // SAFETY: By the safety requirements. Neither outlasts this function.
+    let ((classifier, record), section) =
+        unsafe { (borrow::<T>(hook, record), ReadSection::assume()) };
+    // SAFETY: By the safety requirements. `uapi.rs` checks the layout, and kind 0 exists.
+    let detail = unsafe { &mut *detail.cast::<Detail>() };
+    classifier.classify_in_detail(
+        Sample {
+            address: address as usize,
+            is_from_guest,
+            section,
+        },
+        record,
+        detail,
+    );
 }
 
 #[inline]
-fn flags_of(access: Option<Access>) -> Flags {
-    Flags(access.map_or(0, |access| {
+fn flags_of(direction: Direction) -> Flags {
+    Flags(
         Flags::DECODED.0
-            | match access.direction {
+            | match direction {
                 Direction::Read => Flags::READ.0,
                 Direction::Write => Flags::WRITE.0,
                 Direction::ReadWrite => Flags::READ.0 | Flags::WRITE.0,
-            }
-    }))
+            },
+    )
 }

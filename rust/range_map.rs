@@ -2,14 +2,14 @@
 
 //! A map from ranges of addresses to values, which can be searched in NMI.
 
-use super::rcu::ReadSection;
+use super::rcu::{self, ReadSection};
 use core::{ops::Range, ptr};
 use kernel::{
     bindings::{call_rcu, callback_head},
     container_of,
     prelude::*,
     sync::{
-        atomic::{Acquire, Atomic, AtomicFlag, Relaxed, Release},
+        atomic::{Acquire, Atomic, Relaxed, Release},
         rcu::rcu_barrier,
         Mutex, MutexGuard,
     },
@@ -44,13 +44,13 @@ struct Table<T> {
 struct Entry<T> {
     range: Range<usize>,
     value: T,
-    retired: AtomicFlag,
+    retired: Atomic<bool>,
 }
 
 impl<T> Entry<T> {
     #[inline]
     fn live(&self) -> Option<(&Range<usize>, &T)> {
-        (!self.retired.load(Relaxed)).then_some((&self.range, &self.value))
+        (!rcu::load(&self.retired)).then_some((&self.range, &self.value))
     }
 }
 
@@ -65,17 +65,15 @@ impl<T: Value> RangeMap<T> {
     }
 
     /// A range that held `address` at some instant during the call.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find<'a>(
         &'a self,
         address: usize,
-        _: &'a ReadSection,
+        _: ReadSection<'a>,
     ) -> Option<(&'a Range<usize>, &'a T)> {
         // SAFETY: By the invariant, since `'a` is within a read-side section.
-        let entries = &unsafe { self.table.load(Acquire).as_ref() }?.entries;
-        let index = count_starting_by(entries, address).checked_sub(1)?;
-        entries
-            .get(index)?
+        let entries = &unsafe { rcu::load(&self.table).as_ref() }?.entries;
+        last_starting_by(entries, address)?
             .live()
             .filter(|(range, _)| range.contains(&address))
     }
@@ -101,18 +99,24 @@ impl<T: Value> PinnedDrop for RangeMap<T> {
     }
 }
 
-/// `partition_point()` would link an overflow panic into the sample path.
+/// Or the first entry, if none does. `partition_point()` would link an overflow panic.
 #[inline]
-fn count_starting_by<T>(entries: &[Entry<T>], address: usize) -> usize {
-    let (mut low, mut high) = (0, entries.len());
-    while low < high {
-        let middle = usize::midpoint(low, high);
-        match entries.get(middle) {
-            Some(entry) if entry.range.start <= address => low = middle.wrapping_add(1),
-            _ => high = middle,
-        }
+fn last_starting_by<T>(entries: &[Entry<T>], address: usize) -> Option<&Entry<T>> {
+    if entries.is_empty() {
+        return None;
     }
-    low
+    let (mut found, mut left) = (entries.as_ptr(), entries.len());
+    // SAFETY: `left` entries from `found` on are within `entries`, and that is never 0.
+    unsafe {
+        while left > 1 {
+            let middle = found.add(left / 2);
+            if (*middle).range.start <= address {
+                found = middle;
+            }
+            left = left.wrapping_sub(left / 2);
+        }
+        Some(&*found)
+    }
 }
 
 /// The right to change a map.
@@ -165,14 +169,14 @@ fn insert<T>(entries: &mut KVVec<Entry<T>>, range: Range<usize>, value: T) -> Re
     if range.is_empty() {
         return Ok(());
     }
-    let index = count_starting_by(entries, range.end.wrapping_sub(1));
+    let index = entries.partition_point(|entry| entry.range.start < range.end);
     let before = index.checked_sub(1).and_then(|index| entries.get(index));
     if before.is_some_and(|entry| entry.range.end > range.start) {
         return Ok(());
     }
 
     entries.reserve(1, GFP_KERNEL)?;
-    let retired = AtomicFlag::new(false);
+    let retired = Atomic::new(false);
     let entry = Entry {
         range,
         value,

@@ -2,31 +2,49 @@
 
 //! Proof that the current context is in an RCU read-side critical section.
 
-use kernel::{sync::rcu, types::NotThreadSafe};
+use super::arch;
+use core::marker::PhantomData;
+use kernel::{
+    sync::{
+        atomic::{Atomic, AtomicType},
+        rcu,
+    },
+    types::NotThreadSafe,
+};
 
-/// Views of memory borrow from this, so that none of them outlives the sample.
+/// Views of memory have its lifetime, so that none of them outlives the sample.
 ///
 /// Unlike [`kernel::sync::rcu::Guard`] it can stand for a section that C code has entered.
 ///
 /// # Invariants
 ///
-/// The current context is in an RCU read-side critical section for as long as this exists.
-pub(crate) struct ReadSection(NotThreadSafe);
+/// The current context is in an RCU read-side critical section during `'a`.
+#[derive(Clone, Copy)]
+pub(crate) struct ReadSection<'a>(PhantomData<&'a ()>, NotThreadSafe);
 
-impl ReadSection {
+impl ReadSection<'_> {
     /// Runs `read`, which must not sleep, in a section of its own.
-    pub(crate) fn enter<R>(read: impl FnOnce(&Self) -> R) -> R {
+    pub(crate) fn enter<R>(read: impl FnOnce(ReadSection<'_>) -> R) -> R {
         let _guard = rcu::read_lock();
-        // INVARIANT: `read` only borrows it, so it is gone before the guard is.
-        read(&Self(NotThreadSafe))
+        // INVARIANT: `read` must take any lifetime, so it cannot keep the token.
+        read(ReadSection(PhantomData, NotThreadSafe))
     }
 
     /// # Safety
     ///
-    /// The caller is in an RCU read-side critical section that outlasts the result.
+    /// The caller is in an RCU read-side critical section that outlasts the result and its copies.
     #[inline]
     pub(super) unsafe fn assume() -> Self {
         // INVARIANT: By the safety requirements, and because the result cannot be sent elsewhere.
-        Self(NotThreadSafe)
+        Self(PhantomData, NotThreadSafe)
     }
+}
+
+/// `rcu_dereference()`, and more: all later loads come after it. [`Atomic::load`] would call C.
+#[inline(always)]
+pub(super) fn load<T: AtomicType>(published: &Atomic<T>) -> T {
+    // SAFETY: The pointer is valid and aligned, and a volatile load is how `READ_ONCE()` is atomic.
+    let value = unsafe { published.as_ptr().read_volatile() };
+    arch::read_barrier();
+    value
 }

@@ -96,33 +96,37 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    /// An answer with no name and no flags.
+    /// The answer for no address, in which every byte is zero.
+    pub(crate) const BLANK: Self = Self {
+        address_type: Type::Invalid,
+        name: [0; NAME_LEN],
+        flags: Flags(0),
+    };
+
     #[inline]
-    pub(crate) const fn new(address_type: Type) -> Self {
-        Self {
-            address_type,
-            name: [0; NAME_LEN],
-            flags: Flags(0),
-        }
+    pub(crate) fn is_decoded(&self) -> bool {
+        self.flags.0 & Flags::DECODED.0 != 0
     }
 
-    /// Adds a name, and the flag that goes with one that was cut.
     #[inline]
-    pub(crate) const fn named(mut self, name: &Name) -> Self {
+    pub(crate) fn set_type(&mut self, address_type: Type) {
+        self.address_type = address_type;
+    }
+
+    /// Also adds the flag that goes with a name that was cut.
+    #[inline]
+    pub(crate) fn set_name(&mut self, name: &Name) {
         self.name = name.bytes;
-        self.flagged_if(name.truncated, Flags::TRUNCATED)
+        self.flag_if(name.truncated, Flags::TRUNCATED);
     }
 
-    /// Adds flags.
     #[inline]
-    pub(crate) const fn flagged(mut self, flags: Flags) -> Self {
+    pub(crate) fn flag(&mut self, flags: Flags) {
         self.flags.0 |= flags.0;
-        self
     }
 
-    /// Adds flags if `condition` holds.
     #[inline]
-    pub(crate) const fn flagged_if(self, condition: bool, flags: Flags) -> Self {
-        self.flagged(if condition { flags } else { Flags(0) })
+    pub(crate) fn flag_if(&mut self, condition: bool, flags: Flags) {
+        self.flag(if condition { flags } else { Flags(0) });
     }
 }

@@ -8,6 +8,7 @@ use super::{bindings, detail::SiteHandle, folio::Folio};
 use core::{ops::Range, ptr};
 use kernel::{
     bindings::{codetag, module},
+    page::PAGE_SIZE,
     prelude::*,
 };
 
@@ -18,6 +19,12 @@ const TAG_SIZE: usize = bindings::ADDRINFO_ALLOC_TAG_SIZE;
 pub(super) struct Tag(pub(super) usize);
 
 impl Tag {
+    /// Memory that is free or has no tag has a small integer.
+    #[inline]
+    pub(super) fn is_none(self) -> bool {
+        self.0 < PAGE_SIZE
+    }
+
     #[inline]
     pub(super) fn of_folio(folio: &Folio<'_>) -> Self {
         // SAFETY: By the invariant of `Page` the head is online, and this is in a read section.
@@ -26,10 +33,24 @@ impl Tag {
 }
 
 /// Whether the tags that have been read so far can be believed.
-#[inline]
+#[cfg(CONFIG_MEM_ALLOC_PROFILING)]
+#[inline(always)]
 pub(super) fn tags_are_current() -> bool {
-    // SAFETY: The helper has no requirements.
-    unsafe { bindings::addrinfo_helper_alloc_tags_are_current() }
+    use super::arch::read_barrier;
+    use kernel::bindings::mem_alloc_profiling_key;
+
+    // SAFETY: Both are statics that change by single stores.
+    unsafe {
+        read_barrier();
+        let count = (&raw const mem_alloc_profiling_key.key.enabled.counter).read_volatile();
+        read_barrier();
+        count != 0 && !(&raw const bindings::alloc_tags_stale).read_volatile()
+    }
+}
+
+#[cfg(not(CONFIG_MEM_ALLOC_PROFILING))]
+pub(super) fn tags_are_current() -> bool {
+    false
 }
 
 /// A line of code that allocates.
@@ -63,9 +84,14 @@ impl TagArray {
 
     #[inline]
     pub(super) fn handle(&self, Tag(tag): Tag) -> Option<SiteHandle> {
-        let offset = tag.wrapping_sub(self.range.start);
-        let handle = self.first_handle.wrapping_add((offset / TAG_SIZE) as u64);
-        (self.range.contains(&tag) && offset % TAG_SIZE == 0).then_some(SiteHandle(handle))
+        if !self.range.contains(&tag) {
+            return None;
+        }
+        const SIZE: u32 = TAG_SIZE as u32;
+        // No array of tags is large enough to need more than 32 bits.
+        let offset = tag.wrapping_sub(self.range.start) as u32;
+        let handle = self.first_handle.wrapping_add((offset / SIZE).into());
+        (offset % SIZE == 0).then_some(SiteHandle(handle))
     }
 
     /// # Safety

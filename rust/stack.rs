@@ -2,14 +2,13 @@
 
 //! The bounds of the current task's kernel stack.
 
-use super::bindings;
+use super::{arch, bindings};
 use core::ops::Range;
-use kernel::task::Task;
 
 /// The stack of the current task, which in an interrupt is not the stack that is in use.
 #[inline]
 pub(crate) fn of_current_task() -> Range<usize> {
     // SAFETY: The current task is alive, and its `stack` does not change while it can run.
-    let start = unsafe { (*Task::current_raw()).stack }.addr();
+    let start = unsafe { (*arch::current_task()).stack }.addr();
     start..start.wrapping_add(bindings::ADDRINFO_THREAD_SIZE)
 }

@@ -37,8 +37,7 @@ module! {
 
 #[pin_data]
 struct AddrinfoModule {
-    #[pin]
-    _hook: perf::Registration<Arc<RunningKernel>>,
+    /// It keeps the hook.
     #[pin]
     _device: device::Registration<LookupFile>,
 }
@@ -46,11 +45,13 @@ struct AddrinfoModule {
 impl kernel::InPlaceModule for AddrinfoModule {
     fn init(module: &'static ThisModule) -> impl PinInit<Self, Error> {
         pin_init::pin_init_scope(move || {
-            let kernel = Arc::pin_init(RunningKernel::new(), GFP_KERNEL)?;
+            let hook = Arc::pin_init(
+                perf::Registration::new(module, RunningKernel::new()),
+                GFP_KERNEL,
+            )?;
             Ok(try_pin_init!(Self {
-                _hook <- perf::Registration::new(module, Ok(kernel.clone())),
                 // Last, because an open file does not keep a module whose init goes on to fail.
-                _device <- device::Registration::new(c"perf_addrinfo", kernel),
+                _device <- device::Registration::new(c"perf_addrinfo", hook),
             }))
         })
     }

@@ -1,126 +1,191 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Decides the type and the name of an address, which is all that the first record needs.
+//!
+//! What is inlined here and what is not keeps the cheap types free of calls and of a stack frame.
+//! `make bench` shows what a change costs.
 
 use crate::{
     abstractions::{
-        layout::Section,
-        record::{Flags, Name, Record, Type},
+        layout::{Layout, Section},
+        record::{Flags, Record, Type},
         snapshot::Raced,
     },
     machine::Machine,
 };
-use core::ops::Range;
 
 /// Waiting longer would not help: the sample may have interrupted the very code that it races with.
 const SLAB_ATTEMPTS: usize = 3;
 
-/// The type of an address, with what was learnt in finding it.
-pub(crate) enum Place<M: Machine> {
+/// What comparisons alone can tell.
+pub(crate) enum Region {
     Invalid,
     User,
-    OwnStack(Range<usize>),
-    Slab(M::Page, M::Slab),
-    Linear(M::Page),
-    /// The page was becoming or ceasing to be a slab.
-    Contested(M::Page),
-    Image(Section),
-    Module(Name, Section),
-    Generated,
+    OwnStack,
+    Linear,
+    Image,
+    Modules,
     Vmalloc,
     Elsewhere,
 }
 
-/// Says what `address` is on this machine.
-#[inline]
-pub(crate) fn classify(machine: &impl Machine, address: usize) -> Record {
-    locate(machine, address).record(machine)
+/// What was learnt in naming an address in the linear map.
+pub(crate) enum InLinear<M: Machine> {
+    Slab(M::Page, M::Slab),
+    Folio(M::Page),
+    /// The page was becoming or ceasing to be a slab.
+    Contested(M::Page),
+    Hole,
 }
 
-#[inline]
-pub(crate) fn locate<M: Machine>(machine: &M, address: usize) -> Place<M> {
-    let layout = machine.layout();
-    if layout.user.contains(&address) {
-        return Place::User;
+/// What was learnt in naming an address in the module area.
+pub(crate) enum InModules {
+    Module(Section),
+    Generated,
+    /// The module area is vmalloc's too, and a guard page in it is like any other.
+    Vmalloc,
+}
+
+/// Says what `address` is on this machine.
+#[inline(always)]
+pub(crate) fn classify(machine: impl Machine, address: usize, record: &mut Record) {
+    match region(machine, address) {
+        Region::Invalid => record.set_type(Type::Invalid),
+        Region::User => record.set_type(Type::User),
+        Region::OwnStack => record.set_type(Type::OwnStack),
+        Region::Linear => classify_linear(machine, address, record),
+        Region::Image => record.set_type(Type::Text),
+        Region::Modules => classify_modules(machine, address, record),
+        Region::Vmalloc => record.set_type(Type::Vmalloc),
+        Region::Elsewhere => record.set_type(Type::Kernel),
     }
-    if !layout.kernel.contains(&address) {
-        return Place::Invalid;
+}
+
+#[inline(always)]
+pub(crate) fn region(machine: impl Machine, address: usize) -> Region {
+    let layout = machine.layout();
+    if address < layout.user.end {
+        return if address >= layout.user.start {
+            Region::User
+        } else {
+            Region::Invalid
+        };
     }
 
     // A stack is part of another range, as on some architectures are the image and the modules.
     // Hence the order.
     let stack = machine.own_stack();
-    if stack.contains(&address) {
-        Place::OwnStack(stack)
+    if address.wrapping_sub(stack.start) < stack.end.wrapping_sub(stack.start) {
+        Region::OwnStack
+    } else if is_in_image(layout, address) {
+        Region::Image
     } else if layout.linear.contains(&address) {
-        locate_linear(machine, address)
-    } else if let Some(section) = layout.image.iter().find(|s| s.range.contains(&address)) {
-        Place::Image(section.clone())
+        Region::Linear
     } else if layout.modules.contains(&address) {
-        locate_module(machine, address)
+        Region::Modules
     } else if layout.vmalloc.contains(&address) {
-        Place::Vmalloc
+        Region::Vmalloc
+    } else if layout.kernel.contains(&address) {
+        Region::Elsewhere
     } else {
-        Place::Elsewhere
+        Region::Invalid
     }
 }
 
-#[inline]
-fn locate_linear<M: Machine>(machine: &M, address: usize) -> Place<M> {
+#[inline(always)]
+fn is_in_image(layout: &Layout, address: usize) -> bool {
+    let [first, second, third, last] = layout.image.each_ref().map(|section| &section.range);
+    if address < first.start {
+        false
+    } else if address < third.start {
+        address < first.end || second.contains(&address)
+    } else if address < last.start {
+        address < third.end
+    } else {
+        address < last.end
+    }
+}
+
+#[inline(never)]
+fn classify_linear(machine: impl Machine, address: usize, record: &mut Record) {
+    match machine.glance(address) {
+        Some((_, Some(slab))) => name_slab(machine, &slab, record),
+        Some((_, None)) => record.set_type(Type::Linear),
+        None => classify_linear_with_care(machine, address, record),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn classify_linear_with_care(machine: impl Machine, address: usize, record: &mut Record) {
+    name_in_linear(machine, address, record);
+}
+
+#[inline(always)]
+pub(crate) fn name_slab<M: Machine>(machine: M, slab: &M::Slab, record: &mut Record) {
+    record.set_type(Type::Slab);
+    let cache = machine.cache_label(slab);
+    record.set_name(&cache.name);
+    record.flag_if(cache.merged, Flags::MERGED);
+}
+
+#[inline(always)]
+pub(crate) fn name_in_linear<M: Machine>(
+    machine: M,
+    address: usize,
+    record: &mut Record,
+) -> InLinear<M> {
     let Some(page) = machine.page(address) else {
-        return Place::Elsewhere;
+        record.set_type(Type::Kernel);
+        return InLinear::Hole;
     };
     for _ in 0..SLAB_ATTEMPTS {
         match machine.slab(&page) {
-            Ok(Some(slab)) => return Place::Slab(page, slab),
-            Ok(None) => return Place::Linear(page),
+            Ok(Some(slab)) => {
+                name_slab(machine, &slab, record);
+                return InLinear::Slab(page, slab);
+            }
+            Ok(None) => {
+                record.set_type(Type::Linear);
+                return InLinear::Folio(page);
+            }
             Err(Raced) => {}
         }
     }
-    Place::Contested(page)
+    record.set_type(Type::Linear);
+    record.flag(Flags::RACED);
+    InLinear::Contested(page)
 }
 
-#[inline]
-fn locate_module<M: Machine>(machine: &M, address: usize) -> Place<M> {
+#[inline(never)]
+fn classify_modules(machine: impl Machine, address: usize, record: &mut Record) {
+    name_in_modules(machine, address, record);
+}
+
+#[inline(always)]
+pub(crate) fn name_in_modules(
+    machine: impl Machine,
+    address: usize,
+    record: &mut Record,
+) -> InModules {
     if let Some((name, section)) = machine.module_section(address) {
-        Place::Module(name, section)
+        record.set_type(Type::Module);
+        record.set_name(name);
+        InModules::Module(section)
     } else if let Ok(Some(_)) = machine.translate(address) {
-        Place::Generated
+        record.set_type(Type::Module);
+        InModules::Generated
     } else {
-        // The module area is vmalloc's too, and a guard page in it is like any other.
-        Place::Vmalloc
+        record.set_type(Type::Vmalloc);
+        InModules::Vmalloc
     }
 }
 
-impl<M: Machine> Place<M> {
-    #[inline]
-    pub(crate) fn record(&self, machine: &M) -> Record {
-        match self {
-            Self::Invalid => Record::new(Type::Invalid),
-            Self::User => Record::new(Type::User),
-            Self::OwnStack(_) => Record::new(Type::OwnStack),
-            Self::Slab(_, slab) => {
-                let cache = machine.cache_label(slab);
-                Record::new(Type::Slab)
-                    .named(&cache.name)
-                    .flagged_if(cache.merged, Flags::MERGED)
-            }
-            Self::Linear(_) => Record::new(Type::Linear),
-            Self::Contested(_) => Record::new(Type::Linear).flagged(Flags::RACED),
-            Self::Image(_) => Record::new(Type::Text),
-            Self::Module(name, _) => Record::new(Type::Module).named(name),
-            Self::Generated => Record::new(Type::Module),
-            Self::Vmalloc => Record::new(Type::Vmalloc),
-            Self::Elsewhere => Record::new(Type::Kernel),
-        }
-    }
-}
-
-/// Says what can be said of an address in a guest, where nothing of this machine's layout holds.
+/// What can be said of an address in a guest, where nothing of this machine's layout holds.
 #[inline]
-pub(crate) fn classify_guest(address: usize) -> Record {
-    Record::new(match address {
+pub(crate) fn type_in_guest(address: usize) -> Type {
+    match address {
         0 => Type::Invalid,
         _ => Type::Kernel,
-    })
+    }
 }

@@ -4,9 +4,11 @@
 
 use crate::{
     abstractions::{
+        detail::{Detail, Kind},
         device::OpenFile,
         perf,
         rcu::ReadSection,
+        record::Record,
         uapi::{Lookup, ANSWER_SIZE, IOC_LOOKUP, LOOKUP_MAX},
     },
     running_kernel::RunningKernel,
@@ -21,23 +23,25 @@ use kernel::{
     uaccess::UserSlice,
 };
 
+type Hook = Arc<perf::Registration<RunningKernel>>;
+
 /// One open file of the device.
 #[pin_data]
 pub(crate) struct LookupFile {
-    kernel: Arc<RunningKernel>,
+    hook: Hook,
     /// Taken anew by each read from the start, so that the reads that follow fit together.
     #[pin]
     site_table: Mutex<KVVec<u8>>,
 }
 
 impl OpenFile for LookupFile {
-    type Shared = Arc<RunningKernel>;
+    type Shared = Hook;
 
     /// Whoever may record samples may read the table that goes with them.
-    fn open(kernel: &Arc<RunningKernel>) -> Result<Pin<KBox<Self>>> {
+    fn open(hook: &Hook) -> Result<Pin<KBox<Self>>> {
         perf::check_may_profile_kernel()?;
         let file = pin_init!(Self {
-            kernel: kernel.clone(),
+            hook: hook.clone(),
             site_table <- new_mutex!(KVVec::new()),
         });
         KBox::pin_init(file, GFP_KERNEL)
@@ -46,7 +50,7 @@ impl OpenFile for LookupFile {
     fn read(&self, position: &mut i64, destination: &mut IovIterDest<'_>) -> Result<usize> {
         let mut table = self.site_table.lock();
         if *position == 0 {
-            *table = site_table::as_text(self.kernel.modules())?;
+            *table = site_table::as_text(self.hook.classifier().modules())?;
         }
         let is_due = !destination.is_empty() && (0..table.len() as i64).contains(position);
         match destination.simple_read_from_buffer(position, &table)? {
@@ -87,6 +91,7 @@ impl LookupFile {
         let mut addresses = array(batch.addrs, size_of::<u64>()).reader();
         let mut answers = array(batch.answers, ANSWER_SIZE).writer();
 
+        let kernel = self.hook.classifier();
         for answered in 0..batch.count as isize {
             if current!().signal_pending() {
                 return if answered == 0 {
@@ -96,8 +101,10 @@ impl LookupFile {
                 };
             }
             let address = addresses.read::<u64>()? as usize;
-            let (record, detail) =
-                ReadSection::enter(|section| self.kernel.describe(address, section));
+            let (mut record, mut detail) = (Record::BLANK, Detail::new(Kind::None));
+            ReadSection::enter(|section| {
+                kernel.describe(address, section, &mut record, &mut detail)
+            });
             answers.write(&record)?;
             answers.write(&detail)?;
             might_sleep();

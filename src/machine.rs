@@ -11,7 +11,9 @@ use crate::abstractions::{
 use core::ops::Range;
 
 /// The machine, for the length of one sample. No answer need be the same twice.
-pub(crate) trait Machine {
+///
+/// It is passed by value, so that a function can end in a jump to the next.
+pub(crate) trait Machine: Copy {
     /// Proof that there is memory behind an address.
     type Page;
 
@@ -26,6 +28,9 @@ pub(crate) trait Machine {
 
     /// The physical address that a kernel address is mapped to, if it is mapped.
     fn translate(&self, address: usize) -> Result<Option<usize>, Raced>;
+
+    /// `page` and `slab` in one, for the usual case. It is quicker, and gives up on any other.
+    fn glance(&self, address: usize) -> Option<(Self::Page, Option<Self::Slab>)>;
 
     /// The page behind an address in the linear map, unless that is a hole.
     fn page(&self, address: usize) -> Option<Self::Page>;
@@ -51,11 +56,11 @@ pub(crate) trait Machine {
     /// Where a slab's objects are.
     fn slots(&self, slab: &Self::Slab) -> Slots;
 
-    /// The code that allocated the object in a slot.
-    fn object_site(&self, slab: &Self::Slab, slot: usize) -> Option<SiteHandle>;
+    /// The code that allocated the object at the address that led to a slab. KFENCE's have none.
+    fn object_site(&self, slab: &Self::Slab) -> Option<SiteHandle>;
 
     /// The module that owns an address, and which part of it that is.
-    fn module_section(&self, address: usize) -> Option<(Name, Section)>;
+    fn module_section(&self, address: usize) -> Option<(&Name, Section)>;
 
     /// Whose per-CPU memory an address is.
     fn percpu(&self, address: usize) -> Option<PercpuCopy>;

@@ -8,26 +8,27 @@ use crate::{
         arch,
         cpu_areas::CpuAreaMap,
         detail::{Detail, Kind, SiteHandle},
-        interrupted::{CodeBuffer, Interrupted},
+        interrupted::Interrupted,
         layout::{Layout, Section},
+        memory_map::MemoryMap,
         modules::ModuleMap,
-        page::{MemoryMap, Page},
+        page::Page,
         page_table::PageTables,
         percpu::PercpuMap,
         perf::{Classifier, Sample},
         rcu::ReadSection,
-        record::{Name, Record, Type},
+        record::{Name, Record},
         slab::Slab,
         snapshot::{CacheLabel, CpuArea, FolioState, PercpuCopy, Raced, Slots},
         stack,
     },
-    classify::{classify, classify_guest},
+    classify::{classify, type_in_guest},
     decode::decode,
     describe::describe,
     machine::Machine,
 };
 use core::ops::Range;
-use kernel::{prelude::*, sync::Arc};
+use kernel::prelude::*;
 
 /// What the module keeps between samples.
 #[pin_data]
@@ -48,8 +49,8 @@ impl RunningKernel {
     pub(crate) fn new() -> impl PinInit<Self, Error> {
         try_pin_init!(Self {
             layout: arch::layout(),
-            page_tables: PageTables::new(),
             memory <- MemoryMap::new(),
+            page_tables: PageTables::new(&memory),
             modules <- ModuleMap::new(),
             percpu <- PercpuMap::new(),
             cpu_areas <- CpuAreaMap::new(),
@@ -61,13 +62,19 @@ impl RunningKernel {
     }
 
     /// Serves both samples and lookups.
-    #[inline(never)]
-    pub(crate) fn describe(&self, address: usize, section: &ReadSection) -> (Record, Detail) {
-        describe(&self.during(section), address)
+    #[inline(always)]
+    pub(crate) fn describe(
+        &self,
+        address: usize,
+        section: ReadSection<'_>,
+        record: &mut Record,
+        detail: &mut Detail,
+    ) {
+        describe(self.during(section), address, record, detail);
     }
 
     #[inline]
-    fn during<'a>(&'a self, section: &'a ReadSection) -> DuringSample<'a> {
+    fn during<'a>(&'a self, section: ReadSection<'a>) -> DuringSample<'a> {
         DuringSample {
             kernel: self,
             section,
@@ -75,39 +82,38 @@ impl RunningKernel {
     }
 }
 
-impl Classifier for Arc<RunningKernel> {
-    // Out of line, so that its frame is gone before the address is classified.
-    #[inline(never)]
-    fn decode(&self, interrupted: &Interrupted<'_>) -> Option<Access> {
-        decode(
-            interrupted.read_code(&mut CodeBuffer::default()),
-            interrupted,
-        )
+impl Classifier for RunningKernel {
+    #[inline(always)]
+    fn decode(&self, interrupted: Interrupted<'_>) -> Option<Access> {
+        decode(&interrupted.read_code()?, &interrupted)
     }
 
-    #[inline]
-    fn classify(&self, sample: &Sample) -> Record {
-        if sample.is_from_guest() {
-            return classify_guest(sample.address());
+    #[inline(always)]
+    fn classify(&self, sample: Sample<'_>, record: &mut Record) {
+        if sample.is_from_guest {
+            record.set_type(type_in_guest(sample.address));
+        } else {
+            classify(self.during(sample.section), sample.address, record);
         }
-        classify(&self.during(sample.read_section()), sample.address())
     }
 
-    #[inline]
-    fn classify_in_detail(&self, sample: &Sample) -> (Record, Detail) {
-        match sample.address() {
-            _ if !sample.has_address() => (Record::new(Type::Invalid), Detail::new(Kind::None)),
-            address if sample.is_from_guest() => {
-                (classify_guest(address), Detail::new(Kind::Guest))
+    #[inline(always)]
+    fn classify_in_detail(&self, sample: Sample<'_>, record: &mut Record, detail: &mut Detail) {
+        match sample.address {
+            0 if !record.is_decoded() => *detail = Detail::new(Kind::None),
+            address if sample.is_from_guest => {
+                record.set_type(type_in_guest(address));
+                *detail = Detail::new(Kind::Guest);
             }
-            address => self.describe(address, sample.read_section()),
+            address => self.describe(address, sample.section, record, detail),
         }
     }
 }
 
+#[derive(Clone, Copy)]
 struct DuringSample<'a> {
     kernel: &'a RunningKernel,
-    section: &'a ReadSection,
+    section: ReadSection<'a>,
 }
 
 impl<'a> Machine for DuringSample<'a> {
@@ -126,6 +132,12 @@ impl<'a> Machine for DuringSample<'a> {
         self.kernel
             .page_tables
             .translate(address, &self.kernel.memory)
+    }
+
+    #[inline(always)]
+    fn glance(&self, address: usize) -> Option<(Page<'a>, Option<Slab<'a>>)> {
+        let page = self.kernel.memory.page_at_a_glance(address, self.section)?;
+        Some((page, page.slab_at_a_glance().ok()?))
     }
 
     fn page(&self, address: usize) -> Option<Page<'a>> {
@@ -160,11 +172,12 @@ impl<'a> Machine for DuringSample<'a> {
         slab.slots()
     }
 
-    fn object_site(&self, slab: &Slab<'a>, slot: usize) -> Option<SiteHandle> {
-        slab.site(slot, &self.kernel.modules)
+    #[inline(always)]
+    fn object_site(&self, slab: &Slab<'a>) -> Option<SiteHandle> {
+        slab.site(&self.kernel.modules)
     }
 
-    fn module_section(&self, address: usize) -> Option<(Name, Section)> {
+    fn module_section(&self, address: usize) -> Option<(&Name, Section)> {
         self.kernel.modules.section_at(address, self.section)
     }
 

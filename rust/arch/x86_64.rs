@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What is particular to x86-64: its address layout, page tables and saved registers.
+//! What is particular to x86-64: its address layout, page tables and saved registers, and the few
+//! instructions that would cost the sample path a call if they came from C.
 
 use super::{
     bindings,
@@ -10,17 +11,19 @@ use super::{
     page_table::Entry,
 };
 use core::{
+    arch::asm,
     mem::{offset_of, MaybeUninit},
     ops::Range,
     ptr,
 };
 use kernel::{
-    bindings::{page, pt_regs, MAX_ERRNO},
+    bindings::{exception_table_entry, page, pt_regs, task_struct, MAX_ERRNO},
     ffi::c_void,
     page::{PAGE_SHIFT, PAGE_SIZE},
+    static_assert,
 };
 
-const MODULE_AREA: Range<usize> =
+pub(super) const MODULE_AREA: Range<usize> =
     bindings::ADDRINFO_MODULES_START as usize..bindings::ADDRINFO_MODULES_END as usize;
 
 fn bounds() -> bindings::addrinfo_x86_layout {
@@ -56,9 +59,9 @@ pub(crate) fn layout() -> Layout {
             section(image.text, image.text_end, Kind::Code),
             section(image.rodata, image.rodata_end, Kind::Rodata),
             section(image.data, image.init, Kind::Data),
-            section(image.init_end, image.bss, Kind::Data),
-            section(image.bss, image.end, Kind::Bss),
+            section(image.init_end, image.end, Kind::Data),
         ],
+        bss_start: image.bss.addr(),
         modules: MODULE_AREA,
         vmalloc: bounds.vmalloc_start..bounds.vmalloc_last.saturating_add(1),
         percpu_symbols: image.percpu.addr()..image.percpu_end.addr(),
@@ -71,6 +74,14 @@ pub(crate) fn layout() -> Layout {
         fixmap: bounds.fixmap_start..bounds.fixmap_end,
         kasan_shadow: bounds.kasan_start..bounds.kasan_end,
     }
+}
+
+/// The address of physical address 0 in the linear map, and that of the descriptor of frame 0.
+///
+/// KASLR moves both by whole GiB.
+pub(super) fn memory_origins() -> (usize, usize) {
+    let bounds = bounds();
+    (bounds.page_offset, bounds.vmemmap_start)
 }
 
 /// The entry area and the IRQ stack of a CPU. The second is empty until the CPU first comes up.
@@ -120,17 +131,6 @@ impl TableFormat {
     }
 }
 
-/// The longest instruction has 15 bytes, but two words are quicker to copy.
-pub(super) const CODE_BUFFER_SIZE: usize = 16;
-
-/// Whether `address` is in the kernel's text, or where modules and generated code go.
-#[inline]
-pub(super) fn has_room_for_code(address: usize) -> bool {
-    // SAFETY: It is a constant.
-    let image = unsafe { &bindings::perf_addrinfo_image };
-    (image.text.addr()..image.text_end.addr()).contains(&address) || MODULE_AREA.contains(&address)
-}
-
 #[inline]
 pub(super) fn is_kernel_mode(registers: &pt_regs) -> bool {
     const PRIVILEGE_LEVEL: u16 = 3;
@@ -161,4 +161,80 @@ pub(super) fn general_register(registers: &pt_regs, number: u8) -> u64 {
             .cast::<u64>()
             .read()
     }
+}
+
+/// `smp_rmb()`. These CPUs keep loads in order, so only the compiler has to be told.
+#[inline(always)]
+pub(super) fn read_barrier() {
+    // SAFETY: It has no instructions.
+    unsafe { asm!("", options(nostack, preserves_flags)) };
+}
+
+/// `current`.
+#[inline(always)]
+pub(super) fn current_task() -> *const task_struct {
+    #[cfg(not(CONFIG_SMP))]
+    return kernel::task::Task::current_raw();
+
+    #[cfg(CONFIG_SMP)]
+    {
+        let task;
+        // SAFETY: In the kernel, GS leads to this CPU's copy of a per-CPU variable.
+        unsafe {
+            asm!("mov %gs:current_task(%rip), {}",
+                out(reg) task, options(att_syntax, nostack, preserves_flags, pure, readonly));
+        }
+        task
+    }
+}
+
+/// `this_cpu_off`, which turns a per-CPU pointer into the address of this CPU's copy.
+#[inline(always)]
+pub(super) fn this_cpu_offset() -> usize {
+    #[cfg(not(CONFIG_SMP))]
+    return 0;
+
+    #[cfg(CONFIG_SMP)]
+    {
+        let offset;
+        // SAFETY: In the kernel, GS leads to this CPU's copy of a per-CPU variable.
+        unsafe {
+            asm!("mov %gs:this_cpu_off(%rip), {}",
+                out(reg) offset, options(att_syntax, nostack, preserves_flags, readonly));
+        }
+        offset
+    }
+}
+
+/// Reads RAM that may have been freed or unmapped, in one load if the address is aligned.
+///
+/// It may be garbage: validate it.
+#[inline(always)]
+pub(super) fn read_word_nofault(address: usize) -> Option<usize> {
+    static_assert!(size_of::<exception_table_entry>() == size_of::<[u32; 3]>());
+    // A fault in the user half or in the vsyscall page is not one that the table below can fix.
+    if address as isize > bindings::ADDRINFO_LAST_KERNEL_WORD {
+        return None;
+    }
+
+    let (word, is_read): (usize, u32);
+    // SAFETY: It only loads, and the entry in the exception table takes a fault past the `mov` that
+    // reports success. `load_unaligned_zeropad()` relies on the same, in any context.
+    unsafe {
+        asm!(
+            "2: mov ({address}), {word}",
+            "mov $1, {is_read:e}",
+            "3:",
+            ".pushsection __ex_table, \"a\"",
+            ".balign 4",
+            ".long 2b - ., 3b - ., {handler}",
+            ".popsection",
+            address = in(reg) address,
+            word = lateout(reg) word,
+            is_read = inout(reg) 0 => is_read,
+            handler = const bindings::ADDRINFO_EX_TYPE_DEFAULT,
+            options(att_syntax, nostack, preserves_flags, readonly),
+        );
+    }
+    (is_read != 0).then_some(word)
 }

@@ -6,6 +6,8 @@
 #define PERF_ADDRINFO_X86_64_HELPERS_H
 
 #include <asm/cpu_entry_area.h>
+#include <asm/extable_fixup_types.h>
+#include <asm/vsyscall.h>
 
 struct addrinfo_x86_layout {
 	unsigned long page_offset;

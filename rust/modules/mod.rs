@@ -9,7 +9,7 @@ mod loaded;
 mod tracker;
 
 use super::{
-    detail::{Kind, SiteHandle},
+    detail::SiteHandle,
     layout::Section,
     notifier,
     rcu::ReadSection,
@@ -48,19 +48,18 @@ impl ModuleMap {
 
     /// The module, and the part of it, that had `address` at some instant during the call.
     #[inline]
-    pub(crate) fn section_at(
-        &self,
+    pub(crate) fn section_at<'a>(
+        &'a self,
         address: usize,
-        section: &ReadSection,
-    ) -> Option<(Name, Section)> {
+        section: ReadSection<'a>,
+    ) -> Option<(&'a Name, Section)> {
         let (range, region) = self.notifier.listener().regions().find(address, section)?;
         let kind = match region.contents {
             Contents::Lasting(kind) | Contents::Init(kind) => kind,
-            Contents::Tags { .. } => Kind::Data,
             Contents::PercpuSymbols => return None,
         };
         Some((
-            region.name,
+            &region.name,
             Section {
                 range: range.clone(),
                 kind,
@@ -69,18 +68,22 @@ impl ModuleMap {
     }
 
     /// Whether a per-CPU pointer is to a static variable of a module.
-    pub(crate) fn has_percpu_symbol(&self, pointer: usize, section: &ReadSection) -> bool {
+    pub(crate) fn has_percpu_symbol(&self, pointer: usize, section: ReadSection<'_>) -> bool {
         let found = self.notifier.listener().regions().find(pointer, section);
         found.is_some_and(|(_, region)| matches!(region.contents, Contents::PercpuSymbols))
     }
 
     /// The site of a tag that was read in this section. That of an unloaded module has none.
-    #[inline]
-    pub(super) fn site(&self, tag: Tag, section: &ReadSection) -> Option<SiteHandle> {
-        let handle = self.kernel_tags.handle(tag).or_else(|| {
-            let (range, region) = self.notifier.listener().regions().find(tag.0, section)?;
-            region.tag_array(range)?.handle(tag)
-        })?;
+    #[inline(always)]
+    pub(super) fn site(&self, tag: Tag, section: ReadSection<'_>) -> Option<SiteHandle> {
+        let handle = if self.kernel_tags.range.contains(&tag.0) {
+            self.kernel_tags.handle(tag)?
+        } else if tag.is_none() {
+            return None;
+        } else {
+            let (range, tags) = self.notifier.listener().tags().find(tag.0, section)?;
+            tags.at(range).handle(tag)?
+        };
         sites::tags_are_current().then_some(handle)
     }
 
@@ -89,10 +92,8 @@ impl ModuleMap {
         // SAFETY: By the invariant, and the kernel is never unloaded.
         unsafe { self.kernel_tags.for_each_site(&mut visit) }?;
 
-        let regions = self.notifier.listener().regions().update();
-        let mut arrays = regions
-            .iter()
-            .filter_map(|(range, region)| region.tag_array(range));
+        let modules = self.notifier.listener().tags().update();
+        let mut arrays = modules.iter().map(|(range, tags)| tags.at(range));
         // SAFETY: By the invariant of `Tracker`, since we hold the lock.
         arrays.try_for_each(|tags| unsafe { tags.for_each_site(&mut visit) })
     }

@@ -42,40 +42,45 @@ pub(super) enum Contents {
     Init(Kind),
     /// The range is one of per-CPU pointers, and not of addresses.
     PercpuSymbols,
-    Tags {
-        first_handle: u64,
-    },
 }
 
-impl Region {
+/// The allocation tags of one module.
+#[derive(Clone, Copy)]
+pub(super) struct Tags {
+    first_handle: u64,
+    owner: usize,
+}
+
+impl Tags {
     #[inline]
-    pub(super) fn tag_array(&self, range: &Range<usize>) -> Option<TagArray> {
-        match self.contents {
-            Contents::Tags { first_handle } => Some(TagArray {
-                range: range.clone(),
-                first_handle,
-            }),
-            _ => None,
+    pub(super) fn at(&self, range: &Range<usize>) -> TagArray {
+        TagArray {
+            range: range.clone(),
+            first_handle: self.first_handle,
         }
     }
 }
 
 /// # Invariants
 ///
-/// The module of each region in `regions` stays loaded for as long as that is locked, because its
-/// going waits for the lock. A region of tags comes from [`TagArray::find`].
+/// The module of each entry of a map stays loaded for as long as that is locked, because its going
+/// waits for the lock. The ranges in `tags` come from [`TagArray::find`].
 #[pin_data]
 pub(super) struct Tracker {
     #[pin]
     regions: RangeMap<Region>,
+    /// Apart, because it is searched for every object that a module allocated. Locked second.
+    #[pin]
+    tags: RangeMap<Tags>,
     next_handle: Atomic<u64>,
 }
 
 impl Tracker {
     pub(super) fn new(next_handle: u64) -> impl PinInit<Self, Error> {
-        // INVARIANT: There is no region.
+        // INVARIANT: There is no entry.
         try_pin_init!(Self {
             regions <- RangeMap::new(new_mutex!(())),
+            tags <- RangeMap::new(new_mutex!(())),
             next_handle: Atomic::new(next_handle),
         })
     }
@@ -83,6 +88,11 @@ impl Tracker {
     #[inline]
     pub(super) fn regions(&self) -> &RangeMap<Region> {
         &self.regions
+    }
+
+    #[inline]
+    pub(super) fn tags(&self) -> &RangeMap<Tags> {
+        &self.tags
     }
 
     /// A module that is still coming is left to its notification: if its load fails early enough,
@@ -94,10 +104,13 @@ impl Tracker {
     pub(super) unsafe fn add_live_modules(&self) -> Result {
         let mut regions = self.regions.update();
         let modules = live_modules()?;
-        regions.add(modules.iter().flat_map(|&module| {
-            // SAFETY: It was live while we held the lock, so we have yet to be told of its going.
-            self.regions_of(&unsafe { Module::from_raw(module) }, LIVE)
-        }))
+        // SAFETY: It was live while we held the lock, so we have yet to be told of its going.
+        let view = |&module| unsafe { Module::from_raw(module) };
+        let live = || modules.iter().map(view);
+        self.tags
+            .update()
+            .add(live().map(|module| self.tags_of(&module)))?;
+        regions.add(live().flat_map(|module| regions_of(&module, LIVE)))
     }
 
     /// A module is announced as coming, live and going. The loader frees its init memory after the
@@ -111,51 +124,63 @@ impl Tracker {
         let is_its = |region: &Region| region.owner == module.id();
         match state {
             COMING => {}
-            LIVE => regions
-                .retire(|region| is_its(region) && matches!(region.contents, Contents::Init(_))),
+            LIVE => {
+                regions.retire(|region| {
+                    is_its(region) && matches!(region.contents, Contents::Init(_))
+                });
+                self.tags.update().add([self.tags_of(module)].into_iter())?;
+            }
             _ => {
                 regions.retire(is_its);
+                self.tags.update().retire(|tags| tags.owner == module.id());
                 return Ok(());
             }
         }
-        regions.add(self.regions_of(module, state))
+        regions.add(regions_of(module, state))
     }
 
-    fn regions_of(
-        &self,
-        module: &Module,
-        state: module_state,
-    ) -> impl Iterator<Item = (Range<usize>, Region)> {
-        let lasting = module
-            .lasting_sections()
-            .map(|(range, kind)| (range, Contents::Lasting(kind)));
-        let percpu = (module.percpu_symbols(), Contents::PercpuSymbols);
-        let init = (state == COMING).then(|| {
-            module
-                .init_sections()
-                .map(|(range, kind)| (range, Contents::Init(kind)))
-        });
-        let tags = (state == LIVE).then(|| {
-            let range = module.tags();
-            let first_handle = self.next_handle.fetch_add(TagArray::count(&range), Relaxed);
-            (range, Contents::Tags { first_handle })
-        });
-
-        let (name, owner) = (module.name(), module.id());
-        let always = Iterator::chain(lasting.into_iter(), [percpu]);
-        let sometimes = Iterator::chain(init.into_iter().flatten(), tags);
-        let all = Iterator::chain(always, sometimes);
-        all.map(move |(range, contents)| {
-            (
-                range,
-                Region {
-                    name,
-                    contents,
-                    owner,
-                },
-            )
-        })
+    fn tags_of(&self, module: &Module) -> (Range<usize>, Tags) {
+        let (range, owner) = (module.tags(), module.id());
+        let first_handle = self.next_handle.fetch_add(TagArray::count(&range), Relaxed);
+        (
+            range,
+            Tags {
+                first_handle,
+                owner,
+            },
+        )
     }
+}
+
+fn regions_of(
+    module: &Module,
+    state: module_state,
+) -> impl Iterator<Item = (Range<usize>, Region)> {
+    let lasting = module
+        .lasting_sections()
+        .map(|(range, kind)| (range, Contents::Lasting(kind)));
+    let percpu = (module.percpu_symbols(), Contents::PercpuSymbols);
+    let init = (state == COMING).then(|| {
+        module
+            .init_sections()
+            .map(|(range, kind)| (range, Contents::Init(kind)))
+    });
+    let tags = (state == LIVE).then(|| (module.tags(), Contents::Lasting(Kind::Data)));
+
+    let (name, owner) = (module.name(), module.id());
+    let always = Iterator::chain(lasting.into_iter(), [percpu]);
+    let sometimes = Iterator::chain(init.into_iter().flatten(), tags);
+    let all = Iterator::chain(always, sometimes);
+    all.map(move |(range, contents)| {
+        (
+            range,
+            Region {
+                name,
+                contents,
+                owner,
+            },
+        )
+    })
 }
 
 // SAFETY: Both use the module chain, which is blocking, and passes a state and a module.

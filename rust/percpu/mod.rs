@@ -31,7 +31,7 @@ impl PercpuMap {
     }
 
     /// Whose copy of what `address` was at some instant during the call.
-    pub(crate) fn find(&self, address: usize, section: &ReadSection) -> Option<PercpuCopy> {
+    pub(crate) fn find(&self, address: usize, section: ReadSection<'_>) -> Option<PercpuCopy> {
         let chunks = self.notifier.listener();
         let (range, run) = chunks.runs.find(address, section)?;
         run.locate(&chunks.units, range, address)

@@ -7,31 +7,27 @@
 mod protocol;
 
 use super::{
-    bindings,
+    arch, bindings,
     detail::SiteHandle,
     folio::Folio,
     modules::ModuleMap,
-    nofault,
     page::Page,
     record::Name,
     sites::Tag,
     snapshot::{CacheLabel, Raced, Slots},
 };
 use core::{ops::Range, ptr};
-use kernel::{
-    bindings::kmem_cache,
-    page::PAGE_SIZE,
-    sync::barrier::{smp_mb, Read},
-};
+use kernel::{bindings::kmem_cache, page::PAGE_SIZE};
 use protocol::Sighting;
 
-/// A slab that a page was part of at some instant during `'a`.
+/// A slab that an address was in at some instant during `'a`.
 ///
 /// # Invariants
 ///
-/// `cache` owned that slab. A cache is freed an RCU grace period after its last slab, so it is
-/// readable for `'a`.
+/// `address` was in that slab, and `cache` owned it. A cache is freed an RCU grace period after its
+/// last slab, so it is readable for `'a`.
 pub(crate) struct Slab<'a> {
+    address: usize,
     cache: *const kmem_cache,
     sighting: Sighting<Folio<'a>>,
     kfence_object: Option<Range<usize>>,
@@ -41,45 +37,68 @@ impl<'a> Page<'a> {
     /// Makes one attempt to find the slab that this page is part of.
     #[inline]
     pub(crate) fn slab(&self) -> Result<Option<Slab<'a>>, Raced> {
+        if !is_kfence_address(self.address()) {
+            return self.slab_at_a_glance();
+        }
         let Some(sighting) = protocol::find_slab(self)? else {
             return Ok(None);
         };
+        // INVARIANT: KFENCE vouches for the cache, within the section of `'a`.
+        Ok(kfence_object(self.address())?.map(|(cache, object)| Slab {
+            address: self.address(),
+            cache,
+            sighting,
+            kfence_object: Some(object),
+        }))
+    }
 
-        // SAFETY: The helper only compares.
-        if unsafe { bindings::addrinfo_helper_is_kfence_address(self.address()) } {
-            return self.kfence_slab(sighting);
-        }
-        // Every cache is itself a slab object, so this slab has none yet.
-        if !self.map().spans(sighting.cache_word) {
+    /// The same without a call. It gives up on KFENCE's pages, as if it had lost a race.
+    #[inline(always)]
+    pub(crate) fn slab_at_a_glance(&self) -> Result<Option<Slab<'a>>, Raced> {
+        let Some(sighting) = protocol::find_slab(self)? else {
+            return Ok(None);
+        };
+        // A slab that is still being set up has no cache.
+        if is_kfence_address(self.address()) || !self.map().is_pointer(sighting.cache_word) {
             return Err(Raced);
         }
         // INVARIANT: The protocol vouches for the cache, within the section of `'a`.
         Ok(Some(Slab {
+            address: self.address(),
             cache: ptr::with_exposed_provenance(sighting.cache_word),
             sighting,
             kfence_object: None,
         }))
     }
+}
 
-    /// A KFENCE page is a slab for ever, and its cache word outlives the cache.
-    #[cold]
-    fn kfence_slab(&self, sighting: Sighting<Folio<'a>>) -> Result<Option<Slab<'a>>, Raced> {
-        let mut object = bindings::kfence_peek {
-            cache: ptr::null(),
-            addr: 0,
-            size: 0,
-        };
-        // SAFETY: The function takes any address, in any context.
-        if !unsafe { bindings::addrinfo_helper_kfence_peek(self.address(), &mut object) } {
-            return Err(Raced);
-        }
-        // INVARIANT: KFENCE vouches for the cache, within the section of `'a`.
-        Ok((!object.cache.is_null()).then_some(Slab {
-            cache: object.cache,
-            sighting,
-            kfence_object: Some(object.addr..object.addr.wrapping_add(object.size)),
-        }))
+#[cfg(CONFIG_KFENCE)]
+#[inline(always)]
+fn is_kfence_address(address: usize) -> bool {
+    // SAFETY: It is a static that changes, if KFENCE starts late, by a single store.
+    let pool = unsafe { (&raw const bindings::__kfence_pool).read_volatile() };
+    address.wrapping_sub(pool.addr()) < bindings::ADDRINFO_KFENCE_POOL_SIZE
+}
+
+#[cfg(not(CONFIG_KFENCE))]
+fn is_kfence_address(_: usize) -> bool {
+    false
+}
+
+/// A KFENCE page is a slab for ever, and its cache word outlives the cache.
+#[cold]
+fn kfence_object(address: usize) -> Result<Option<(*const kmem_cache, Range<usize>)>, Raced> {
+    let mut object = bindings::kfence_peek {
+        cache: ptr::null(),
+        addr: 0,
+        size: 0,
+    };
+    // SAFETY: The function takes any address, in any context.
+    if !unsafe { bindings::addrinfo_helper_kfence_peek(address, &mut object) } {
+        return Err(Raced);
     }
+    let range = object.addr..object.addr.wrapping_add(object.size);
+    Ok((!object.cache.is_null()).then_some((object.cache, range)))
 }
 
 impl Slab<'_> {
@@ -134,26 +153,25 @@ impl Slab<'_> {
         }
     }
 
-    /// The code that allocated the object in a slot, unless that is free or has no tag.
-    #[inline]
-    pub(crate) fn site(&self, slot: usize, modules: &ModuleMap) -> Option<SiteHandle> {
-        let head = self.sighting.head.head();
+    /// The code that allocated the object at the address, unless that is free or has no tag.
+    ///
+    /// It means nothing for an address that is in no object.
+    #[inline(always)]
+    pub(crate) fn site(&self, modules: &ModuleMap) -> Option<SiteHandle> {
+        let (head, slots) = (self.sighting.head.head(), self.slots());
+        let in_slab = self.address.wrapping_sub(slots.slab.start) as u32;
+        let slot = in_slab
+            .checked_div(slots.slot_size as u32)
+            .filter(|_| !slots.is_kfence)?;
         // SAFETY: The head and the cache are readable by the invariants. The rest is arithmetic.
         let place = unsafe {
-            bindings::addrinfo_helper_slab_peek_alloc_tag_ref(
-                head.as_ptr(),
-                self.cache,
-                slot as u32,
-            )
+            bindings::addrinfo_helper_slab_peek_alloc_tag_ref(head.as_ptr(), self.cache, slot)
         };
         // The tags go with the slab, at once. So the place is checked, and then what was in it.
         let place = self.sighting.vouch_for(head, place).ok()?;
-        if !head.map().spans(place) {
-            return None;
-        }
         let tag = self
             .sighting
-            .vouch_for(head, nofault::read_word(place)?)
+            .vouch_for(head, arch::read_word_nofault(place)?)
             .ok()?;
         modules.site(Tag(tag), head.section())
     }
@@ -163,8 +181,13 @@ impl<'a> protocol::PageLoads for Page<'a> {
     type Head = Folio<'a>;
 
     #[inline]
-    fn head(&self) -> Option<Folio<'a>> {
-        self.folio()
+    fn link(&self) -> usize {
+        self.link()
+    }
+
+    #[inline]
+    fn head(&self, link: usize) -> Option<Folio<'a>> {
+        self.small_folio(link)
     }
 
     #[inline]
@@ -179,22 +202,26 @@ impl<'a> protocol::PageLoads for Page<'a> {
 
     #[inline]
     fn cache_word(&self, head: Folio<'a>) -> usize {
-        head.head()
-            .field::<usize, { bindings::ADDRINFO_SLAB_CACHE_OFFSET }>()
+        head.head().link()
     }
 
     #[inline]
     fn sequence(&self, head: Folio<'a>) -> usize {
-        // SAFETY: The helper only hashes its argument, and points into a static array of words.
+        // `slab_peek_seq()`.
+        const SHIFT: u32 = usize::BITS - bindings::ADDRINFO_SLAB_PEEK_SEQ_BITS;
+        let key = head.head().as_ptr().addr();
+        let index = key.wrapping_mul(bindings::ADDRINFO_HASH_MULTIPLIER as usize) >> SHIFT;
+        // SAFETY: It is a static array of words, with one for each value of that many bits.
         unsafe {
-            bindings::addrinfo_helper_slab_peek_seq(head.head().as_ptr())
+            (&raw const bindings::slab_peek_seqs)
                 .cast::<usize>()
+                .add(index)
                 .read_volatile()
         }
     }
 
     #[inline]
     fn read_barrier(&self) {
-        smp_mb(Read);
+        arch::read_barrier();
     }
 }

@@ -11,10 +11,13 @@ use super::super::snapshot::Raced;
 /// The loads that concern one page. They are unordered but for `read_barrier`.
 pub(crate) trait PageLoads {
     /// The first page of a folio.
-    type Head: Copy + PartialEq;
+    type Head: Copy;
 
-    /// The page's head, which may be the page itself.
-    fn head(&self) -> Option<Self::Head>;
+    /// The word that, in a tail page, leads to the head.
+    fn link(&self) -> usize;
+
+    /// The head that a link leads to, which may be the page itself. This loads nothing.
+    fn head(&self, link: usize) -> Option<Self::Head>;
 
     /// The order of the head's folio, if that is large enough to reach the page.
     fn order_reaching(&self, head: Self::Head) -> Option<u32>;
@@ -43,10 +46,11 @@ pub(crate) struct Sighting<Head> {
 }
 
 /// The slab that the page was part of at some instant during the call.
-#[inline]
+#[inline(always)]
 pub(crate) fn find_slab<P: PageLoads>(page: &P) -> Result<Option<Sighting<P::Head>>, Raced> {
+    let link = page.link();
     // Most pages are not slabs, and need not touch the counter, which other CPUs write.
-    let Some(head) = page.head().filter(|&head| page.is_slab(head)) else {
+    let Some(head) = page.head(link).filter(|&head| page.is_slab(head)) else {
         return Ok(None);
     };
 
@@ -59,7 +63,7 @@ pub(crate) fn find_slab<P: PageLoads>(page: &P) -> Result<Option<Sighting<P::Hea
     page.read_barrier();
     let cache_word = page.cache_word(head);
     // The head may be that of an earlier and larger folio, and now a slab without this page.
-    if page.head() != Some(head) {
+    if page.link() != link {
         return Err(Raced);
     }
     let sighting = Sighting {

@@ -10,42 +10,50 @@ use crate::{
     },
     machine::Machine,
 };
-use core::ops::Range;
 
-#[inline]
-pub(super) fn in_slab<M: Machine>(machine: &M, slab: &M::Slab, address: usize) -> Detail {
-    let slots = machine.slots(slab);
-    match object_at(&slots, address) {
-        None => Detail::new(Kind::Metadata),
-        // Allocation profiling does not tag these.
-        Some((_, object)) if slots.is_kfence => Detail::new(Kind::Kfence).within(&object, address),
-        Some((slot, object)) => Detail::new(Kind::Object)
-            .within(&object, address)
-            .allocated_at(machine.object_site(slab, slot)),
-    }
+#[inline(always)]
+pub(super) fn in_slab<M: Machine>(
+    machine: M,
+    page: &M::Page,
+    slab: &M::Slab,
+    address: usize,
+    detail: &mut Detail,
+) {
+    let (slots, node) = (machine.slots(slab), Some(machine.node(page)));
+    let Some(offset) = offset_in_object(&slots, address) else {
+        *detail = Detail::new(Kind::Metadata).on_node(node);
+        return;
+    };
+    let kind = if slots.is_kfence {
+        Kind::Kfence
+    } else {
+        Kind::Object
+    };
+    *detail = Detail::new(kind)
+        .within(&(0..slots.object_size), offset)
+        .on_node(node);
+
+    // Last, so that little has to be kept across its call.
+    detail.add_site(machine.object_site(slab));
 }
 
-/// The number of the slot and the bounds of the object, if `address` is in one.
+/// The offset in the object, if `address` is in one.
 #[inline]
-fn object_at(slots: &Slots, address: usize) -> Option<(usize, Range<usize>)> {
-    let slot = address
-        .checked_sub(slots.slab.start)?
-        .checked_div(slots.slot_size)?;
-    let slot_start = slots
-        .slab
-        .start
-        .wrapping_add(slot.wrapping_mul(slots.slot_size));
+fn offset_in_object(slots: &Slots, address: usize) -> Option<usize> {
+    // No slab is large enough to need more, and a division of 32 bits is the quicker one.
+    let in_slab = address.wrapping_sub(slots.slab.start) as u32;
+    let in_slot = in_slab.checked_rem(slots.slot_size as u32)?;
+    let slot_end = in_slab
+        .wrapping_sub(in_slot)
+        .wrapping_add(slots.slot_size as u32);
+    let offset = (in_slot as usize).wrapping_sub(slots.object_offset);
     // What is left after the last whole slot holds no object.
-    if slots.slab.end.checked_sub(slot_start)? < slots.slot_size {
-        return None;
-    }
-    let start = slot_start.wrapping_add(slots.object_offset);
-    let object = start..start.wrapping_add(slots.object_size);
-    object.contains(&address).then_some((slot, object))
+    let is_whole = slot_end as usize <= slots.slab.end.wrapping_sub(slots.slab.start);
+    (is_whole && offset < slots.object_size).then_some(offset)
 }
 
 pub(super) fn in_folio<M: Machine>(
-    machine: &M,
+    machine: M,
     page: &M::Page,
     address: usize,
 ) -> Result<Detail, Raced> {
@@ -72,7 +80,7 @@ pub(super) fn in_folio<M: Machine>(
         .allocated_at(folio.site))
 }
 
-pub(super) fn steady_folio<M: Machine>(machine: &M, page: &M::Page) -> Result<FolioState, Raced> {
+pub(super) fn steady_folio<M: Machine>(machine: M, page: &M::Page) -> Result<FolioState, Raced> {
     read_twice(|| machine.folio(page))?.ok_or(Raced)
 }
 

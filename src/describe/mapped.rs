@@ -12,16 +12,20 @@ use crate::{
     machine::Machine,
 };
 
-/// The NUMA node of the memory that `address` is mapped to.
-pub(super) fn node(machine: &impl Machine, address: usize) -> Option<u16> {
-    node_at(machine, machine.translate(address).ok()??)
+/// Adds the NUMA node of the memory that `address` is mapped to.
+#[inline(never)]
+pub(super) fn add_node(machine: impl Machine, address: usize, detail: &mut Detail) {
+    if let Ok(Some(physical)) = machine.translate(address) {
+        *detail = detail.on_node(node_at(machine, physical));
+    }
 }
 
-fn node_at(machine: &impl Machine, physical: usize) -> Option<u16> {
+fn node_at(machine: impl Machine, physical: usize) -> Option<u16> {
     Some(machine.node(&machine.physical_page(physical)?))
 }
 
-pub(super) fn in_vmalloc(machine: &impl Machine, address: usize) -> Result<Detail, Raced> {
+#[inline]
+pub(super) fn in_vmalloc(machine: impl Machine, address: usize) -> Result<Detail, Raced> {
     let Some(physical) = machine.translate(address)? else {
         return Ok(Detail::new(Kind::Unmapped));
     };
@@ -46,22 +50,23 @@ pub(super) fn in_vmalloc(machine: &impl Machine, address: usize) -> Result<Detai
     Ok(detail.on_node(page.map(|page| machine.node(&page))))
 }
 
-pub(super) fn elsewhere(machine: &impl Machine, address: usize) -> Detail {
+#[inline(never)]
+pub(super) fn elsewhere(machine: impl Machine, address: usize, detail: &mut Detail) {
     let layout = machine.layout();
     let mapping = || machine.translate(address).ok().flatten();
 
-    let (detail, physical) = if layout.kasan_shadow.contains(&address) {
+    let (found, physical) = if layout.kasan_shadow.contains(&address) {
         (Some(Detail::new(Kind::KasanShadow)), None)
     } else if layout.fixmap.contains(&address) {
         (Some(Detail::new(Kind::Fixmap)), mapping())
     } else if layout.entry_areas.contains(&address) {
         let physical = mapping();
-        let detail = match machine.cpu_area(address) {
+        let found = match machine.cpu_area(address) {
             Some(area) => Some(in_entry_area(layout, &area, address, physical.is_some())),
             // The page with the IDT belongs to no CPU.
             None => physical.map(|_| Detail::new(Kind::EntryArea)),
         };
-        (detail, physical)
+        (found, physical)
     } else if layout.vmemmap.contains(&address) {
         let physical = mapping();
         (physical.and_then(|_| in_vmemmap(layout, address)), physical)
@@ -69,7 +74,7 @@ pub(super) fn elsewhere(machine: &impl Machine, address: usize) -> Detail {
         (None, None)
     };
     let node = physical.and_then(|physical| node_at(machine, physical));
-    detail.unwrap_or(Detail::new(Kind::Other)).on_node(node)
+    *detail = found.unwrap_or(Detail::new(Kind::Other)).on_node(node);
 }
 
 /// Some stacks have their place, but memory only on the machines that need them.

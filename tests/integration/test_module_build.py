@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """`make KDIR=` builds and installs the module, and refuses a bad kernel or unsound code."""
 
-import shutil
 import subprocess
 
 import pytest
-from workbench import cache, products, profiles
+from workbench import cache
 
 RUSTC = subprocess.check_output(["rustc", "--version"], text=True).strip()
 GOOD = f'CONFIG_RUST=y\nCONFIG_PERF_EVENTS_ADDRINFO=y\nCONFIG_RUSTC_VERSION_TEXT="{RUSTC}"\n'
@@ -32,21 +31,6 @@ def test_the_error_names_the_cause_and_the_cure(tmp_path, config, cause, cure):
     assert len(ours) == 1 and cause in ours[0] and cure in ours[0]
 
 
-@pytest.fixture
-def make(tmp_path):
-    """Runs make in a copy of the checkout, against the kernel of the default profile."""
-    products.copy_sources([*products.MODULE_SOURCES, cache.PROJECT / "Makefile"], tmp_path)
-    shutil.copytree(cache.PROJECT / "scripts", tmp_path / "scripts")
-    with cache.locked():
-        kdir = products.build_all(profiles.load("default")).kernel_objects
-
-        def run(*words):
-            command = ["make", "-C", tmp_path, f"KDIR={kdir}", *words]
-            return subprocess.run(command, capture_output=True, text=True, check=False)
-
-        yield run
-
-
 def test_the_module_builds_and_installs_like_any_other(make, tmp_path):
     done = make("install", f"INSTALL_MOD_PATH={tmp_path}/root")
     assert done.returncode == 0, done.stderr
@@ -58,15 +42,20 @@ def test_the_module_builds_and_installs_like_any_other(make, tmp_path):
     [
         ("fn f(p: *const u8) -> u8 { unsafe { *p } }", "usage of an `unsafe` block"),
         (
-            "fn f(m: &'static MemoryMap, s: &Sample) -> Option<Page<'static>> "
-            "{ m.page(s.address(), s.read_section()) }",
+            "fn f(m: &'static MemoryMap, s: Sample<'_>) -> Option<Page<'static>> "
+            "{ m.page(s.address, s.section) }",
             "must outlive `'static`",
         ),
         ("fn f(p: Page<'_>) -> Page<'_> { Page { address: 0, ..p } }", "is private"),
-        ("fn f() -> ReadSection { ReadSection(kernel::types::NotThreadSafe) }", "private fields"),
+        (
+            "fn f() -> ReadSection<'static> "
+            "{ ReadSection(Default::default(), Default::default()) }",
+            "private fields",
+        ),
+        ("fn f() -> ReadSection<'static> { ReadSection::enter(|s| s) }", "must outlive"),
         ("fn f(p: Page<'_>) -> impl Send + '_ { p }", "cannot be sent between threads"),
     ],
-    ids=["unsafe", "keep a view", "make up a page", "make up a section", "send a view"],
+    ids=["unsafe", "keep a view", "make up a page", "make up a section", "keep one", "send a view"],
 )
 def test_the_compiler_holds_the_classifier_to_the_rules(make, tmp_path, code, error):
     with (tmp_path / "src/running_kernel.rs").open("a") as source:

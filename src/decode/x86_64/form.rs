@@ -32,7 +32,9 @@ pub(super) enum Operand {
     SourceAndDestination,
 }
 
+/// It is aligned so that it travels in one register.
 #[derive(Clone, Copy)]
+#[repr(align(4))]
 pub(super) struct Form {
     pub(super) operand: Operand,
     pub(super) direction: Direction,

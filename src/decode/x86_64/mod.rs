@@ -11,9 +11,9 @@ mod instruction;
 mod prefixes;
 mod vector;
 
-use crate::abstractions::access::{Access, Direction, Registers};
+use crate::abstractions::access::{Access, Code, Direction, Registers};
 use form::Operand;
-use instruction::{Base, Instruction, Reference};
+use instruction::Instruction;
 use prefixes::Prefixes;
 
 const RCX: u8 = 1;
@@ -22,41 +22,56 @@ const RBP: u8 = 5;
 const RSI: u8 = 6;
 const RDI: u8 = 7;
 
+/// A ModRM byte from here on names a register.
+const NOT_MEMORY: u8 = 0xc0;
+
 /// Decodes the instruction that `code` starts with. One that is cut short has no address.
-#[inline]
-pub(crate) fn decode(code: &[u8], registers: &impl Registers) -> Option<Access> {
-    let instruction = Instruction::parse(code)?;
+#[inline(always)]
+pub(crate) fn decode(code: &Code, registers: &impl Registers) -> Option<Access> {
+    let (mut instruction, form) = Instruction::start(code)?;
     let cpu = Execution {
-        instruction: &instruction,
+        prefixes: instruction.prefixes,
         registers,
     };
-    let mut direction = instruction.form.direction;
+    let mut direction = form.direction;
+    let below_the_stack = || registers.general(RSP).wrapping_sub(8);
 
-    let address = match (instruction.form.operand, &instruction.reference) {
-        (Operand::ModRm | Operand::Absolute | Operand::PushModRm, Some(reference)) => {
-            cpu.address(reference, 0)
-        }
-        (Operand::PopModRm, Some(reference)) => {
-            // The stack pointer has moved on by the time that the address is worked out.
-            let popped = reference.base == Base::Register(RSP);
-            cpu.address(reference, if popped { 8 } else { 0 })
-        }
-        (Operand::BitString, Some(reference)) => cpu.address(reference, cpu.word_with_the_bit()),
-        (Operand::ModRm | Operand::Absolute | Operand::BitString, None) => return None,
+    let address = match form.operand {
+        Operand::ModRm => match instruction.byte() {
+            NOT_MEMORY.. => return None,
+            modrm => cpu.in_segment(instruction.operand(modrm, form, registers, 0)),
+        },
+        Operand::Push => below_the_stack(),
+        Operand::Pop => registers.general(RSP),
+        Operand::Frame => registers.general(RBP),
+        Operand::Absolute => cpu.in_segment(instruction.absolute()),
 
-        (Operand::Push | Operand::PushModRm, _) => {
-            direction = Direction::Write;
-            registers.general(RSP).wrapping_sub(8)
+        Operand::BitString | Operand::PushModRm | Operand::PopModRm => {
+            match (form.operand, instruction.byte()) {
+                (Operand::PushModRm, NOT_MEMORY..) => {
+                    direction = Direction::Write;
+                    below_the_stack()
+                }
+                (Operand::PopModRm, NOT_MEMORY..) => {
+                    direction = Direction::Read;
+                    registers.general(RSP)
+                }
+                (_, NOT_MEMORY..) => return None,
+                (operand, modrm) => {
+                    let (stack_move, bit_move) = match operand {
+                        Operand::PopModRm => (8, 0),
+                        Operand::BitString => (0, cpu.word_with_the_bit(modrm)),
+                        _ => (0, 0),
+                    };
+                    let offset = instruction.operand(modrm, form, registers, stack_move);
+                    cpu.in_segment(offset.wrapping_add_signed(bit_move))
+                }
+            }
         }
-        (Operand::Pop | Operand::PopModRm, _) => {
-            direction = Direction::Read;
-            registers.general(RSP)
-        }
-        (Operand::Frame, _) => registers.general(RBP),
 
-        (Operand::Source, _) => cpu.string_source()?,
-        (Operand::Destination, _) => cpu.string_destination()?,
-        (Operand::SourceAndDestination, _) => {
+        Operand::Source => cpu.string_source()?,
+        Operand::Destination => cpu.string_destination()?,
+        Operand::SourceAndDestination => {
             let (source, destination) = (cpu.string_source()?, cpu.string_destination()?);
             // The source comes first, but a copy from user space is told by its kernel side.
             if is_kernel(destination) && !is_kernel(source) {
@@ -67,66 +82,59 @@ pub(crate) fn decode(code: &[u8], registers: &impl Registers) -> Option<Access> 
             }
         }
     };
-    Some(Access { address, direction })
+    instruction
+        .is_whole(form)
+        .then_some(Access { address, direction })
 }
 
 fn is_kernel(address: u64) -> bool {
     (address as i64).is_negative()
 }
 
-/// An instruction, with the registers that it is about to run on.
+/// The prefixes of an instruction, with the registers that it is about to run on.
 struct Execution<'a, R> {
-    instruction: &'a Instruction,
+    prefixes: Prefixes,
     registers: &'a R,
 }
 
 impl<R: Registers> Execution<'_, R> {
-    #[inline]
-    fn address(&self, reference: &Reference, adjustment: i64) -> u64 {
-        let base = match reference.base {
-            Base::None => 0,
-            Base::Register(number) => self.registers.general(number),
-            Base::NextInstruction => {
-                let length = self.instruction.length as u64;
-                self.registers.instruction_pointer().wrapping_add(length)
-            }
-        };
-        let index = reference.index.map_or(0, |number| {
-            let shift = reference.scale_shift.into();
-            self.registers.general(number).wrapping_shl(shift)
-        });
-        let displacement = reference.displacement.wrapping_add(adjustment);
-        self.in_segment(base.wrapping_add(index).wrapping_add_signed(displacement))
-    }
-
     /// How far from the operand a signed bit offset reaches, in whole words of the operand's size.
-    fn word_with_the_bit(&self) -> i64 {
-        let bit = self.registers.general(self.instruction.register);
-        match self.instruction.prefixes.operand_size() {
+    #[inline(always)]
+    fn word_with_the_bit(&self, modrm: u8) -> i64 {
+        let bit = self
+            .registers
+            .general(self.prefixes.register(modrm >> 3, Prefixes::REX_R));
+        match self.prefixes.operand_size() {
             2 => (i64::from(bit as i16) >> 3) & !1,
             4 => (i64::from(bit as i32) >> 3) & !3,
             _ => ((bit as i64) >> 3) & !7,
         }
     }
 
+    #[inline(always)]
     fn string_source(&self) -> Option<u64> {
         let offset = self.registers.general(RSI);
         self.has_elements().then(|| self.in_segment(offset))
     }
 
     /// No segment prefix applies to a destination.
+    #[inline(always)]
     fn string_destination(&self) -> Option<u64> {
         let offset = self.registers.general(RDI);
         self.has_elements().then(|| self.cut_to_size(offset))
     }
 
+    #[inline(always)]
     fn has_elements(&self) -> bool {
         !self.has(Prefixes::REP | Prefixes::REPNE)
             || self.cut_to_size(self.registers.general(RCX)) != 0
     }
 
-    #[inline]
+    #[inline(always)]
     fn in_segment(&self, offset: u64) -> u64 {
+        if !self.has(Prefixes::ADDRESS_SIZE | Prefixes::GS) {
+            return offset;
+        }
         let offset = self.cut_to_size(offset);
         if self.has(Prefixes::GS) {
             offset.wrapping_add(self.registers.percpu_offset())
@@ -135,7 +143,7 @@ impl<R: Registers> Execution<'_, R> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn cut_to_size(&self, offset: u64) -> u64 {
         if self.has(Prefixes::ADDRESS_SIZE) {
             (offset as u32).into()
@@ -144,8 +152,8 @@ impl<R: Registers> Execution<'_, R> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn has(&self, any: u32) -> bool {
-        self.instruction.prefixes.has(any)
+        self.prefixes.has(any)
     }
 }

@@ -4,8 +4,7 @@
 
 use crate::{
     abstractions::access::{Access, Direction},
-    cpu::Cpu,
-    decode::decode,
+    cpu::{decode, Cpu},
 };
 use fastrand::Rng;
 use std::{arch::asm, slice};

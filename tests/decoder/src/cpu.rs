@@ -2,7 +2,10 @@
 
 //! Registers with whatever values a test gives them.
 
-use crate::abstractions::access::Registers;
+use crate::{
+    abstractions::access::{Access, Code, Registers},
+    decode,
+};
 use fastrand::Rng;
 
 #[derive(Clone, Debug, Default)]
@@ -20,6 +23,17 @@ impl Cpu {
             gs_base: rng.u64(..),
         }
     }
+}
+
+/// Runs the module's decoder. What lies beyond `bytes` is garbage, which must not matter.
+pub(crate) fn decode(bytes: &[u8], cpu: &Cpu) -> Option<Access> {
+    let length = bytes.len().min(Code::SIZE);
+    let mut window = cpu.ip.to_le_bytes().repeat(2);
+    window[..length].copy_from_slice(&bytes[..length]);
+    decode::decode(
+        &Code::new(u128::from_le_bytes(window.try_into().unwrap()), length),
+        cpu,
+    )
 }
 
 impl Registers for Cpu {

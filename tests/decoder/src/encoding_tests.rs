@@ -2,7 +2,11 @@
 
 //! Whatever the bytes, the decoder either agrees with iced-x86 or gives no address.
 
-use crate::{cpu::Cpu, decode::decode, reference, tally::Tally};
+use crate::{
+    cpu::{decode, Cpu},
+    reference,
+    tally::Tally,
+};
 use fastrand::Rng;
 use iced_x86::{Code, CpuidFeature, EncodingKind, Mnemonic};
 

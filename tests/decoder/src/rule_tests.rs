@@ -4,8 +4,7 @@
 
 use crate::{
     abstractions::access::Direction::{self, Read, ReadWrite, Write},
-    cpu::Cpu,
-    decode::decode,
+    cpu::{decode, Cpu},
 };
 
 const IP: u64 = 0xffff_ffff_8100_0000;

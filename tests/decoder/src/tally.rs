@@ -4,8 +4,7 @@
 
 use crate::{
     abstractions::access::Access,
-    cpu::Cpu,
-    decode::decode,
+    cpu::{decode, Cpu},
     reference::{self, Truth},
 };
 use iced_x86::{Code, Instruction};

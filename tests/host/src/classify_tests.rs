@@ -2,11 +2,7 @@
 
 //! The classifier's answers, against the numbers in `docs/sample-format.md`.
 
-use crate::{
-    abstractions::on_the_wire,
-    classify::{classify, classify_guest},
-    fake_machine::FakeMachine,
-};
+use crate::{abstractions::on_the_wire, classify::type_in_guest, fake_machine::FakeMachine};
 use std::ops::Range;
 
 const INVALID: u32 = 0;
@@ -33,7 +29,7 @@ fn all_machines() -> impl Iterator<Item = FakeMachine> {
 fn expect(machine: &FakeMachine, address: usize, (kind, name, flags): (u32, &[u8], u32)) {
     let mut padded = [0; 32];
     padded[..name.len()].copy_from_slice(name);
-    let answer = on_the_wire(classify(machine, address));
+    let answer = on_the_wire(machine.classify(address));
     assert_eq!(answer, (kind, padded, flags), "at {address:#x}");
 }
 
@@ -188,8 +184,8 @@ fn a_race_that_never_ends_soon_gives_a_coarser_answer() {
 
 #[test]
 fn an_address_in_a_guest_gets_no_name() {
-    assert_eq!(on_the_wire(classify_guest(0)), (INVALID, [0; 32], 0));
+    assert_eq!(type_in_guest(0) as u32, INVALID);
     for address in [0x400000, 0xffff888000100000] {
-        assert_eq!(on_the_wire(classify_guest(address)), (KERNEL, [0; 32], 0));
+        assert_eq!(type_in_guest(address) as u32, KERNEL);
     }
 }

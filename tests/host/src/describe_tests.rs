@@ -8,8 +8,6 @@ use crate::{
         in_words, on_the_wire,
         snapshot::{CpuArea, FolioState, PercpuCopy, Raced, Usage},
     },
-    classify::classify,
-    describe::describe,
     fake_machine::{FakeMachine, MEMORY_SIZE, MIB, PAGE, SECOND_NODE},
 };
 
@@ -22,14 +20,14 @@ fn machine() -> FakeMachine {
 /// Also checks that the first record does not depend on whether the second is asked for.
 #[track_caller]
 fn expect(machine: &FakeMachine, address: usize, words: &str) {
-    let (record, detail) = describe(machine, address);
+    let (record, detail) = machine.describe(address);
     assert_eq!(in_words(detail), words, "at {address:#x}");
-    assert_eq!(record, classify(machine, address));
+    assert_eq!(record, machine.classify(address));
 }
 
 #[track_caller]
 fn expect_raced(machine: &FakeMachine, address: usize, words: &str) {
-    let (record, detail) = describe(machine, address);
+    let (record, detail) = machine.describe(address);
     assert_eq!(
         (in_words(detail).as_str(), on_the_wire(record).2),
         (words, RACED)
@@ -256,13 +254,23 @@ fn sections() {
         module.end - 1,
         "Rodata offset=4095 size=4096 node=1",
     );
-    let [code, .., bss] = machine.layout.image.clone();
+    let [code, .., data] = machine.layout.image.clone();
     expect(
         &machine,
         code.range.start + 1,
         "Code offset=1 size=13631488",
     );
-    expect(&machine, bss.range.start, "Bss offset=0 size=2097152");
+    expect(&machine, data.range.start, "Data offset=0 size=2097152");
+    expect(
+        &machine,
+        machine.layout.bss_start - 1,
+        "Data offset=2097151 size=2097152",
+    );
+    expect(
+        &machine,
+        machine.layout.bss_start,
+        "Bss offset=0 size=2097152",
+    );
 }
 
 #[test]

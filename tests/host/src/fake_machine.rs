@@ -4,11 +4,13 @@
 
 use crate::{
     abstractions::{
-        detail::{Kind, SiteHandle},
+        detail::{Detail, Kind, SiteHandle},
         layout::{Layout, Section},
-        record::Name,
+        record::{Name, Record},
         snapshot::{CacheLabel, CpuArea, FolioState, PercpuCopy, Raced, Slots, Usage},
     },
+    classify::classify,
+    describe::describe,
     machine::Machine,
 };
 use std::{
@@ -64,13 +66,13 @@ impl FakeMachine {
                     (0, 13, Kind::Code),
                     (14, 19, Kind::Rodata),
                     (20, 22, Kind::Data),
-                    (25, 26, Kind::Data),
-                    (27, 29, Kind::Bss),
+                    (25, 29, Kind::Data),
                 ]
                 .map(|(start, end, kind)| Section {
                     range: text + start * MIB..text + end * MIB,
                     kind,
                 }),
+                bss_start: text + 27 * MIB,
                 modules: 0xffffffffc0000000..0xffffffffff000000,
                 vmalloc: vmalloc..vmalloc + vmalloc_size,
                 percpu_symbols: text + 23 * MIB..text + 23 * MIB + 0x30000,
@@ -99,6 +101,18 @@ impl FakeMachine {
             next_folios: RefCell::default(),
             next_translations: RefCell::default(),
         }
+    }
+
+    pub(crate) fn classify(&self, address: usize) -> Record {
+        let mut record = Record::BLANK;
+        classify(self, address, &mut record);
+        record
+    }
+
+    pub(crate) fn describe(&self, address: usize) -> (Record, Detail) {
+        let (mut record, mut detail) = (Record::BLANK, Detail::new(Kind::None));
+        describe(self, address, &mut record, &mut detail);
+        (record, detail)
     }
 
     pub(crate) fn add_slab(&mut self, name: &[u8], merged: bool) -> Range<usize> {
@@ -135,10 +149,11 @@ fn containing<T: Clone>(all: &[T], address: usize, range: fn(&T) -> &Range<usize
         .cloned()
 }
 
-impl Machine for FakeMachine {
+impl Machine for &FakeMachine {
     /// Its address in the linear map.
     type Page = usize;
-    type Slab = (CacheLabel, Slots);
+    /// With the address that led to it.
+    type Slab = (CacheLabel, Slots, usize);
 
     fn layout(&self) -> &Layout {
         &self.layout
@@ -155,6 +170,12 @@ impl Machine for FakeMachine {
             .borrow_mut()
             .pop_front()
             .unwrap_or(Ok(truth))
+    }
+
+    /// It gives up on a race, and on the second node, so that tests there take the careful way.
+    fn glance(&self, address: usize) -> Option<(usize, Option<Self::Slab>)> {
+        let is_usual = self.races.get() == 0 && self.memory[0].contains(&address);
+        is_usual.then(|| (address, self.slab(&address).unwrap()))
     }
 
     fn page(&self, address: usize) -> Option<usize> {
@@ -193,7 +214,8 @@ impl Machine for FakeMachine {
                 self.races.set(left);
                 Err(Raced)
             }
-            None => Ok(containing(&self.slabs, *page, |(_, slots)| &slots.slab)),
+            None => Ok(containing(&self.slabs, *page, |(_, slots)| &slots.slab)
+                .map(|(label, slots)| (label, slots, *page))),
         }
     }
 
@@ -206,12 +228,15 @@ impl Machine for FakeMachine {
     }
 
     /// Each slot has a site of its own, which is its number.
-    fn object_site(&self, _: &Self::Slab, slot: usize) -> Option<SiteHandle> {
-        Some(SiteHandle(slot as u64))
+    fn object_site(&self, (_, slots, address): &Self::Slab) -> Option<SiteHandle> {
+        let slot = (address - slots.slab.start) / slots.slot_size;
+        (!slots.is_kfence).then_some(SiteHandle(slot as u64))
     }
 
-    fn module_section(&self, address: usize) -> Option<(Name, Section)> {
-        containing(&self.modules, address, |(_, section)| &section.range)
+    fn module_section(&self, address: usize) -> Option<(&Name, Section)> {
+        let mut modules = self.modules.iter();
+        let (name, section) = modules.find(|(_, section)| section.range.contains(&address))?;
+        Some((name, section.clone()))
     }
 
     fn percpu(&self, address: usize) -> Option<PercpuCopy> {

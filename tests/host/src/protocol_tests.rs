@@ -2,7 +2,8 @@
 
 //! Runs the slab reader against every interleaving with an allocator.
 //!
-//! Memory is sequentially consistent here, so this says nothing about the barriers.
+//! Memory is sequentially consistent here, which gives an exact meaning to "at some instant during
+//! the call". `weak_memory_tests.rs` is about the barriers.
 
 use crate::abstractions::{
     slab::protocol::{find_slab, PageLoads},
@@ -12,6 +13,7 @@ use std::cell::{Cell, RefCell};
 
 /// The page that is asked about. Page 0 is its head whenever it is a tail.
 const ASKED: usize = 1;
+const TAIL_LINK: usize = 1;
 const FREE_LIST_POINTER: usize = 0xf4ee;
 
 #[derive(Clone, Copy, Default)]
@@ -93,8 +95,17 @@ impl Reader<'_> {
 impl PageLoads for Reader<'_> {
     type Head = usize;
 
-    fn head(&self) -> Option<usize> {
-        Some(if self.load().asked_is_tail { 0 } else { ASKED })
+    fn link(&self) -> usize {
+        let memory = self.load();
+        if memory.asked_is_tail {
+            TAIL_LINK
+        } else {
+            memory.descriptors[ASKED].word
+        }
+    }
+
+    fn head(&self, link: usize) -> Option<usize> {
+        Some(if link == TAIL_LINK { 0 } else { ASKED })
     }
 
     fn order_reaching(&self, head: usize) -> Option<u32> {
