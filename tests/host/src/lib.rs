@@ -18,3 +18,4 @@ mod describe_tests;
 mod fake_machine;
 mod percpu_tests;
 mod protocol_tests;
+mod weak_memory_tests;
