@@ -64,6 +64,9 @@ def main():
         print(f"# {'ok' if passed else 'not ok'} {len(verdicts)} {words}", flush=True)
 
     for name, find_subjects, is_volatile in groups:
+        if name == "hugetlb" and not pages.HUGETLB_POOL.exists():
+            report(True, f"{name} # SKIP this kernel has no hugetlbfs")
+            continue
         started = time.monotonic()
         outcome = comparison.compare(find_subjects(), addrinfo, is_volatile=is_volatile)
         for contradiction in outcome.contradictions[:SHOWN]:

@@ -17,6 +17,7 @@ from physical import LINEAR, PAGE, node_of_frame, prog
 
 HUGE = 2 << 20
 MAP_HUGETLB = 0x40000
+HUGETLB_POOL = Path("/proc/sys/vm/nr_hugepages")
 MADV_COLLAPSE = 25
 MYSELF = pid.find_task(os.getpid())
 _kept = []
@@ -55,7 +56,7 @@ def anonymous():
 
 
 def hugetlb():
-    Path("/proc/sys/vm/nr_hugepages").write_text("2")
+    HUGETLB_POOL.write_text("2")
     _, start = _map(2 * HUGE, MAP_HUGETLB)
     return [_mapped(start + offset, "hugetlb") for offset in (0, HUGE)]
 

@@ -10,9 +10,9 @@ selftests := $(KSRC)/tools/testing/selftests
 
 CFLAGS += -O2 -g -Wall -Werror -isystem $(KDIR)/usr/include -I$(UAPI) -I../fixture
 TEST_GEN_PROGS := types names kinds slabs cpus sites page_sizes format device sweep permissions
-TEST_GEN_PROGS += lifetime decode_events decode_text decode_loop
+TEST_GEN_PROGS += lifetime decode_events decode_text decode_loop ring nesting reload torture
 LDLIBS += -lm
-LOCAL_HDRS := $(wildcard *.h) ../fixture/fixture_uapi.h $(UAPI)/perf_addrinfo_lookup.h
+LOCAL_HDRS := $(wildcard *.h ../fixture/*_uapi.h ../fixture/torture/*_uapi.h $(UAPI)/*.h)
 
 include $(selftests)/lib.mk
 

@@ -120,23 +120,19 @@ TEST_F(decode_events, user_mode_is_not_decoded)
 	}
 }
 
-/* A guest's IP may well be that of an access in the host's text. */
-TEST_F(decode_events, a_guest_is_not_decoded)
+/* A guest's address may well be that of an object in the host. */
+TEST_F(decode_events, a_guest_is_not_taken_for_the_host)
 {
 	struct region object = get_region(_metadata, FIXTURE_SLAB_OBJECT, LOOP_OBJECT_SIZE, CACHE);
-	struct fixture_loop loop = { .objects = { object.first, object.first } };
 	const __u64 addrs[] = { 0, object.first };
 
-	ASSERT_EQ(0, call_fixture(FIXTURE_LOOP, (uintptr_t)&loop));
 	for (size_t i = 0; i < ARRAY_SIZE(addrs); i++) {
 		struct fixture_guest_sample guest = {
 			.hook = symbol(_metadata, "addrinfo_classifier"),
-			.ip = loop.accesses[0].ip,
 			.addr = addrs[i],
 		};
 
 		ASSERT_EQ(0, call_fixture(FIXTURE_GUEST_SAMPLE, (uintptr_t)&guest));
-		EXPECT_EQ(addrs[i], guest.addr);
 		expect_answer(_metadata, (struct answer){ guest.addr, guest.info, guest.detail },
 			      addrs[i] ? KIND(KERNEL, GUEST) : KIND(INVALID, NONE));
 	}

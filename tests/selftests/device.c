@@ -2,7 +2,6 @@
 /*
  * The device answers a batch in order, refuses bad ones, and leaves memory alone.
  */
-#include <sys/syscall.h>
 #include <time.h>
 
 #include "detail.h"
@@ -122,8 +121,7 @@ TEST_F(device, the_memory_that_is_asked_about_is_not_touched)
 
 TEST_F(device, an_open_file_pins_the_module)
 {
-	EXPECT_EQ(-1, syscall(SYS_delete_module, "perf_addrinfo", O_NONBLOCK));
-	EXPECT_EQ(EWOULDBLOCK, errno);
+	EXPECT_EQ(-EWOULDBLOCK, try_unload());
 }
 
 TEST_HARNESS_MAIN

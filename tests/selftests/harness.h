@@ -11,6 +11,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "event.h"
 #include "fixture_uapi.h"
@@ -126,6 +127,18 @@ static inline long read_number(struct __test_metadata *_metadata, const char *pa
 	ASSERT_EQ(1, fscanf(file, "%li", &number));
 	fclose(file);
 	return number;
+}
+
+#define SKIP_UNLESS_UNLOADABLE() do {						\
+	SKIP_UNLESS_SUPPORTED();						\
+	if (read_number(_metadata, "/sys/module/perf_addrinfo/refcnt"))		\
+		SKIP(return, "something else is using perf_addrinfo");		\
+} while (0)
+
+/* Returns 0 or a negative errno. */
+static inline int try_unload(void)
+{
+	return syscall(SYS_delete_module, "perf_addrinfo", O_NONBLOCK) ? -errno : 0;
 }
 
 static inline __u64 symbol(struct __test_metadata *_metadata, const char *wanted)

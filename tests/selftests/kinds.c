@@ -52,6 +52,15 @@ TEST_F(kinds, a_descriptor_says_which_page_it_describes)
 	expect_kind(_metadata, descriptor.first + (size << 32), KIND(KERNEL, OTHER));
 }
 
+TEST_F(kinds, the_shadow_of_an_object)
+{
+	struct region shadow = {};
+
+	if (try_get_region(&shadow, FIXTURE_KASAN_SHADOW, 0, "") == -EOPNOTSUPP)
+		SKIP(return, "this kernel has no KASAN");
+	expect_kind(_metadata, shadow.first, KIND(KERNEL, KASAN_SHADOW));
+}
+
 TEST_F(kinds, anonymous_memory)
 {
 	expect_whole(_metadata, in_linear_map(_metadata, small_page(), getpagesize()),

@@ -2,7 +2,6 @@
 /*
  * There is one classifier, and it stays for exactly as long as an event needs it.
  */
-#include <sys/syscall.h>
 #include <time.h>
 
 #include "harness.h"
@@ -11,9 +10,7 @@ FIXTURE(lifetime) {};
 
 FIXTURE_SETUP(lifetime)
 {
-	SKIP_UNLESS_SUPPORTED();
-	if (read_number(_metadata, "/sys/module/perf_addrinfo/refcnt"))
-		SKIP(return, "something else is using perf_addrinfo");
+	SKIP_UNLESS_UNLOADABLE();
 }
 
 FIXTURE_TEARDOWN(lifetime)
@@ -21,14 +18,9 @@ FIXTURE_TEARDOWN(lifetime)
 	EXPECT_EQ(0, system("modprobe perf_addrinfo"));
 }
 
-static int unload(void)
-{
-	return syscall(SYS_delete_module, "perf_addrinfo", O_NONBLOCK) ? -errno : 0;
-}
-
 TEST_F(lifetime, without_a_classifier_the_open_fails)
 {
-	ASSERT_EQ(0, unload());
+	ASSERT_EQ(0, try_unload());
 	EXPECT_EQ(-ENODEV, event_try_open(page_fault_attr(ADDR_AND_INFO)));
 	EXPECT_EQ(0, event_try_open(page_fault_attr(PERF_SAMPLE_ADDR)));
 }
@@ -38,7 +30,7 @@ TEST_F(lifetime, a_second_classifier_is_refused)
 	EXPECT_EQ(-EBUSY, call_fixture(FIXTURE_TRY_REGISTER, 0));
 	expect_asked(_metadata, getpagesize(), IS(USER));
 
-	ASSERT_EQ(0, unload());
+	ASSERT_EQ(0, try_unload());
 	EXPECT_EQ(0, call_fixture(FIXTURE_TRY_REGISTER, 0));
 }
 
@@ -47,9 +39,9 @@ TEST_F(lifetime, an_open_event_pins_the_module)
 	struct event event;
 
 	ASSERT_EQ(0, event_open(&event, page_fault_attr(ADDR_AND_INFO)));
-	EXPECT_EQ(-EWOULDBLOCK, unload());
+	EXPECT_EQ(-EWOULDBLOCK, try_unload());
 	event_close(&event);
-	EXPECT_EQ(0, unload());
+	EXPECT_EQ(0, try_unload());
 }
 
 TEST_F(lifetime, inherited_events_are_classified_and_leak_no_reference)
@@ -74,9 +66,9 @@ TEST_F(lifetime, inherited_events_are_classified_and_leak_no_reference)
 		from_child += (pid_t)sample.words[0] == child;
 	}
 	EXPECT_LT(0, from_child);
-	EXPECT_EQ(-EWOULDBLOCK, unload());
+	EXPECT_EQ(-EWOULDBLOCK, try_unload());
 	event_close(&event);
-	EXPECT_EQ(0, unload());
+	EXPECT_EQ(0, try_unload());
 }
 
 TEST_F(lifetime, a_child_that_outlives_the_event_holds_no_reference)
@@ -100,7 +92,7 @@ TEST_F(lifetime, a_child_that_outlives_the_event_holds_no_reference)
 	ASSERT_EQ(0, read(closed[0], &byte, 1));
 
 	event_close(&event);
-	EXPECT_EQ(0, unload());
+	EXPECT_EQ(0, try_unload());
 	kill(child, SIGKILL);
 }
 
@@ -118,7 +110,7 @@ TEST_F(lifetime, failed_opens_leak_no_reference)
 	attr.clockid = CLOCK_MONOTONIC;
 	EXPECT_EQ(-EINVAL, event_open_on(&member, attr, 0, -1, leader.fd));
 
-	EXPECT_EQ(0, unload());
+	EXPECT_EQ(0, try_unload());
 }
 
 TEST_HARNESS_MAIN
