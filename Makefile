@@ -6,7 +6,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 kdir = $(patsubst ~/%,$(HOME)/%,$(KDIR))
 kbuild = $(MAKE) -C '$(kdir)' M='$(CURDIR)'
 
-.PHONY: modules install clean check-kdir run test test-all lint python help
+.PHONY: modules install clean check-kdir run test test-all bench lint python help
 
 modules: check-kdir
 	$(kbuild) modules
@@ -30,6 +30,9 @@ test: python
 test-all: python
 	@scripts/check --all-profiles
 
+bench: python
+	@scripts/bench
+
 lint: python
 	@scripts/check lint
 
@@ -40,7 +43,8 @@ python:
 help:
 	@echo 'make run             boot a patched kernel in a VM and profile its data accesses'
 	@echo 'make test            run the linters, the host tests and the tests in the VM'
-	@echo 'make test-all        the same in every VM profile'
+	@echo 'make test-all        the same in every VM profile, and the long tests'
+	@echo 'make bench           count what a sample costs, beside a C and a BPF classifier'
 	@echo 'make lint            run the linters alone'
 	@echo 'make [KDIR=<build>]  build the module with the toolchain of this machine'
 	@echo 'make install, clean  install that module, or remove what was built'

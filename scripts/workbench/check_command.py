@@ -80,19 +80,27 @@ def _pytest(_: list[Profile]) -> Tally:
     return _run_counted(["python3", "-m", "pytest", "--verbose"], tally.of_pytest)
 
 
+def _slow(_: list[Profile]) -> Tally:
+    command = ["python3", "-m", "pytest", "--verbose", "--capture=no", "tests/slow"]
+    return _run_counted(command, tally.of_pytest)
+
+
 STAGES = {
     "host": _host_tests,
     "lint": _lint,
     "kselftests": _kselftests,
     "oracle": _oracle,
     "pytest": _pytest,
+    "slow": _slow,
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/check", description="Runs linters and tests.")
     parser.add_argument("stages", metavar="STAGE", nargs="*", help=f"any of: {', '.join(STAGES)}")
-    parser.add_argument("--all-profiles", action="store_true", help="not just the default one")
+    parser.add_argument(
+        "--all-profiles", action="store_true", help="in every profile, with slow too"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.stages) - set(STAGES):
         parser.error(f"no stage '{unknown.pop()}': choose from {', '.join(STAGES)}")
@@ -104,7 +112,8 @@ def main() -> int:
         [*profiles.load_all().values()] if arguments.all_profiles else [profiles.load("default")]
     )
     results = {}
-    for name in arguments.stages or STAGES:
+    usual = [name for name in STAGES if name != "slow" or arguments.all_profiles]
+    for name in arguments.stages or usual:
         print(f"\n=== {name}", flush=True)
         results[name] = STAGES[name](chosen)
 

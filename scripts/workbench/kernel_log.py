@@ -10,7 +10,9 @@ from .console import printable
 TROUBLE = re.compile(
     r"^(\[ *[\d.]+\] *)?"
     r"(WARNING:|BUG[: ]|kernel BUG|Oops|UBSAN:|Kernel panic|Call Trace:|-+\[ cut here \]"
-    r"|watchdog: .*lockup|INFO: task .* blocked|rcu: INFO:|rust_kernel: panicked)"
+    r"|watchdog: .*lockup|INFO: task .* blocked|rcu: INFO:|rust_kernel: panicked"
+    r"|CFI failure|Uhhuh\. NMI received|kmemleak: .*(new suspected|[Cc]annot|disabled)"
+    r"|INFO: trying to register non-static key|turning off the locking correctness)"
 )
 LINES_BEFORE = 20
 LINES_AFTER = 120

@@ -56,8 +56,9 @@ def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
     yield "clippy (addrinfo)", products.tool_cargo("clippy", *strictly)
 
     copy = cache.empty_directory(cache.location() / "lint")
-    products.copy_sources([*products.MODULE_SOURCES, PROJECT / "tests/fixture"], copy)
-    for name, directory in ("module", copy), ("fixture", copy / "fixture"):
+    others = [products.FIXTURE, products.STOPWATCH, products.EMULATOR]
+    products.copy_sources([*products.MODULE_SOURCES, *others], copy)
+    for name, directory in ("module", copy), *((other.name, copy / other.name) for other in others):
         make = ["make", "-s", "-C", str(built.kernel_objects), f"M={directory}"]
         yield f"CLIPPY=1 W=1 ({name})", [*make, "CLIPPY=1", "W=1", "modules"]
 

@@ -30,7 +30,10 @@ class Request:
     icount: bool = False
     append: list[str] = field(default_factory=list)
     shares: list[Path] = field(default_factory=list)
-    hang_timeout: float = 120
+    hang_timeout: float | None = None
+
+    def patience(self) -> float:
+        return self.hang_timeout or self.profile.hang_timeout
 
 
 def kvm_works() -> bool:
@@ -57,6 +60,8 @@ def guest_settings(
         "directory": here if visible else checkout,
         "terminal": f"rows {terminal.lines} cols {terminal.columns}" if terminal else "",
         "input": "yes" if has_input else "",
+        "emulated": "" if kvm_works() or request.icount else "yes",
+        "patched": "yes" if request.profile.patched else "",
         "TERM": os.environ.get("TERM", "dumb"),
     }
     lines = [f"{name}={shlex.quote(str(value))}" for name, value in values.items()]

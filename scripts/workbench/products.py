@@ -19,6 +19,10 @@ from .profiles import Profile
 
 MAKE = ["make", f"-j{len(os.sched_getaffinity(0))}"]
 MODULE_SOURCES = [PROJECT / name for name in ("Kbuild", "src", "rust", "uapi")]
+# The other kernel modules, each in a directory of its own.
+FIXTURE = PROJECT / "tests/fixture"
+STOPWATCH = PROJECT / "tests/bench/kernel"
+EMULATOR = PROJECT / "scripts/emulator"
 TOOL_SOURCES = [PROJECT / "tools" / name for name in ("Cargo.toml", "Cargo.lock", "src")]
 # Parts of perf that take long to build and that no guest can use.
 PERF_OPTIONS = ["NO_JEVENTS=1", "BUILD_BPF_SKEL=0", "NO_LIBLLVM=1", "NO_SHELLCHECK=1", "WERROR=1"]
@@ -35,16 +39,22 @@ class Products:
 
 def build_all(profile: Profile) -> Products:
     """The caller holds the cache's lock for as long as it uses the result."""
-    tree = source.prepare()
+    tree = source.prepare() if profile.patched else source.prepare_unpatched()
     kernel = _build_kernel(profile, tree)
     steps = [
         kernel,
-        _build_modules("module", kernel, MODULE_SOURCES, "."),
-        _build_modules("fixture", kernel, [PROJECT / "tests/fixture"], "fixture"),
-        _build_selftests(tree, kernel),
-        _build_perf(tree),
-        _build_tool(),
+        _build_modules("stopwatch", profile, kernel, [STOPWATCH], STOPWATCH.name),
+        _build_modules("emulator", profile, kernel, [EMULATOR], EMULATOR.name),
+        _build_benchmark(kernel),
     ]
+    if profile.patched:
+        steps += [
+            _build_modules("module", profile, kernel, MODULE_SOURCES, "."),
+            _build_modules("fixture", profile, kernel, [FIXTURE], FIXTURE.name),
+            _build_selftests(tree, kernel),
+            _build_perf(tree),
+            _build_tool(),
+        ]
     return Products(tree.directory, _objects(kernel), [step.directory / "out" for step in steps])
 
 
@@ -80,12 +90,12 @@ def _module_directory(kernel: Step) -> Path:
 def _build_kernel(profile: Profile, tree: Step) -> Step:
     wanted = profile.wanted_config()
     directory = cache.location() / "profiles" / profile.name / "kernel"
-    step = Step(directory, RECIPE, sandbox.root_name(), tree.key, wanted)
+    step = Step(directory, RECIPE, sandbox.root_name(), tree.key, wanted, *profile.make)
     if not step.is_stale():
         return step
     with step.running():
         objects = _objects(step)
-        make = [*MAKE, "-C", str(tree.directory), f"O={objects}"]
+        make = [*MAKE, "-C", str(tree.directory), f"O={objects}", *profile.make]
         (directory / "wanted.config").write_text(wanted)
         capture(*make, f"KCONFIG_ALLCONFIG={directory}/wanted.config", "allnoconfig")
         if missing := missing_options(wanted, (objects / ".config").read_text()):
@@ -107,13 +117,15 @@ def _build_kernel(profile: Profile, tree: Step) -> Step:
     return step
 
 
-def _build_modules(name: str, kernel: Step, sources: list[Path], subdirectory: str) -> Step:
+def _build_modules(
+    name: str, profile: Profile, kernel: Step, sources: list[Path], subdirectory: str
+) -> Step:
     step = Step(kernel.directory.with_name(name), kernel.key, *sources)
     if step.is_stale():
         with step.running():
             copy_sources(sources, _objects(step))
             directory = _objects(step) / subdirectory
-            make = [*MAKE, "-C", str(_objects(kernel)), f"M={directory}", "modules"]
+            make = [*MAKE, "-C", str(_objects(kernel)), f"M={directory}", *profile.make, "modules"]
             run_logged(f"Building the {name}", make, cache.log(name))
             updates = _fresh_output(step, _module_directory(kernel) / "updates")
             for built in (directory / "modules.order").read_text().split():
@@ -132,6 +144,18 @@ def _build_selftests(tree: Step, kernel: Step) -> Step:
             make += [f"KDIR={_objects(kernel)}", f"UAPI={_objects(step)}/uapi"]
             make += [f"DESTDIR={out}", "install_with_runner"]
             run_logged("Building the kselftests", make, cache.log("selftests"))
+    return step
+
+
+def _build_benchmark(kernel: Step) -> Step:
+    sources = [PROJECT / "tests" / name for name in ("bench", "fixture", "selftests")]
+    step = Step(kernel.directory.with_name("benchmark"), kernel.key, *sources)
+    if step.is_stale():
+        with step.running():
+            copy_sources(sources, cache.empty_directory(_objects(step)))
+            make = [*MAKE, "-C", f"{_objects(step)}/bench", f"KDIR={_objects(kernel)}"]
+            make += [f"DESTDIR={_fresh_output(step, 'bin')}"]
+            run_logged("Building the benchmark", make, cache.log("benchmark"))
     return step
 
 

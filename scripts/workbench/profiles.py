@@ -3,8 +3,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from .cache import PROJECT
 from .console import Failure
@@ -27,21 +28,38 @@ class Profile:
     memory: str
     append: str
     test_boots: list[Boot]
+    without: list[str] = field(default_factory=list)
+    make: list[str] = field(default_factory=list)
+    patched: bool = True
+    hang_timeout: int = 120
 
     def wanted_config(self) -> str:
         try:
-            return "".join((PROJECT / fragment).read_text() + "\n" for fragment in self.config)
+            text = "".join((PROJECT / fragment).read_text() + "\n" for fragment in self.config)
         except OSError as error:
             raise Failure(f"profile '{self.name}' names a bad config fragment: {error}") from error
+        lines = text.splitlines(keepends=True)
+        return "".join(line for line in lines if line.partition("=")[0] not in self.without)
+
+
+def _inherit(table: dict[str, Any], earlier: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    if "like" not in table:
+        return table
+    like = table.pop("like")
+    if like not in earlier:
+        raise Failure(f"{FILE.name}: like = '{like}' names no earlier profile")
+    return {**earlier[like], **table, "config": earlier[like]["config"] + table.get("config", [])}
 
 
 def load_all(file: Path = FILE) -> dict[str, Profile]:
     import tomllib  # Only the build root is sure to have it.
 
     try:
-        tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))["profile"]
-        for table in tables.values():
-            table["test_boots"] = [Boot(**boot) for boot in table["test_boots"]]
+        tables: dict[str, dict[str, Any]] = {}
+        for name, table in tomllib.loads(file.read_text(encoding="utf-8-sig"))["profile"].items():
+            if "test_boots" in table:
+                table["test_boots"] = [Boot(**boot) for boot in table["test_boots"]]
+            tables[name] = _inherit(table, tables)
         return {name: Profile(name=name, **table) for name, table in tables.items()}
     except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
         raise Failure(f"{file.name} is not valid: {error}") from error

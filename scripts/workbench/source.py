@@ -56,6 +56,17 @@ def prepare() -> cache.Step:
     return step
 
 
+def prepare_unpatched() -> cache.Step:
+    tree, key = base()
+    if has_series(tree):
+        raise Failure("LINUX= names a tree that has the patches: give one without to compare them")
+    step = cache.Step(cache.location() / "linux-unpatched", key)
+    if step.is_stale():
+        with step.running():
+            copy_patched(tree, [], step.directory)
+    return step
+
+
 def copy_patched(tree: Path, patches: Sequence[Path], destination: Path) -> None:
     with tempfile.TemporaryDirectory() as work:
         staged = Path(work, "staged")

@@ -81,7 +81,7 @@ def run(request: machine.Request, stdout: Sink | None = None) -> int:
         size = os.get_terminal_size() if interactive else None
         settings = machine.guest_settings(request, products, size, has_input)
         (products / "settings").write_text(settings)
-        heartbeat = Heartbeat(channels, request.hang_timeout, cleanup)
+        heartbeat = Heartbeat(channels, request.patience(), cleanup)
         # Files, not pipes: the guest must not power off while a slow reader holds up its output.
         streams = [
             (cleanup.enter_context((channels / name).open("w+b", buffering=0)), sink)
@@ -146,7 +146,7 @@ def _verdict(request: machine.Request, log: KernelLog, hung: bool, status: str) 
     if log.has_trouble():
         cause = "the guest's kernel reported a problem"
     elif hung:
-        cause = f"the guest hung: no answer for {request.hang_timeout:g} seconds"
+        cause = f"the guest hung: no answer for {request.patience():g} seconds"
     elif not status.strip().isdigit():
         cause = "the guest stopped before the command finished"
     else:

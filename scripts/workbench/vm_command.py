@@ -68,8 +68,7 @@ def _parse() -> argparse.Namespace:
         "--hang-timeout",
         metavar="SECONDS",
         type=_positive,
-        default=machine.Request.hang_timeout,
-        help="how long the guest may take to boot or to answer (default: %(default)s)",
+        help="how long the guest may take to boot or to answer (default: the profile's, or 120)",
     )
     add("command", metavar="-- COMMAND", nargs=argparse.REMAINDER)
     return parser.parse_args()

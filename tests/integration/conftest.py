@@ -2,10 +2,11 @@
 """Access to the VM and to what was built for it. These tests run inside the build root."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
-from workbench import cache, profiles, snapshot
+from workbench import cache, products, profiles, snapshot
 
 
 @pytest.fixture(scope="session")
@@ -39,3 +40,19 @@ def guest(built):
 
         yield run
     assert machine.returncode == 0, "the guest's kernel complained"
+
+
+@pytest.fixture
+def make(tmp_path):
+    """Runs make in a copy of the checkout, against the kernel of the default profile."""
+    products.copy_sources([*products.MODULE_SOURCES, cache.PROJECT / "Makefile"], tmp_path)
+    shutil.copytree(cache.PROJECT / "scripts", tmp_path / "scripts")
+    with cache.locked():
+        kdir = products.build_all(profiles.load("default")).kernel_objects
+
+        def run(*words):
+            command = ["make", "-C", tmp_path, f"KDIR={kdir}", *words]
+            return subprocess.run(command, capture_output=True, text=True, check=False)
+
+        run.kernel_objects = kdir
+        yield run

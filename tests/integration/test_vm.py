@@ -66,7 +66,7 @@ def test_on_a_terminal_the_command_has_one(built):
         ("echo 'WARNING: planted' >/dev/kmsg", b"reported a problem", b"WARNING: planted"),
         ("echo c >/proc/sysrq-trigger", b"reported a problem", b"sysrq triggered crash"),
         ("poweroff -f", b"stopped before the command finished", b"Power down"),
-        ("kill -STOP -1", b"the guest hung", b"perf_addrinfo"),
+        ("kill -STOP -1", b"the guest hung", b"module taints kernel"),
     ],
     ids=["warning", "panic", "poweroff", "hang"],
 )

@@ -40,6 +40,21 @@ def test_a_misspelt_key_in_a_profile_is_named(tmp_path):
         profiles.load_all(file)
 
 
+def test_a_profile_adds_to_and_takes_from_the_one_that_it_is_like():
+    default, debug = (profiles.load(name) for name in ("default", "debug"))
+    ours, theirs = (set(profile.wanted_config().splitlines()) for profile in (debug, default))
+    assert theirs - ours == {"CONFIG_HUGETLBFS=y"}
+    assert "CONFIG_KASAN=y" in ours - theirs
+    assert (debug.memory, len(debug.test_boots)) == (default.memory, 1)
+
+
+def test_a_profile_that_is_like_none_is_refused(tmp_path):
+    file = tmp_path / "virtme-ng.toml"
+    file.write_text(profiles.FILE.read_text().replace('like = "default"', 'like = "defualt"'))
+    with pytest.raises(Failure, match="'defualt' names no earlier profile"):
+        profiles.load_all(file)
+
+
 def test_a_profile_saved_on_windows_reads_the_same(tmp_path):
     file = tmp_path / "virtme-ng.toml"
     file.write_text(profiles.FILE.read_text(), encoding="utf-8-sig", newline="\r\n")
@@ -55,6 +70,10 @@ def test_a_profile_saved_on_windows_reads_the_same(tmp_path):
         (b"Oops: general protection fault", True),
         (b"watchdog: BUG: soft lockup - CPU#0 stuck for 22s!", True),
         (b"INFO: task sh:9 blocked for more than 120 seconds.", True),
+        (b"CFI failure at perf_addrinfo_prepare+0x1/0x2 (target: f+0x0/0x9)", True),
+        (b"kmemleak: 2 new suspected memory leaks (see /sys/kernel/debug/kmemleak)", True),
+        (b"Uhhuh. NMI received for unknown reason 20 on CPU 1.", True),
+        (b"kmemleak: Kernel memory leak detector initialized (mem pool available: 9)", False),
         (b"perf_addrinfo: loading out-of-tree module taints kernel.", False),
         (b"Kernel command line: oops=panic softlockup_panic=1", False),
     ],
