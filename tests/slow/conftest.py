@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The tests that only `make test-all` runs: they are long, or need another kernel."""
+
+import re
+import subprocess
+
+import pytest
+from workbench import cache
+
+
+@pytest.fixture
+def kselftest():
+    """Runs one kselftest. Returns its exit status, its output, and the counts in that by name."""
+
+    def run(name, settings, *, profile="default", checkout=cache.PROJECT):
+        command = [checkout / "scripts/vm", "--profile", profile, "--", "env", *settings]
+        command += ["run_kselftest.sh", "--override-timeout", "7200", "-t", f"perf_addrinfo:{name}"]
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, check=False
+        )
+        print(done.stdout)
+        counts = re.findall(r"^# # +(\d+) (.*)$", done.stdout, re.MULTILINE)
+        return done.returncode, done.stdout, {words: int(count) for count, words in counts}
+
+    return run
