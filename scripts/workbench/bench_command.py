@@ -90,9 +90,7 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no part '{unknown.pop()}': choose from {', '.join(PARTS)}")
-    sandbox.check_user_tree()
-    if not sandbox.is_inside():
-        sandbox.enter(build_root.ensure())
+    sandbox.enter(build_root.ensure)
 
     usual = [name for name in PARTS if name != "cycles" or machine.kvm_works()]
     missed = 0

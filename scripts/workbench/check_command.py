@@ -104,9 +104,7 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.stages) - set(STAGES):
         parser.error(f"no stage '{unknown.pop()}': choose from {', '.join(STAGES)}")
-    sandbox.check_user_tree()
-    if not sandbox.is_inside():
-        sandbox.enter(build_root.ensure())
+    sandbox.enter(build_root.ensure)
 
     chosen = (
         [*profiles.load_all().values()] if arguments.all_profiles else [profiles.load("default")]

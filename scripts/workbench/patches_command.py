@@ -71,9 +71,7 @@ def main() -> int:
     tree = sandbox.mounted(directory)
     if arguments.action == "edit" and any(tree.iterdir()):
         raise Failure(f"{directory} is not empty")
-    sandbox.check_user_tree()
-    if not sandbox.is_inside():
-        sandbox.enter(build_root.ensure(), [directory])
+    sandbox.enter(build_root.ensure, [directory])
 
     if arguments.action == "edit":
         edit(tree)

@@ -10,9 +10,8 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
 
 from . import cache, host
 from .console import Failure
@@ -114,14 +113,17 @@ def command(root: Path, *, writable_root: bool = False, shares: Sequence[Path] =
     return [*words, "env", "-i", *(f"{name}={value}" for name, value in environment.items())]
 
 
-def check_user_tree() -> None:
+def _check_user_tree() -> None:
     tree = user_tree()
     if tree and not (mounted(tree) / "kernel/events/core.c").is_file():
         raise Failure(f"LINUX={tree} is not a kernel source tree")
 
 
-def enter(root: Path, shares: Sequence[Path] = ()) -> NoReturn:
-    """Replaces this process with the same command inside the root."""
+def enter(make_root: Callable[[], Path], shares: Sequence[Path] = ()) -> None:
+    """Returns only inside the root. Outside, it replaces this process with the same command."""
+    _check_user_tree()
+    if is_inside():
+        return
     script = PROJECT / "scripts" / Path(sys.argv[0]).resolve().name
-    words = [*command(root, shares=shares), "python3", str(script), *sys.argv[1:]]
+    words = [*command(make_root(), shares=shares), "python3", str(script), *sys.argv[1:]]
     os.execv(words[0], words)

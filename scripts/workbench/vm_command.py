@@ -82,9 +82,7 @@ def main() -> int:
         sandbox.require_directory(share, "--share")
         if str(share).strip("/") in GUESTS_OWN:
             raise Failure(f"--share: the guest needs its own {share}: share a directory within it")
-    sandbox.check_user_tree()
-    if not sandbox.is_inside():
-        sandbox.enter(build_root.ensure(), shares)
+    sandbox.enter(build_root.ensure, shares)
 
     command = arguments.command
     request = machine.Request(
