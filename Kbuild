@@ -2,8 +2,10 @@
 # Builds perf_addrinfo.ko: one Rust crate, its C helpers and its bindings.
 
 obj-m := perf_addrinfo.o
-perf_addrinfo-y := src/addrinfo.o rust/helpers.o
+perf_addrinfo-y := src/addrinfo.o rust/helpers.o rust/trace.o
 perf_addrinfo-$(CONFIG_X86_64) += rust/arch/x86_64_helpers.o
+# The tracing macros include trace_event.h again, from a kernel header.
+CFLAGS_rust/trace.o := -I$(src)/rust
 
 bindings := rust/bindings_generated.rs
 targets += $(bindings)

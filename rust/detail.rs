@@ -121,6 +121,16 @@ impl Detail {
         }
     }
 
+    #[inline]
+    pub(crate) const fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    #[inline]
+    pub(crate) fn offset(&self) -> Option<u64> {
+        (self.valid & Self::HAS_OFFSET != 0).then_some(self.offset)
+    }
+
     /// Adds the offset in a thing that has no size to speak of.
     #[inline]
     pub(crate) const fn at_offset(mut self, offset: usize) -> Self {

@@ -13,6 +13,7 @@ struct kmem_cache;
 struct module;
 struct notifier_block;
 struct page;
+struct perf_addrinfo;
 
 bool addrinfo_helper_pfn_is_online(unsigned long pfn);
 unsigned long addrinfo_helper_self_hosted_size(void);
@@ -40,5 +41,8 @@ void addrinfo_helper_unregister_memory_notifier(struct notifier_block *block);
 
 bool addrinfo_helper_perfmon_capable(void);
 int addrinfo_helper_perf_locked_down(void);
+
+void addrinfo_helper_trace_sample(u64 vaddr, u64 paddr, u64 ip, const struct perf_addrinfo *info,
+				  unsigned int kind, long offset);
 
 #endif

@@ -31,4 +31,5 @@ pub(crate) mod sites;
 pub(crate) mod slab;
 pub(crate) mod snapshot;
 pub(crate) mod stack;
+pub(crate) mod trace;
 pub(crate) mod uapi;

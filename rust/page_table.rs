@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Walks the kernel's page tables, from any context.
+//! Walks page tables, from any context.
 //!
 //! A table can be freed under the walk, so each entry is read without faulting, and believed only
 //! if the entry that led to its table is still the same afterwards.
@@ -77,17 +77,37 @@ impl PageTables {
         }
     }
 
-    /// The physical address that `address` is mapped to, if it is mapped.
+    /// The physical address that a kernel address is mapped to, if it is mapped.
     pub(crate) fn translate(
         &self,
         address: usize,
         map: &MemoryMap,
     ) -> Result<Option<usize>, Raced> {
-        let mut level = if MODULE_AREA.contains(&address) {
+        let start = if MODULE_AREA.contains(&address) {
             self.modules
         } else {
             self.top
         };
+        self.walk(start, address, map)
+    }
+
+    /// The same through the tables that this CPU is using, so for a user address too.
+    pub(crate) fn translate_here(
+        &self,
+        address: usize,
+        map: &MemoryMap,
+    ) -> Result<Option<usize>, Raced> {
+        let table = map.linear_address(arch::active_table()).ok_or(Raced)?;
+        self.walk(Level { table, ..self.top }, address, map)
+    }
+
+    #[inline(always)]
+    fn walk(
+        &self,
+        mut level: Level,
+        address: usize,
+        map: &MemoryMap,
+    ) -> Result<Option<usize>, Raced> {
         let mut slot = level.slot(address);
         let mut entry = read_word(slot).ok_or(Raced)?;
 

@@ -41,6 +41,9 @@ pub(crate) trait Classifier: Send + Sync + 'static {
 
     /// For an event that asks for both.
     fn classify_in_detail(&self, sample: Sample<'_>, record: &mut Record, detail: &mut Detail);
+
+    /// Is shown each answer while the tracepoint is on, but none for a sample that it caused.
+    fn observe(&self, sample: &Observed<'_>);
 }
 
 /// A sample that is being taken, during `'a`.
@@ -51,6 +54,15 @@ pub(crate) struct Sample<'a> {
     pub(crate) is_from_guest: bool,
     /// What views of memory borrow from.
     pub(crate) section: ReadSection<'a>,
+}
+
+/// A sample that has just been classified, on this CPU.
+pub(crate) struct Observed<'a> {
+    pub(crate) address: usize,
+    /// The sample's instruction pointer.
+    pub(crate) instruction: usize,
+    pub(crate) record: &'a Record,
+    pub(crate) detail: &'a Detail,
 }
 
 /// Makes a [`Classifier`] the one that perf calls, until this is dropped.
@@ -87,6 +99,7 @@ impl<T: Classifier> Registration<T> {
                 decode: Some(decode_callback::<T>),
                 classify: Some(classify_callback::<T>),
                 classify_in_detail: Some(classify_in_detail_callback::<T>),
+                observe: Some(observe_callback::<T>),
             }),
             // INVARIANT: If this fails there is no `Self`.
             _: {
@@ -111,7 +124,16 @@ impl<T: Classifier> PinnedDrop for Registration<T> {
     }
 }
 
-/// What every callback is given.
+/// # Safety
+///
+/// During `'a`, `hook` is that of a live `Registration<T>`.
+#[inline(always)]
+unsafe fn owner_of<'a, T: Classifier>(hook: *const bindings::perf_addrinfo_classifier) -> &'a T {
+    // SAFETY: By the safety requirements.
+    unsafe { &(*container_of!(Opaque::cast_from(hook), Registration<T>, hook)).classifier }
+}
+
+/// What the callbacks that fill in a record are given.
 ///
 /// # Safety
 ///
@@ -123,12 +145,7 @@ unsafe fn borrow<'a, T: Classifier>(
     record: *mut bindings::perf_addrinfo,
 ) -> (&'a T, &'a mut Record) {
     // SAFETY: By the safety requirements. `uapi.rs` checks the layout, and type 0 exists.
-    unsafe {
-        (
-            &(*container_of!(Opaque::cast_from(hook), Registration<T>, hook)).classifier,
-            &mut *record.cast(),
-        )
-    }
+    unsafe { (owner_of(hook), &mut *record.cast()) }
 }
 
 /// # Safety
@@ -197,6 +214,28 @@ unsafe extern "C" fn classify_in_detail_callback<T: Classifier>(
         record,
         detail,
     );
+}
+
+/// # Safety
+///
+/// As for [`owner_of`], during the call. Meanwhile the records stay as
+/// [`classify_in_detail_callback`] left them.
+unsafe extern "C" fn observe_callback<T: Classifier>(
+    hook: *const bindings::perf_addrinfo_classifier,
+    address: u64,
+    instruction: u64,
+    record: *const bindings::perf_addrinfo,
+    detail: *const bindings::perf_addrinfo_detail,
+) {
+    // SAFETY: By the safety requirements, the records are a `Record` and a `Detail`.
+    let (classifier, record, detail) =
+        unsafe { (owner_of::<T>(hook), &*record.cast(), &*detail.cast()) };
+    classifier.observe(&Observed {
+        address: address as usize,
+        instruction: instruction as usize,
+        record,
+        detail,
+    });
 }
 
 #[inline]

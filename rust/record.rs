@@ -104,6 +104,22 @@ impl Record {
     };
 
     #[inline]
+    pub(crate) fn address_type(&self) -> Type {
+        self.address_type
+    }
+
+    /// A copy whose name has `?` for each byte that is not printable ASCII.
+    #[inline]
+    pub(crate) fn with_printable_name(mut self) -> Self {
+        for byte in self.name.iter_mut().take_while(|byte| **byte != 0) {
+            if !(b' '..=b'~').contains(byte) {
+                *byte = b'?';
+            }
+        }
+        self
+    }
+
+    #[inline]
     pub(crate) fn is_decoded(&self) -> bool {
         self.flags.0 & Flags::DECODED.0 != 0
     }

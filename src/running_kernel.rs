@@ -15,12 +15,12 @@ use crate::{
         page::Page,
         page_table::PageTables,
         percpu::PercpuMap,
-        perf::{Classifier, Sample},
+        perf::{Classifier, Observed, Sample},
         rcu::ReadSection,
-        record::{Name, Record},
+        record::{Name, Record, Type},
         slab::Slab,
         snapshot::{CacheLabel, CpuArea, FolioState, PercpuCopy, Raced, Slots},
-        stack,
+        stack, trace,
     },
     classify::{classify, type_in_guest},
     decode::decode,
@@ -107,6 +107,16 @@ impl Classifier for RunningKernel {
             }
             address => self.describe(address, sample.section, record, detail),
         }
+    }
+
+    fn observe(&self, sample: &Observed<'_>) {
+        let physical = match (sample.record.address_type(), sample.detail.kind()) {
+            (Type::Invalid, _) | (_, Kind::Guest) => Ok(None),
+            _ => self
+                .page_tables
+                .translate_here(sample.address, &self.memory),
+        };
+        trace::sample(sample, physical.unwrap_or(None));
     }
 }
 

@@ -98,6 +98,13 @@ pub(super) fn cpu_areas(cpu: PossibleCpu) -> [Range<usize>; 2] {
     })
 }
 
+/// The physical address of the top-level page table that this CPU is using.
+#[inline]
+pub(super) fn active_table() -> usize {
+    // SAFETY: The helper has no requirements.
+    unsafe { bindings::addrinfo_helper_x86_active_table() }
+}
+
 /// How to read the page tables.
 pub(super) struct TableFormat {
     /// The lowest bit of an address that selects the entry of the top-level table.

@@ -37,6 +37,11 @@ void addrinfo_helper_x86_layout(struct addrinfo_x86_layout *layout)
 	};
 }
 
+unsigned long addrinfo_helper_x86_active_table(void)
+{
+	return read_cr3_pa();
+}
+
 void addrinfo_helper_x86_entry_area(unsigned int cpu, unsigned long *start, unsigned long *end)
 {
 	*start = (unsigned long)get_cpu_entry_area(cpu);

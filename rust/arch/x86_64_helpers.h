@@ -22,6 +22,7 @@ struct addrinfo_x86_layout {
 };
 
 void addrinfo_helper_x86_layout(struct addrinfo_x86_layout *layout);
+unsigned long addrinfo_helper_x86_active_table(void);
 void addrinfo_helper_x86_entry_area(unsigned int cpu, unsigned long *start, unsigned long *end);
 void addrinfo_helper_x86_irq_stack(unsigned int cpu, unsigned long *start, unsigned long *end);
 

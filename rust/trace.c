@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Defines the tracepoint, which Rust cannot do out of tree.
+ */
+#include <linux/perf_addrinfo.h>
+#include <linux/sched.h>
+
+#include "helpers.h"
+
+static int __maybe_unused addrinfo_trace_enable(void)
+{
+	perf_addrinfo_start_observing();
+	return 0;
+}
+
+#define CREATE_TRACE_POINTS
+#include "trace_event.h"
+
+void addrinfo_helper_trace_sample(u64 vaddr, u64 paddr, u64 ip, const struct perf_addrinfo *info,
+				  unsigned int kind, long offset)
+{
+	trace_sample(vaddr, paddr, ip, raw_smp_processor_id(), task_tgid_nr(current), info->type,
+		     kind, info->name, offset, info->flags);
+}
