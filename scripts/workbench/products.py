@@ -114,6 +114,10 @@ def _build_kernel(profile: Profile, tree: Step) -> Step:
         build.unlink()
         build.mkdir()
         shutil.copy(objects / "vmlinux", build)
+        # bpftrace takes that directory for kernel headers, and needs these two for tracepoints.
+        for top, header in (tree.directory, "linux/kconfig.h"), (objects, "generated/autoconf.h"):
+            (build / "include" / header).parent.mkdir(parents=True)
+            shutil.copy(top / "include" / header, build / "include" / header)
     return step
 
 

@@ -18,7 +18,7 @@ WITH_PERFMON = "--inh-caps +perfmon --ambient-caps +perfmon"
 WITH_THE_FIXTURE = """python3 - <<'END'
 import fcntl, os, struct, subprocess
 def object_in_a_new_cache(fixture, name):
-    region = bytearray(struct.pack("I60sIIQ72x", 0, name, 0, 0, 64))
+    region = bytearray(struct.pack("I60sIIQ80x", 0, name, 0, 0, 64))
     fcntl.ioctl(fixture, 0xC0006101 | len(region) << 16, region)
     return struct.unpack_from("Q", region, 80)[0]
 """

@@ -11,6 +11,8 @@ selftests := $(KSRC)/tools/testing/selftests
 CFLAGS += -O2 -g -Wall -Werror -isystem $(KDIR)/usr/include -I$(UAPI) -I../fixture
 TEST_GEN_PROGS := types names kinds slabs cpus sites page_sizes format device sweep permissions
 TEST_GEN_PROGS += lifetime decode_events decode_text decode_loop ring nesting reload torture
+TEST_GEN_PROGS += tracepoint
+TEST_GEN_PROGS_EXTENDED := workload
 LDLIBS += -lm
 LOCAL_HDRS := $(wildcard *.h ../fixture/*_uapi.h ../fixture/torture/*_uapi.h $(UAPI)/*.h)
 
