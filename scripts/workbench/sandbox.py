@@ -100,6 +100,8 @@ def command(root: Path, *, writable_root: bool = False, shares: Sequence[Path] =
         "PIP_CERT": CA_BUNDLE,
         "PYTHONDONTWRITEBYTECODE": "1",
         "CCACHE_DIR": f"{CACHE}/ccache",
+        # Or ccache preprocesses each new file a second time, which adds half to a cold build.
+        "CCACHE_DEPEND": "1",
         "CARGO_HOME": f"{CACHE}/cargo",
         "KBUILD_BUILD_USER": "workbench",
         "KBUILD_BUILD_HOST": "perf-addrinfo",
