@@ -19,6 +19,6 @@ static int __maybe_unused addrinfo_trace_enable(void)
 void addrinfo_helper_trace_sample(u64 vaddr, u64 paddr, u64 ip, const struct perf_addrinfo *info,
 				  unsigned int kind, long offset)
 {
-	trace_sample(vaddr, paddr, ip, raw_smp_processor_id(), task_tgid_nr(current), info->type,
-		     kind, info->name, offset, info->flags);
+	trace_sample(vaddr, paddr, ip, info->type, kind, info->name, offset, info->flags,
+		     raw_smp_processor_id(), task_tgid_nr(current));
 }

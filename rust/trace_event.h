@@ -27,11 +27,14 @@ ADDRINFO_FLAGS
 #define NAME(value, name) { value, name },
 #define LAST(value, name) { value, name }
 
-/* A raw tracepoint gets these arguments, so their order is part of the interface. */
+/*
+ * A raw tracepoint gets these arguments, so their order is part of the
+ * interface. bpftrace reaches only six, and knows the last two by itself.
+ */
 TRACE_EVENT_FN(sample,
-	TP_PROTO(u64 vaddr, u64 paddr, u64 ip, u32 cpu, pid_t pid, u32 type, u32 kind,
-		 const char *name, s64 offset, u32 flags),
-	TP_ARGS(vaddr, paddr, ip, cpu, pid, type, kind, name, offset, flags),
+	TP_PROTO(u64 vaddr, u64 paddr, u64 ip, u32 type, u32 kind, const char *name, s64 offset,
+		 u32 flags, u32 cpu, pid_t pid),
+	TP_ARGS(vaddr, paddr, ip, type, kind, name, offset, flags, cpu, pid),
 
 	TP_STRUCT__entry(
 		__field(u64, vaddr)

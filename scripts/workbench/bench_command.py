@@ -10,7 +10,17 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from . import bench_table, build_root, cache, machine, products, profiles, sandbox, supervisor
+from . import (
+    bench_report,
+    bench_table,
+    build_root,
+    cache,
+    machine,
+    products,
+    profiles,
+    sandbox,
+    supervisor,
+)
 from .bench_table import Figures
 from .console import Failure, capture, say
 from .profiles import Profile
@@ -77,7 +87,13 @@ def _cycles(default: Profile) -> list[bench_table.Table]:
     return [bench_table.cycles(figures, emulated=not machine.kvm_works())]
 
 
-PARTS = {"samples": _samples, "unasked": _unasked, "growth": _growth, "cycles": _cycles}
+PARTS = {
+    "samples": _samples,
+    "unasked": _unasked,
+    "growth": _growth,
+    "cycles": _cycles,
+    "report": bench_report.measure,
+}
 
 
 def main() -> int:

@@ -26,6 +26,14 @@ IGNORED_IN_PATCHES = {
 IGNORED_IN_FILES = {
     "MACRO_WITH_FLOW_CONTROL": "the harness's SKIP() has to return from the test",
 }
+# As in the kernel's own include/trace/events.
+IGNORED_IN_TRACE_HEADERS = {
+    "COMPLEX_MACRO": "a list of names is expanded twice, in different ways",
+    "MACRO_ARG_UNUSED": "one of which needs only the numbers",
+    "TRAILING_SEMICOLON": "and makes a declaration of each",
+    "OPEN_ENDED_LINE": "TRACE_EVENT() has a layout of its own",
+    "PARENTHESIS_ALIGNMENT": "likewise",
+}
 
 
 def files(suffix: str, interpreter: str = "") -> list[Path]:
@@ -68,7 +76,11 @@ def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
     ignore = f"--ignore={','.join(IGNORED_IN_PATCHES)}"
     yield "checkpatch (patches)", [*checkpatch, ignore, *source.series()]
     ignore = f"--ignore={','.join(IGNORED_IN_FILES)}"
-    yield "checkpatch (C)", [*checkpatch, ignore, "--file", *files(".c"), *files(".h")]
+    traces = sorted(PROJECT.glob("rust/trace_*.h"))
+    plain = [path for path in (*files(".c"), *files(".h")) if path not in traces]
+    yield "checkpatch (C)", [*checkpatch, ignore, "--file", *plain]
+    ignore = f"--ignore={','.join(IGNORED_IN_TRACE_HEADERS)}"
+    yield "checkpatch (tracepoint)", [*checkpatch, ignore, "--file", *traces]
 
     python = files(".py", "python3")
     yield "ruff check", ["ruff", "check", "--quiet", "--no-cache", *python]

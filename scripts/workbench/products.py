@@ -52,7 +52,7 @@ def build_all(profile: Profile) -> Products:
             _build_modules("module", profile, kernel, MODULE_SOURCES, "."),
             _build_modules("fixture", profile, kernel, [FIXTURE], FIXTURE.name),
             _build_selftests(tree, kernel),
-            _build_perf(tree),
+            build_perf(tree),
             _build_tool(),
         ]
     return Products(tree.directory, _objects(kernel), [step.directory / "out" for step in steps])
@@ -163,16 +163,17 @@ def _build_benchmark(kernel: Step) -> Step:
     return step
 
 
-def _build_perf(tree: Step) -> Step:
-    step = Step(cache.location() / "perf", RECIPE, sandbox.root_name(), tree.key)
+def build_perf(tree: Step, name: str = "perf", *options: str) -> Step:
+    """Each name has a build of its own. The caller holds the cache's lock."""
+    step = Step(cache.location() / name, RECIPE, sandbox.root_name(), tree.key, *options)
     if step.is_stale():
         with step.running():
             # perf probes for libraries only once in each output directory.
             objects = step.directory / sandbox.root_name()
             objects.mkdir(exist_ok=True)
             make = [*MAKE, "-C", f"{tree.directory}/tools/perf", "-f", "Makefile.perf"]
-            make += [f"O={objects}", *PERF_OPTIONS]
-            run_logged("Building perf", make, cache.log("perf"))
+            make += [f"O={objects}", *PERF_OPTIONS, *options]
+            run_logged(f"Building {name}", make, cache.log(name))
             out = _fresh_output(step, "bin")
             for program in "perf", "perf-archive":
                 shutil.copy(objects / program, out)

@@ -4,6 +4,7 @@
 import json
 import shutil
 import subprocess
+from collections import Counter
 
 import pytest
 from workbench import cache, products, profiles, snapshot
@@ -27,9 +28,16 @@ def vm(built):
 
 
 @pytest.fixture(scope="module")
-def guest(built):
+def boot_options():
+    """A file of tests may override this, to give `guest` options of scripts/vm."""
+    return []
+
+
+@pytest.fixture(scope="module")
+def guest(built, boot_options):
     """Runs scripts in one guest, which the tests of a file share. Bytes travel as Latin-1."""
-    command = [cache.PROJECT / "scripts/vm", "--", "python3", "tests/integration/guest_shell.py"]
+    command = [cache.PROJECT / "scripts/vm", *boot_options]
+    command += ["--", "python3", "tests/integration/guest_shell.py"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as machine:
 
         def run(script, stdin=b""):
@@ -40,6 +48,31 @@ def guest(built):
 
         yield run
     assert machine.returncode == 0, "the guest's kernel complained"
+
+
+@pytest.fixture
+def perf(built, files):
+    """Runs the patched perf here, among the `files` of the test's module."""
+
+    def run(*arguments, succeeds=True, stdin=None):
+        command = [built / "bin/perf", "--buildid-dir", files / "ids", *arguments]
+        source = {"input": stdin} if stdin else {"stdin": subprocess.DEVNULL}
+        done = subprocess.run(command, cwd=files, **source, capture_output=True, check=False)
+        assert (done.returncode == 0) == succeeds, done.stderr.decode()
+        return (done.stdout if succeeds else done.stderr).decode()
+
+    def report(file, keys, *options, stdin=None):
+        """The samples in each row, by the values of its keys. Events are added up."""
+        options = ["--stdio", "-q", "-g", "none", "--no-children", "-t", "|", *options]
+        text = run("report", "-i", file, "-F", f"sample,{keys}", *options, stdin=stdin)
+        rows = Counter()
+        for line in filter(None, text.splitlines()):
+            count, *values = (cell.strip() for cell in line.split("|"))
+            rows[tuple(values)] += int(count)
+        return rows
+
+    run.report = report
+    return run
 
 
 @pytest.fixture

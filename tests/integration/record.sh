@@ -30,6 +30,7 @@ record everything.data --addr-info -agz --data --phys-data --data-page-size --we
 	-e "mem:0x$socket/4:rw/name=socket/" "${load[@]}"
 record - --addr-info "${events[@]}" "${load[@]}" >pipe.data
 record plain.data -e page-faults true
+record - -e page-faults true >plain-pipe.data
 cat /dev/perf_addrinfo >sites
 record module.data --addr-info -e page-faults modprobe addrinfo_fixture
 

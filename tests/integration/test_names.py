@@ -31,6 +31,17 @@ def test_the_command_has_the_names_in_order(table, enum, prefix):
     assert re.findall(r'"(\w+)"', listed) == defined(enum, prefix) != []
 
 
+def test_the_tracepoint_has_every_name():
+    table = (cache.PROJECT / "rust/trace_names.h").read_text()
+    enums = [("type", ""), ("kind", "KIND_"), ("flag", "FLAG_")]
+    wanted = [
+        (f"{prefix}{name.upper()}", name)
+        for enum, prefix in enums
+        for name in defined(f"perf_addrinfo_{enum}", f"PERF_ADDRINFO_{prefix}")
+    ]
+    assert re.findall(r'\(PERF_ADDRINFO_(\w+), "(\w+)"\)', table) == wanted
+
+
 def test_the_manual_has_each_kind_with_its_number():
     manual = (cache.PROJECT / "docs/kinds.md").read_text()
     rows = {(int(number), kind) for kind, number in re.findall(r"`(\w+)` \((\d+)\)", manual)}

@@ -22,19 +22,6 @@ def files(vm, tmp_path_factory):
     return directory
 
 
-@pytest.fixture
-def perf(built, files):
-    def run(*arguments, succeeds=True):
-        command = [built / "bin/perf", "--buildid-dir", files / "ids", *arguments]
-        done = subprocess.run(
-            command, cwd=files, stdin=subprocess.DEVNULL, capture_output=True, check=False
-        )
-        assert (done.returncode == 0) == succeeds, done.stderr.decode()
-        return (done.stdout if succeeds else done.stderr).decode()
-
-    return run
-
-
 def answers(perf, file):
     """For each event, its addresses and what the first record says of them."""
     found = defaultdict(set)
@@ -98,10 +85,15 @@ def test_other_commands_read_the_file(perf, file, command):
     assert "failed to process" not in output and "Can't parse" not in output
 
 
-def test_report_counts_every_sample(perf):
-    samples = len(perf("script", "-i", "id.data", "-F", "addrinfo").splitlines())
-    rows = perf("report", "--stdio", "-q", "-i", "id.data", "-F", "sample,comm").splitlines()
-    assert sum(int(row.split()[0]) for row in rows if row.strip()) == samples > 0
+@pytest.mark.parametrize("file", [*SEVERAL_EVENTS, "everything.data"])
+def test_report_counts_every_sample_and_finds_its_site(perf, files, file):
+    lines = perf("script", "-i", file, "-F", "addrinfo").splitlines()
+    piped = (files / file).read_bytes() if file == "pipe.data" else None
+    rows = perf.report("-" if piped else file, "addr_name,addr_site", stdin=piped)
+    assert rows.total() == len(lines)
+    [(site, count)] = [(site, count) for (name, site), count in rows.items() if name == "UDP"]
+    assert site.endswith(":sk_prot_alloc")
+    assert count == sum("slab:UDP" in line for line in lines)
 
 
 @pytest.mark.parametrize(
@@ -168,6 +160,12 @@ def test_a_file_without_the_records_names_the_missing_flag(perf):
     assert "perf record --addr-info" in error
 
 
+def test_so_does_a_pipe_without_them(perf, files):
+    piped = (files / "plain-pipe.data").read_bytes()
+    error = perf("report", "-i", "-", "-s", "addr_name", stdin=piped, succeeds=False)
+    assert "perf record --addr-info" in error
+
+
 @pytest.mark.parametrize(
     ("refusal", "words"),
     [
@@ -180,7 +178,8 @@ def test_a_refusal_is_explained(files, refusal, words):
     assert words in (files / refusal).read_text()
 
 
-def test_perfs_own_parsing_test_passes(built):
-    command = [built / "bin/perf", "test", "--dont-fork", "Sample parsing"]
+@pytest.mark.parametrize(("suite", "cases"), [("Sample parsing", 1), ("Data address info", 4)])
+def test_perfs_own_tests_of_the_records_pass(built, suite, cases):
+    command = [built / "bin/perf", "test", suite]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert re.search(r"Sample parsing +: Ok", done.stderr)
+    assert len(re.findall(r": Ok$", done.stderr, re.MULTILINE)) == cases, done.stderr

@@ -11,15 +11,14 @@
 #define INSTANCE	TRACEFS "/instances/addrinfo_selftest"
 #define CACHE		"traced"
 
-/* A sample with PERF_SAMPLE_RAW, laid out as docs/tracepoint.md says. */
+/* The raw data of a sample, laid out as docs/tracepoint.md says. */
 struct fired {
-	__u32 raw_size;
 	__u64 common, vaddr, paddr, ip;
 	__u32 cpu, pid, type, kind;
 	char name[32];
 	__s64 offset;
 	__u32 flags;
-} __attribute__((__packed__));
+};
 
 FIXTURE(tracepoint) {
 	struct perf_event_attr attr;
@@ -47,10 +46,13 @@ FIXTURE_TEARDOWN(tracepoint)
 
 static struct fired fired_once(struct __test_metadata *_metadata, struct event *reader)
 {
-	struct fired fired, again;
+	struct raw_sample sample;
+	struct fired fired;
 
-	ASSERT_TRUE(event_next_body(reader, &fired, sizeof(fired)));
-	ASSERT_FALSE(event_next_body(reader, &again, sizeof(again)));
+	ASSERT_TRUE(event_next_sample(reader, &sample));
+	/* It follows its size. */
+	memcpy(&fired, (char *)sample.words + sizeof(__u32), sizeof(fired));
+	ASSERT_FALSE(event_next_sample(reader, &sample));
 	return fired;
 }
 

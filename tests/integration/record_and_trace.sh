@@ -1,0 +1,53 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Runs in the guest: leaves in $1 what several tools say of the fixture's workload.
+set -eu
+workload=$(dirname "$(command -v run_kselftest.sh)")/perf_addrinfo/workload
+
+if [[ $1 == under-bpftrace ]]; then
+	perf record --quiet --no-buildid --addr-decode --data-page-size -e cpu-clock:k -ag -F 2000 \
+		-o both.data -- sh -c "$workload 1 >objects; find /sys/devices -name none"
+	cat /proc/"$PPID"/fdinfo/* >bpf-descriptors
+	exit
+fi
+
+cd "$1"
+modprobe addrinfo_fixture
+cat /proc/kallsyms >kallsyms
+
+# shellcheck disable=SC2016
+bpftrace -f json -o bpftrace.json -c "/bin/bash $0 under-bpftrace" -e '
+	tracepoint:addrinfo:sample { @all = count(); }
+	tracepoint:addrinfo:sample /args.type == 8/ { @caches[args.name] = count(); }
+	tracepoint:addrinfo:sample /strncmp(args.name, "fixture_", 8) == 0/ {
+		$offset = (uint64)args.offset;
+		@objects[args.name, args.vaddr - $offset, args.paddr - $offset] = count();
+	}'
+perf script --ignore-vmlinux -i both.data -G -F addr,addrinfo >script-with-kcore
+
+bpftrace -f json -o faults.json \
+	-c "$(command -v perf) record -q --no-buildid --addr-info -e page-faults -c 1 -o faults.data true" \
+	-e 'rawtracepoint:sample { @raw[arg3] = count(); } t:addrinfo:sample { @cooked = count(); }'
+
+# The fixture's sites are not known when perf top starts. It quits once it has shown one.
+rmmod addrinfo_fixture
+mkfifo /tmp/keys
+perf top --stdio -d 1 -F 500 -s addr_name,addr_site,data_page_size </tmp/keys >top &
+exec 3>/tmp/keys
+until grep -q 'Addr Site\|N/A' top; do sleep 0.5; done
+modprobe addrinfo_fixture
+for _ in {1..30}; do
+	grep -q fixture_first top || "$workload" 1 >/dev/null
+done
+echo q >&3
+wait
+
+# On AMD, perf mem uses any PMU that is called ibs_op. This one is the software clock.
+if grep -q AuthenticAMD /proc/cpuinfo; then
+	pmus=/sys/bus/event_source/devices
+	mount -t tmpfs tmpfs $pmus
+	mkdir $pmus/ibs_op
+	echo 1 >$pmus/ibs_op/type
+	perf mem --addr-info record --no-buildid -o mem.data true
+	perf c2c record --addr-info -- --no-buildid -o c2c.data true
+fi

@@ -1,0 +1,116 @@
+# SPDX-License-Identifier: GPL-2.0
+"""perf report, perf script, perf top and bpftrace on the fixture's workload."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def files(vm, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("traced")
+    script = Path(__file__).with_name("record_and_trace.sh")
+    done = vm("--append", "slab_nomerge", "--share", directory, "--", script, directory)
+    assert done.returncode == 0, done.stderr.decode()
+    return directory
+
+
+@pytest.fixture(scope="module")
+def vmlinux(built):
+    return next(built.glob("lib/modules/*/build/vmlinux"))
+
+
+def maps(path):
+    messages = (json.loads(line) for line in path.read_text().splitlines() if line)
+    return {k: v for each in messages if each["type"] == "map" for k, v in each["data"].items()}
+
+
+def test_report_script_and_bpftrace_agree_on_every_cache(perf, files):
+    lines = perf("script", "-i", "both.data", "-G", "-F", "addrinfo").splitlines()
+    script = Counter(re.findall(r"^ *slab:(\S+)", "\n".join(lines), re.MULTILINE))
+    rows = perf.report("both.data", "addr_type,addr_name")
+    assert {name: count for (type_, name), count in rows.items() if type_ == "slab"} == script
+    assert {"fixture_first", "fixture_second", "dentry"} <= set(script)
+
+    lost = perf("script", "-i", "both.data", "-G", "--show-lost-events", "-F", "cpu")
+    lost = sum(map(int, re.findall(r"PERF_RECORD_LOST lost (\d+)", lost)))
+    misses = re.findall(r"recursion_misses:\s+(\d+)", (files / "bpf-descriptors").read_text())
+    missed = max(map(int, misses))
+    traced = maps(files / "bpftrace.json")
+    print(f"{len(lines)} samples, {len(script)} caches, {lost} lost, {missed} missed by BPF")
+    assert traced["@all"] + missed == len(lines) + lost
+    assert (script - Counter(traced["@caches"])).total() <= missed
+    assert (Counter(traced["@caches"]) - script).total() <= lost
+
+
+def test_the_physical_addresses_are_the_fixtures_own(files):
+    rows = (line.split() for line in (files / "objects").read_text().splitlines())
+    wanted = {f"{name},{int(virtual, 16)},{int(physical, 16)}" for name, virtual, physical in rows}
+    assert set(maps(files / "bpftrace.json")["@objects"]) == wanted
+
+
+def test_a_page_fault_reaches_a_raw_tracepoint_only(perf, files):
+    faults = len(perf("script", "-i", "faults.data", "-F", "addr").splitlines())
+    traced = maps(files / "faults.json")
+    assert traced["@raw"] == {"1": faults}
+    assert not traced.get("@cooked")
+
+
+def test_report_says_which_code_touches_which_bytes(perf, files):
+    keys = "addr_name,addr_offset,addr_flags,sym,comm,data_page_size,cpu"
+    rows = perf.report("both.data", keys, "--kallsyms", "kallsyms")
+    found = {row[:3] for row in rows if "fixture_run_loop" in row[3] and row[0][0] != "["}
+    # From tests/fixture/loop.c.
+    r, w, rw = "decoded,read", "decoded,write", "decoded,read,write"
+    first = [("0", r), ("255", w), ("68", rw), ("46", r), ("128", rw)]
+    second = [("200", rw), ("80", rw), ("33", w), ("2", r)]
+    assert {row[1:] for row in found if row[0] == "fixture_first"} == set(first)
+    assert {row[1:] for row in found if row[0] == "fixture_second"} == set(second)
+    assert {row[1:] for row in found if row[0] in ("jiffies", "jiffies_64")} == {("4", r)}
+    ours = [row for row in rows if row[0] == "fixture_first"]
+    assert {(row[4], int(row[6])) for row in ours} == {("workload", 0), ("workload", 1)}
+    assert {row[5] for row in ours} <= {"4K", "2M", "1G"}
+
+
+def test_with_children_a_sample_counts_once_for_its_cache(perf):
+    plain = perf.report("both.data", "addr_name")
+    text = perf("report", "--stdio", "--children", "-n", "-s", "addr_name", "-i", "both.data")
+    row = re.search(r"(\S+)% +(\S+)% +(\d+) +fixture_first *\n(.*\n){,40}", text)
+    assert (row[1], int(row[3])) == (row[2], plain["fixture_first",])
+    assert "---" in row[0] or "|--" in row[0]
+
+
+@pytest.mark.parametrize("source", ["vmlinux", "kallsyms", "kcore"])
+def test_each_symbol_is_where_kallsyms_has_it(perf, files, vmlinux, source):
+    if source == "kcore":
+        text = (files / "script-with-kcore").read_text()
+    else:
+        option = ["-k", vmlinux] if source == "vmlinux" else ["--kallsyms", "kallsyms"]
+        text = perf("script", *option, "-i", "both.data", "-G", "-F", "addr,addrinfo")
+    places = defaultdict(set)
+    for line in (files / "kallsyms").read_text().splitlines():
+        places[line.split()[2]].add(int(line.split()[0], 16))
+    [percpu] = places["__per_cpu_start"]
+
+    kinds = set()
+    pattern = r"(\w+) \w+ \S+ kind=(\w+) .*offset=(\d+) .*symbol=(\S+)\+(\d+)"
+    for address, kind, in_section, name, offset in re.findall(pattern, text):
+        place = percpu + int(in_section) if kind == "percpu" else int(address, 16)
+        assert place - int(offset) in places[name], name
+        kinds.add(kind)
+    assert kinds >= {"data", "bss", "percpu"}
+
+
+def test_top_samples_what_its_keys_need_and_learns_new_sites(files):
+    row = r"% +fixture_first +\S*allocated\.c:\d+:get_from_new_cache\S* +\d[KMG]"
+    assert re.search(row, (files / "top").read_text())
+
+
+@pytest.mark.parametrize("file", ["mem.data", "c2c.data"])
+def test_mem_and_c2c_record_ask_for_the_records(perf, files, file):
+    if not (files / file).exists():
+        pytest.skip("the stand-in for a memory event needs a guest CPU from AMD")
+    assert re.search("DATA_SRC.*ADDRINFO.ADDRINFO_DETAIL", perf("evlist", "-v", "-i", file))

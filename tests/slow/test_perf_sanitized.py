@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Under AddressSanitizer and reference counting, the new keys cause no error and no new leak."""
+
+import re
+import subprocess
+
+import perf_builds
+import pytest
+from workbench import cache
+
+KEYS = "addr_type,addr_kind,addr_name,addr_offset,addr_node,addr_site,addr_flags,sym"
+# For the unpatched perf, which has files without the records. They collapse as the new ones do.
+OLD_KEYS = "comm,dso,cpu,sym"
+RECORD = """
+    cat /proc/kallsyms >kallsyms
+    for file in first second; do
+        perf record -q --no-buildid --addr-decode -gd -e cpu-clock:k -o new-$file "$@"
+        perf record -q --no-buildid -gd -e cpu-clock:k -o old-$file "$@"
+        set -- perf bench sched messaging --group 1 --nr_loops 100
+    done
+"""
+# With -d 1 the entries decay, and are freed, many times in the minute.
+TOP = """
+    while find /sys -name none; do :; done &
+    (sleep 60; echo q) | "$@" --stdio -d 1 -F 200 -e cpu-clock:k
+"""
+
+
+@pytest.fixture(scope="module")
+def programs():
+    return [perf_builds.build(patched=each, sanitized=True)[0] for each in (True, False)]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("recordings")
+    script = f"cd {directory}; {RECORD}"
+    done = in_guest("--share", directory, "--", "sh", "-ec", script, "sh", "find", "/sys")
+    assert done.returncode == 0, done.stderr
+    return directory
+
+
+def run(*command, **options):
+    options |= {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+    return subprocess.run(command, check=False, **options)
+
+
+def in_guest(*arguments):
+    return run(cache.PROJECT / "scripts/vm", *arguments)
+
+
+def leaks(done):
+    """Each leak, as the innermost functions of the stack that allocated it."""
+    complaints = re.findall(r"ERROR: \w+Sanitizer.*|.*Assertion.*|.*refcount.*", done.stderr)
+    assert set(complaints) <= {"ERROR: LeakSanitizer: detected memory leaks"}, done.stderr
+    assert complaints or done.returncode == 0, done.stderr
+    reports = re.split(r"(?:Direct|Indirect) leak of", done.stderr)[1:]
+    return {tuple(re.findall(r"#\d+ \S+ in (\S+)", report)[:4]) for report in reports}
+
+
+def expect_no_new_leak(new, old):
+    assert "[task_stack]" in new.stdout or "task_struct+" in new.stdout, new.stderr
+    print(f"kinds of leak: {len(leaks(new))} with the patches, {len(leaks(old))} without")
+    assert leaks(new) <= leaks(old)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "report --stdio -g none --no-children -s {keys} -i {age}-first",
+        "report --stdio -g none --hierarchy -s {keys} -i {age}-first",
+        "report --stdio -g --hierarchy -s {keys} -i {age}-first",
+        "report --stdio -g --children -s {keys} -i {age}-first",
+        "report --stdio -g none --mem-mode -s symbol_daddr,dcacheline -i {age}-first",
+        "diff -s {keys} {age}-first {age}-second",
+    ],
+)
+def test_reading_a_file(programs, files, command):
+    new, old = (
+        run(perf, *command.format(keys=keys, age=age).split(), "--kallsyms=kallsyms", cwd=files)
+        for perf, keys, age in zip(programs, (KEYS, OLD_KEYS), ("new", "old"))
+    )
+    expect_no_new_leak(new, old)
+
+
+@pytest.mark.parametrize("options", [["-g"], ["--hierarchy"]], ids=str)
+def test_a_minute_of_top(programs, options):
+    new, old = (
+        in_guest("--", "sh", "-c", TOP, "sh", perf, "top", "-s", keys, *options)
+        for perf, keys in zip(programs, (KEYS, OLD_KEYS))
+    )
+    assert new.stdout.count("PerfTop:") > 10
+    expect_no_new_leak(new, old)
