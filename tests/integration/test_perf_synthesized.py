@@ -130,6 +130,7 @@ def test_mems_option_adds_columns(perf):
     words = ["mem", "report", "--addr-info", "-i", "little.data"]
     assert table(perf(*words, "--stdio", "-s", "tlb"))[0][-2:] == ["slab", "dentry"]
     assert table(perf(*words, "-D", "-x", " "))[0][3:5] == [f"{LINE + 8:#x}", "dentry+0x8"]
+    assert "+dentry.0x8+" in perf(*words, "-D", "-x", "+")
 
 
 def test_c2c_names_each_line_and_each_offset(perf):

@@ -102,6 +102,13 @@ def test_each_symbol_is_where_kallsyms_has_it(perf, files, vmlinux, source):
         assert place - int(offset) in places[name], name
         kinds.add(kind)
     assert kinds >= {"data", "bss", "percpu"}
+    # Only the vmlinux says where a constant ends.
+    assert "kind=rodata" in text and ("rodata" in kinds) == (source == "vmlinux")
+
+
+def test_the_symbols_of_the_hosts_kernel_are_not_used(perf):
+    text = perf("script", "-i", "both.data", "-G", "-F", "addrinfo")
+    assert "kind=data" in text and "symbol=" not in text
 
 
 def test_top_samples_what_its_keys_need_and_learns_new_sites(files):
