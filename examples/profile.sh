@@ -17,7 +17,7 @@ record=(perf record --addr-decode -e cpu-clock:k)
 echo "${record[*]} -- $*"
 # A command that fails, as find does on any unreadable directory, still has a profile.
 "${record[@]}" --quiet --no-buildid -o "$data/perf.data" -- "$@" >&2 || [[ -s $data/perf.data ]]
-perf script -i "$data/perf.data" -F addr,addrinfo | "$here/summarise.py"
+perf script -i "$data/perf.data" -F addrinfo | "$here/summarise.py"
 
 if grep -q 'QEMU TCG' /proc/cpuinfo; then
 	echo

@@ -14,6 +14,7 @@ PANIC = re.compile(r"panic|unwrap_failed|expect_failed|_fail$|rust_begin_unwind|
 NOT_FOLLOWED = {
     "__fentry__": "the kernel patches these calls out",
     "preempt_schedule_thunk": "a sample is taken in an RCU read-side section, with preemption off",
+    "addrinfo_helper_trace_sample": "a tracepoint calls whatever has been attached to it",
     ".altinstr_aux": "a test of a CPU feature, which jumps straight back",
 }
 KNOWN_TRAPS = {

@@ -7,14 +7,14 @@ from call_graph import CallGraph
 from workbench import cache, products, profiles
 
 STACK_LIMIT = 512
-CALLBACK = re.compile(r"perf\d+(decode|classify|classify_in_detail)_callback")
+CALLBACK = re.compile(r"perf\d+(decode|classify|classify_in_detail|observe)_callback")
 
 
 def explore(module, kernel_objects):
     graph = CallGraph(module, kernel_objects)
     found = ((CALLBACK.search(function.name), function) for function in graph.module.functions)
     results = {match[1]: graph.explore(function) for match, function in found if match}
-    assert len(results) == 3
+    assert len(results) == 4
     return results
 
 
@@ -37,7 +37,7 @@ def test_the_check_sees_a_panic_and_a_large_frame_far_down(make, tmp_path):
     assert make().returncode == 0
 
     results = explore(tmp_path / "perf_addrinfo.ko", make.kernel_objects)
-    for callback in "classify", "classify_in_detail":
+    for callback in "classify", "classify_in_detail", "observe":
         depth, _, traps = results[callback]
         assert depth > 600
         assert any("panic_bounds_check" in trap[-1] for trap in traps)
