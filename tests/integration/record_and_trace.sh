@@ -23,7 +23,7 @@ bpftrace -f json -o bpftrace.json -c "/bin/bash $0 under-bpftrace" -e '
 		$offset = (uint64)args.offset;
 		@objects[args.name, args.vaddr - $offset, args.paddr - $offset] = count();
 	}'
-perf script --ignore-vmlinux -i both.data -G -F addr,addrinfo >script-with-kcore
+perf script --kallsyms /proc/kallsyms -i both.data -G -F addr,addrinfo >script-with-kcore
 
 bpftrace -f json -o faults.json \
 	-c "$(command -v perf) record -q --no-buildid --addr-info -e page-faults -c 1 -o faults.data true" \
@@ -32,7 +32,8 @@ bpftrace -f json -o faults.json \
 # The fixture's sites are not known when perf top starts. It quits once it has shown one.
 rmmod addrinfo_fixture
 mkfifo /tmp/keys
-perf top --stdio -d 1 -F 500 -s addr_name,addr_site,data_page_size </tmp/keys >top &
+LINES=30 COLUMNS=200 perf top --stdio -d 1 -F 500 -s addr_name,addr_site,data_page_size \
+	</tmp/keys >top &
 exec 3>/tmp/keys
 until grep -q 'Addr Site\|N/A' top; do sleep 0.5; done
 modprobe addrinfo_fixture

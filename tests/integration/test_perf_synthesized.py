@@ -164,7 +164,7 @@ def test_a_file_without_the_records_names_the_missing_flag(perf, command):
 
 def test_a_truncated_record_is_an_error(perf, files):
     write(files / "cut.data", SAMPLES, cut=64)
-    assert "Can't parse sample" in perf("script", "-i", "cut.data", succeeds=False)
+    assert "can't parse SAMPLE" in perf("script", "-i", "cut.data", succeeds=False)
     assert not table(perf("report", "--stdio", "-s", "addr_name", "-i", "cut.data"))
 
 

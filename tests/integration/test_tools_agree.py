@@ -48,8 +48,9 @@ def test_report_script_and_bpftrace_agree_on_every_cache(perf, files):
 
 def test_the_physical_addresses_are_the_fixtures_own(files):
     rows = (line.split() for line in (files / "objects").read_text().splitlines())
-    wanted = {f"{name},{int(virtual, 16)},{int(physical, 16)}" for name, virtual, physical in rows}
-    assert set(maps(files / "bpftrace.json")["@objects"]) == wanted
+    wanted = {(name, int(virtual, 16), int(physical, 16)) for name, virtual, physical in rows}
+    keys = (key.split(",") for key in maps(files / "bpftrace.json")["@objects"])
+    assert {(name, int(virtual) % 2**64, int(physical)) for name, virtual, physical in keys} == wanted
 
 
 def test_a_page_fault_reaches_a_raw_tracepoint_only(perf, files):
