@@ -49,7 +49,15 @@ def measure(profile: Profile) -> list[Table]:
         data = Path(directory, "perf.data")
         _record(profile, data)
         vmlinux = next(built.glob("lib/modules/*/build/vmlinux"))
-        report = [f"{built}/bin/perf", "report", "--stdio", "-qn", f"-k{vmlinux}", f"-i{data}", "-s"]
+        report = [
+            f"{built}/bin/perf",
+            "report",
+            "--stdio",
+            "-qn",
+            f"-k{vmlinux}",
+            f"-i{data}",
+            "-s",
+        ]
 
         say("Timing perf report ...")
         outputs = (subprocess.check_output([*report, keys], text=True) for keys in KEYS)

@@ -34,7 +34,9 @@ class Sample:
         valid = sum(1 << bit for bit, value in enumerate(fields) if value is not None)
         offset, size, cpu, node, site = (value or 0 for value in fields)
         first = struct.pack(f"{order}I32sI", self.type, self.name, self.flags)
-        return first + struct.pack(f"{order}HHI I4x 3Q", self.kind, node, valid, cpu, offset, size, site)
+        return first + struct.pack(
+            f"{order}HHI I4x 3Q", self.kind, node, valid, cpu, offset, size, site
+        )
 
 
 def write(path, samples, *, order="<", sites=b"", with_records=True, cut=0):

@@ -33,12 +33,12 @@ bpftrace -f json -o faults.json \
 rmmod addrinfo_fixture
 mkfifo /tmp/keys
 LINES=30 COLUMNS=200 perf top --stdio -d 1 -F 500 -s addr_name,addr_site,data_page_size \
-	</tmp/keys >top &
+	</tmp/keys >screens &
 exec 3>/tmp/keys
-until grep -q 'Addr Site\|N/A' top; do sleep 0.5; done
+until grep -q 'Addr Site\|N/A' screens; do sleep 0.5; done
 modprobe addrinfo_fixture
 for _ in {1..30}; do
-	grep -q fixture_first top || "$workload" 1 >/dev/null
+	grep -q fixture_first screens || "$workload" 1 >/dev/null
 done
 echo q >&3
 wait

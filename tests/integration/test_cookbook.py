@@ -23,7 +23,9 @@ def shape(line):
 def commands_and_output(recipe):
     text = "".join(re.findall(r"^```console\n(.*?)^```", recipe, re.MULTILINE | re.DOTALL))
     command = re.compile(r"^\$ ((?:.*\\\n)*.*\n)", re.MULTILINE)
-    output = [line for line in command.sub("", text).splitlines() if line.strip() not in ("", "...")]
+    output = [
+        line for line in command.sub("", text).splitlines() if line.strip() not in ("", "...")
+    ]
     return "".join(command.findall(text)), output
 
 

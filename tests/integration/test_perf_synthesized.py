@@ -109,7 +109,9 @@ def test_the_raw_dump_shows_the_records(perf, file):
 def test_mem_names_what_was_a_bare_address(perf):
     def rows(file, key):
         text = perf("mem", "report", "--stdio", "-i", file, "-s", key)
-        return [(int(row[1]), " ".join(word for word in row[3:] if word != "-")) for row in table(text)]
+        return [
+            (int(row[1]), " ".join(word for word in row[3:] if word != "-")) for row in table(text)
+        ]
 
     assert rows("little.data", "symbol_daddr")[:5] == [
         (6, "dentry+0x8"),
@@ -176,7 +178,9 @@ def test_records_of_random_bytes_come_out_as_text(perf, files, command):
         fields = ("offset", 64), ("size", 64), ("cpu", 32), ("node", 16), ("site", 64)
         valid = {name: draw.getrandbits(bits) for name, bits in fields if draw.random() < 0.5}
         name, flags = draw.randbytes(draw.choice([0, 3, 32])), draw.getrandbits(32)
-        return Sample(draw.getrandbits(64), draw.randrange(11), draw.randrange(35), name, flags, **valid)
+        return Sample(
+            draw.getrandbits(64), draw.randrange(11), draw.randrange(35), name, flags, **valid
+        )
 
     write(files / "random.data", [sample() for _ in range(500)])
     output = perf(*command.format("random.data").split())

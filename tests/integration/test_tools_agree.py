@@ -50,7 +50,9 @@ def test_the_physical_addresses_are_the_fixtures_own(files):
     rows = (line.split() for line in (files / "objects").read_text().splitlines())
     wanted = {(name, int(virtual, 16), int(physical, 16)) for name, virtual, physical in rows}
     keys = (key.split(",") for key in maps(files / "bpftrace.json")["@objects"])
-    assert {(name, int(virtual) % 2**64, int(physical)) for name, virtual, physical in keys} == wanted
+    assert {
+        (name, int(virtual) % 2**64, int(physical)) for name, virtual, physical in keys
+    } == wanted
 
 
 def test_a_page_fault_reaches_a_raw_tracepoint_only(perf, files):
@@ -114,7 +116,7 @@ def test_the_symbols_of_the_hosts_kernel_are_not_used(perf):
 
 def test_top_samples_what_its_keys_need_and_learns_new_sites(files):
     row = r"% +fixture_first +\S*allocated\.c:\d+:get_from_new_cache\S* +\d[KMG]"
-    assert re.search(row, (files / "top").read_text())
+    assert re.search(row, (files / "screens").read_text())
 
 
 @pytest.mark.parametrize("file", ["mem.data", "c2c.data"])
