@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from workbench import cache, products, profiles, snapshot
@@ -23,6 +24,19 @@ def vm(built):
         command = [cache.PROJECT / "scripts/vm", *arguments]
         source = {"input": stdin} if stdin else {"stdin": subprocess.DEVNULL}
         return subprocess.run(command, **source, capture_output=True, check=False, timeout=900)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def left_by(vm, tmp_path_factory):
+    """Runs a script of this directory in a guest, and returns the directory that it filled."""
+
+    def run(name):
+        directory, script = tmp_path_factory.mktemp("recordings"), Path(__file__).with_name(name)
+        done = vm("--append", "slab_nomerge", "--share", directory, "--", script, directory)
+        assert done.returncode == 0, done.stderr.decode()
+        return directory
 
     return run
 

@@ -5,7 +5,6 @@ import re
 import struct
 import subprocess
 from collections import defaultdict
-from pathlib import Path
 
 import pytest
 
@@ -14,12 +13,8 @@ SLAB_UDP = struct.pack("I32s", 8, b"UDP")
 
 
 @pytest.fixture(scope="module")
-def files(vm, tmp_path_factory):
-    directory = tmp_path_factory.mktemp("recordings")
-    script = Path(__file__).with_name("record.sh")
-    done = vm("--append", "slab_nomerge", "--share", directory, "--", script, directory)
-    assert done.returncode == 0, done.stderr.decode()
-    return directory
+def files(left_by):
+    return left_by("record.sh")
 
 
 def answers(perf, file):

@@ -4,18 +4,13 @@
 import json
 import re
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import pytest
 
 
 @pytest.fixture(scope="module")
-def files(vm, tmp_path_factory):
-    directory = tmp_path_factory.mktemp("traced")
-    script = Path(__file__).with_name("record_and_trace.sh")
-    done = vm("--append", "slab_nomerge", "--share", directory, "--", script, directory)
-    assert done.returncode == 0, done.stderr.decode()
-    return directory
+def files(left_by):
+    return left_by("record_and_trace.sh")
 
 
 @pytest.fixture(scope="module")
