@@ -7,6 +7,7 @@ import re
 
 import pytest
 from perf_data import Sample, write
+from terminal import Terminal
 
 LINE = 0xFFFF888003A1C0C0
 SITE = "fs/dcache.c:1:__d_alloc"
@@ -146,6 +147,32 @@ def test_c2c_names_each_line_and_each_offset(perf):
     offsets = re.findall(r"% +(0x\w+) +N/A +0 +(\S+)", text)
     assert offsets[:2] == [("0x8", "dentry+0x8"), ("0x18", "dentry+0x18")]
     assert "Name" not in perf("c2c", "report", "--stdio", "-i", "plain.data")
+
+
+@pytest.mark.parametrize(
+    ("command", "steps"),
+    [
+        (
+            "report -s addr_name,addr_offset,addr_site",
+            [("", rf"28.57% +dentry +8 +{SITE}(?s:.*)9.52% +{re.escape(ESCAPED)} +0")],
+        ),
+        ("report -H -s addr_name,addr_offset", [("", "52.38% +dentry"), ("E", "23.81% +24")]),
+        ("mem report -s symbol_daddr", [("", r"28.57% +6 +\S+ dentry\+0x8")]),
+        ("c2c report", [("", rf"{LINE:#x} +N/A +0 +dentry"), ("d", r"0x18 .* dentry\+0x18")]),
+    ],
+)
+def test_the_browsers_show_the_names(built, files, command, steps):
+    perf = [built / "bin/perf", "--buildid-dir", files / "ids"]
+    with Terminal([*perf, *command.split(), "-i", "little.data"], files) as terminal:
+        if not command.startswith("c2c"):
+            # perf warns that the file has no map of the kernel.
+            terminal.expect("Press any key")
+            terminal.press(" ")
+        for keys, wanted in steps:
+            terminal.press(keys)
+            terminal.expect(wanted)
+        terminal.press("qq")
+        assert terminal.status() == 0
 
 
 @pytest.mark.parametrize("command", READERS)

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Runs a full-screen program on a pseudo-terminal."""
+
+import os
+import pty
+import re
+import select
+import subprocess
+import termios
+import time
+
+PATIENCE = 30
+CONTROL_SEQUENCE = re.compile(rb"\x1b(\[[0-?]*[@-~]|[()].|[=>78])")
+
+
+class Terminal:
+    def __init__(self, command, cwd):
+        self._device, child_end = pty.openpty()
+        termios.tcsetwinsize(child_end, (40, 240))
+        ends = dict.fromkeys(("stdin", "stdout", "stderr"), child_end)
+        environment = {**os.environ, "TERM": "xterm"}
+        command = ["setsid", "--ctty", *command]
+        self._process = subprocess.Popen(command, cwd=cwd, env=environment, **ends)
+        os.close(child_end)
+        self._output = b""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        os.close(self._device)
+
+    def press(self, keys):
+        self._output = b""
+        os.write(self._device, keys.encode())
+
+    def expect(self, pattern):
+        """Waits until what was drawn since the last key matches."""
+        deadline = time.monotonic() + PATIENCE
+        while not re.search(pattern, self._text()):
+            assert self._read(deadline), f"no '{pattern}' in: {self._text()}"
+
+    def status(self):
+        deadline = time.monotonic() + PATIENCE
+        while self._read(deadline):
+            pass
+        return self._process.wait(PATIENCE)
+
+    def _text(self):
+        return CONTROL_SEQUENCE.sub(b" ", self._output).decode(errors="replace")
+
+    def _read(self, deadline):
+        if not select.select([self._device], [], [], max(0, deadline - time.monotonic()))[0]:
+            return False
+        try:
+            self._output += os.read(self._device, 65536)
+        except OSError:  # The program has closed its end.
+            return False
+        return True
