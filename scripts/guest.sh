@@ -4,7 +4,7 @@
 set -eu
 
 # The settings come from guest_settings() in workbench/machine.py.
-declare products checkout directory terminal input emulated patched
+declare products checkout directory terminal input emulated held_back patched
 declare -a shares command
 # shellcheck source=/dev/null
 . "$1"
@@ -28,6 +28,11 @@ export PATH=$products/bin:$products/kselftests:/usr/sbin:/usr/bin:/usr/local/ven
 sysctl -q kernel.kptr_restrict=1
 if [[ $emulated ]]; then
 	modprobe stale_breakpoint
+fi
+if [[ $held_back ]]; then
+	for switch in /sys/devices/system/cpu/cpu[1-9]*/online; do
+		[[ ! -e $switch ]] || echo 1 >"$switch"
+	done
 fi
 if [[ $patched ]]; then
 	modprobe perf_addrinfo

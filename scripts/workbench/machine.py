@@ -35,6 +35,17 @@ class Request:
     def patience(self) -> float:
         return self.hang_timeout or self.profile.hang_timeout
 
+    def boot_arguments(self) -> list[str]:
+        return [word for text in (self.profile.append, *self.append) for word in shlex.split(text)]
+
+    def has_emulator_threads(self) -> bool:
+        return not (self.icount or kvm_works())
+
+    def holds_cpus_back(self) -> bool:
+        """The kernel patches its text as it boots, before scripts/emulator can be loaded."""
+        is_chosen = any(word.startswith(("maxcpus=", "nosm")) for word in self.boot_arguments())
+        return self.has_emulator_threads() and not is_chosen
+
 
 def kvm_works() -> bool:
     """/dev/kvm can exist, and even open, on a machine that cannot run a guest."""
@@ -60,7 +71,8 @@ def guest_settings(
         "directory": here if visible else checkout,
         "terminal": f"rows {terminal.lines} cols {terminal.columns}" if terminal else "",
         "input": "yes" if has_input else "",
-        "emulated": "" if kvm_works() or request.icount else "yes",
+        "emulated": "yes" if request.has_emulator_threads() else "",
+        "held_back": "yes" if request.holds_cpus_back() else "",
         "patched": "yes" if request.profile.patched else "",
         "TERM": os.environ.get("TERM", "dumb"),
     }
@@ -98,8 +110,8 @@ def virtme_command(request: Request, products: Path, channels: Path) -> list[str
     words += ["--force-9p", "--show-boot-console", "--script-sh", script]
 
     boot = [ROOT_FLAGS, *STRICT, f"virtme_link_mods={snapshot.module_directory(products)}"]
-    for text in profile.append, *request.append:
-        boot += shlex.split(text)
+    boot += ["maxcpus=1"] if request.holds_cpus_back() else []
+    boot += request.boot_arguments()
     words += [f"--kopt={argument}" for argument in boot]
 
     for name in sandbox.ROOT_DIRECTORIES:

@@ -6,7 +6,7 @@ import pty
 import random
 
 import pytest
-from workbench import cache
+from workbench import cache, machine
 
 
 def test_input_output_and_status_are_the_commands_own(vm):
@@ -25,6 +25,15 @@ def test_options_reach_the_guest(vm, tmp_path):
     done = vm(*options, "--", "sh", "-c", script, "sh", share)
     assert (done.returncode, done.stdout) == (0, b"1\nmark=1 more=2\n"), done.stderr
     assert (share / "file").read_text() == "written\n"
+
+
+def test_under_emulation_other_cpus_wait_for_the_cure_for_stale_breakpoints(vm):
+    if machine.kvm_works():
+        pytest.skip("this guest is not emulated")
+    done = vm("--cpus", "3", "--", "sh", "-c", "nproc; dmesg")
+    cure, second_cpu = b"stale_breakpoint: loading", b"Booting Node 0 Processor 1"
+    assert done.stdout.startswith(b"3\n")
+    assert done.stdout.index(cure) < done.stdout.index(second_cpu)
 
 
 def test_the_tools_find_the_kernel_by_themselves(vm):
