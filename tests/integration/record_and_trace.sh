@@ -15,10 +15,11 @@ cd "$1"
 modprobe addrinfo_fixture
 cat /proc/kallsyms >kallsyms
 
+# Each CPU has keys of its own: bpftrace loses a count when two make the same key at once.
 # shellcheck disable=SC2016
 bpftrace -f json -o bpftrace.json -c "/bin/bash $0 under-bpftrace" -e '
-	tracepoint:addrinfo:sample { @all = count(); }
-	tracepoint:addrinfo:sample /args.type == 8/ { @caches[args.name] = count(); }
+	tracepoint:addrinfo:sample { @all[args.cpu] = count(); }
+	tracepoint:addrinfo:sample /args.type == 8/ { @caches[args.name, args.cpu] = count(); }
 	tracepoint:addrinfo:sample /strncmp(args.name, "fixture_", 8) == 0/ {
 		$offset = (uint64)args.offset;
 		@objects[args.name, args.vaddr - $offset, args.paddr - $offset] = count();
@@ -27,7 +28,7 @@ perf script --kallsyms /proc/kallsyms -i both.data -G -F addr,addrinfo >script-w
 
 bpftrace -f json -o faults.json \
 	-c "$(command -v perf) record -q --no-buildid --addr-info -e page-faults -c 1 -o faults.data true" \
-	-e 'rawtracepoint:sample { @raw[arg3] = count(); } t:addrinfo:sample { @cooked = count(); }'
+	-e 'rawtracepoint:sample { @raw[arg3, cpu] = count(); } t:addrinfo:sample { @cooked = count(); }'
 
 # The fixture's sites are not known when perf top starts. It quits once it has shown one.
 rmmod addrinfo_fixture

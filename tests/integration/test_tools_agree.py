@@ -23,6 +23,11 @@ def maps(path):
     return {k: v for each in messages if each["type"] == "map" for k, v in each["data"].items()}
 
 
+def of_all_cpus(counts):
+    """Adds up a map whose last key is the CPU."""
+    return sum((Counter({key.rpartition(",")[0]: n}) for key, n in counts.items()), Counter())
+
+
 def test_report_script_and_bpftrace_agree_on_every_cache(perf, files):
     lines = perf("script", "-i", "both.data", "-G", "-F", "addrinfo").splitlines()
     script = Counter(re.findall(r"^ *slab:(\S+)", "\n".join(lines), re.MULTILINE))
@@ -36,9 +41,9 @@ def test_report_script_and_bpftrace_agree_on_every_cache(perf, files):
     missed = max(map(int, misses))
     traced = maps(files / "bpftrace.json")
     print(f"{len(lines)} samples, {len(script)} caches, {lost} lost, {missed} missed by BPF")
-    assert traced["@all"] + missed == len(lines) + lost
-    assert (script - Counter(traced["@caches"])).total() <= missed
-    assert (Counter(traced["@caches"]) - script).total() <= lost
+    assert sum(traced["@all"].values()) + missed == len(lines) + lost
+    assert (script - of_all_cpus(traced["@caches"])).total() <= missed
+    assert (of_all_cpus(traced["@caches"]) - script).total() <= lost
 
 
 def test_the_physical_addresses_are_the_fixtures_own(files):
@@ -53,7 +58,7 @@ def test_the_physical_addresses_are_the_fixtures_own(files):
 def test_a_page_fault_reaches_a_raw_tracepoint_only(perf, files):
     faults = len(perf("script", "-i", "faults.data", "-F", "addr").splitlines())
     traced = maps(files / "faults.json")
-    assert traced["@raw"] == {"1": faults}
+    assert of_all_cpus(traced["@raw"]) == {"1": faults}
     assert not traced.get("@cooked")
 
 
