@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Runs a full-screen program on a pseudo-terminal."""
+"""Runs an interactive program on a pseudo-terminal."""
 
 import os
 import pty
@@ -9,12 +9,12 @@ import subprocess
 import termios
 import time
 
-PATIENCE = 30
 CONTROL_SEQUENCE = re.compile(rb"\x1b(\[[0-?]*[@-~]|[()].|[=>78])")
 
 
 class Terminal:
-    def __init__(self, command, cwd):
+    def __init__(self, command, cwd, patience=30):
+        self._patience = patience
         self._device, child_end = pty.openpty()
         termios.tcsetwinsize(child_end, (40, 240))
         ends = dict.fromkeys(("stdin", "stdout", "stderr"), child_end)
@@ -38,15 +38,15 @@ class Terminal:
 
     def expect(self, pattern):
         """Waits until what was drawn since the last key matches."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + self._patience
         while not re.search(pattern, self._text()):
             assert self._read(deadline), f"no '{pattern}' in: {self._text()}"
 
     def status(self):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + self._patience
         while self._read(deadline):
             pass
-        return self._process.wait(PATIENCE)
+        return self._process.wait(self._patience)
 
     def _text(self):
         return CONTROL_SEQUENCE.sub(b" ", self._output).decode(errors="replace")

@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """scripts/vm behaves like running the command, and fails loudly when the kernel does."""
 
-import os
-import pty
 import random
 
 import pytest
+from terminal import Terminal
 from workbench import cache, machine
 
 
@@ -58,15 +57,12 @@ def test_with_no_input_perf_reads_its_usual_file(vm):
 
 
 def test_on_a_terminal_the_command_has_one(built):
-    child, terminal = pty.fork()
-    if not child:
-        script = "test -t 0 && test -t 1 && echo ready && read -r word && exit $word"
-        os.execv(cache.PROJECT / "scripts/vm", ["vm", "--", "sh", "-c", script])
-    seen = b""
-    while b"ready" not in seen:
-        seen += os.read(terminal, 100)
-    os.write(terminal, b"7\r")
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+    script = "test -t 0 && test -t 1 && echo ready && read -r word && exit $word"
+    command = [cache.PROJECT / "scripts/vm", "--", "sh", "-c", script]
+    with Terminal(command, cache.PROJECT, patience=900) as terminal:
+        terminal.expect("ready")
+        terminal.press("7\r")
+        assert terminal.status() == 7
 
 
 @pytest.mark.parametrize(
