@@ -6,7 +6,7 @@ workload=$(dirname "$(command -v run_kselftest.sh)")/perf_addrinfo/workload
 
 if [[ $1 == under-bpftrace ]]; then
 	perf record --quiet --no-buildid --addr-decode --data-page-size -e cpu-clock:k -ag -F 2000 \
-		-o both.data -- sh -c "$workload 1 >objects; find /sys/devices -name none"
+		-o both.data -- sh -c "$workload 1 >objects; find /sys /sys -ignore_readdir_race -size +1000G"
 	cat /proc/"$PPID"/fdinfo/* >bpf-descriptors
 	exit
 fi
@@ -24,7 +24,15 @@ bpftrace -f json -o bpftrace.json -c "/bin/bash $0 under-bpftrace" -e '
 		$offset = (uint64)args.offset;
 		@objects[args.name, args.vaddr - $offset, args.paddr - $offset] = count();
 	}'
-perf script --kallsyms /proc/kallsyms -i both.data -G -F addr,addrinfo >script-with-kcore
+
+# A timer may well miss a whole section, so a global in each of rodata, data and bss is watched.
+watchpoints=$(awk '$3 ~ /^(linux_proc_banner|max_threads|total_forks)$/ {
+	printf "%smem:0x%s/1:rw", n++ ? "," : "", $1 }' kallsyms)
+perf record --quiet --no-buildid --addr-info -c 1 -e "$watchpoints" -o globals.data \
+	-- sh -c 'cat /proc/version; true' >/dev/null
+for file in both.data globals.data; do
+	perf script --kallsyms /proc/kallsyms -i $file -G -F addr,addrinfo
+done >script-with-kcore
 
 bpftrace -f json -o faults.json \
 	-c "$(command -v perf) record -q --no-buildid --addr-info -e page-faults -c 1 -o faults.data true" \

@@ -92,7 +92,8 @@ def test_each_symbol_is_where_kallsyms_has_it(perf, files, vmlinux, source):
         text = (files / "script-with-kcore").read_text()
     else:
         option = ["-k", vmlinux] if source == "vmlinux" else ["--kallsyms", "kallsyms"]
-        text = perf("script", *option, "-i", "both.data", "-G", "-F", "addr,addrinfo")
+        script = ["script", *option, "-G", "-F", "addr,addrinfo", "-i"]
+        text = perf(*script, "both.data") + perf(*script, "globals.data")
     places = defaultdict(set)
     for line in (files / "kallsyms").read_text().splitlines():
         places[line.split()[2]].add(int(line.split()[0], 16))
