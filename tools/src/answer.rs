@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! All that is known about an address. The JSON output is this, key for key.
+//! All that is known about an address. The JSON output has these keys.
 
 use crate::{record::Records, text};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Answer {
-    #[serde(serialize_with = "as_hex")]
+    /// 0 in a row of a profile, which stands for many addresses.
+    #[serde(skip)]
     pub addr: u64,
     #[serde(rename = "type")]
     pub address_type: &'static str,
@@ -37,6 +38,14 @@ pub struct Answer {
     pub offset: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    /// The field rests on the user's word.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub asserted: bool,
+    /// Types that an object with no field may have.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub flags: Vec<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,6 +75,10 @@ impl Answer {
         }
     }
 
+    pub fn has_no_address(&self) -> bool {
+        self.address_type == "invalid" && matches!(self.kind, None | Some("none"))
+    }
+
     /// Whether `full` is the name of the cache or the module, which the record may have cut.
     pub fn is_named(&self, full: &str) -> bool {
         match &self.name {
@@ -79,9 +92,4 @@ impl Answer {
         self.offset = Some(self.addr.wrapping_sub(start));
         self.size = size;
     }
-}
-
-/// A JSON number cannot hold all 64 bits.
-fn as_hex<S: Serializer>(address: &u64, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&format_args!("{address:#x}"))
 }

@@ -1,36 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The `addrinfo` command.
+//!
+//! Data comes from `recording`, `sampling` and `live`. `kernel` and `types` name it, `model` adds
+//! it up, and `view` shows it. Only `command` knows them all.
 
 mod answer;
+mod bytes;
+mod command;
+mod cpus;
 mod input;
+mod kernel;
 mod live;
-mod lookup;
+mod model;
+mod output;
 mod record;
+mod recording;
+mod sample;
+mod sampling;
 mod text;
+mod types;
 mod view;
 
-use clap::{Parser, Subcommand};
+use clap::Parser;
 use std::{io, process::ExitCode};
 
-/// Says what a kernel address is.
-#[derive(Parser)]
-#[command(version)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    Lookup(lookup::Options),
-}
-
 fn main() -> ExitCode {
-    let result = match Arguments::parse().command {
-        Command::Lookup(options) => lookup::run(&options),
-    };
-    result.unwrap_or_else(|error| {
+    command::Arguments::parse().run().unwrap_or_else(|error| {
         let kind = error.downcast_ref().map(io::Error::kind);
         if kind == Some(io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;

@@ -2,6 +2,8 @@
 
 //! The two records that the kernel gives for an address, as `<linux/perf_event.h>` defines them.
 
+use crate::bytes::Bytes;
+
 const TYPES: &[&str] = &[
     "invalid",
     "user",
@@ -49,9 +51,17 @@ const KINDS: &[&str] = &[
     "metadata",
     "kfence",
 ];
+/// The flags that are about the memory, and not about one access to it.
+const FLAGS_OF_MEMORY: u32 = 0b111;
+const VALID_OFFSET: u32 = 1 << 0;
+const VALID_SIZE: u32 = 1 << 1;
+const VALID_CPU: u32 = 1 << 2;
+const VALID_NODE: u32 = 1 << 3;
+const VALID_SITE: u32 = 1 << 4;
+const VALID_PFN: u32 = 1 << 5;
 
 /// `struct perf_addrinfo`, followed by `struct perf_addrinfo_detail`.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[repr(C)]
 pub struct Records {
     address_type: u32,
@@ -70,6 +80,56 @@ pub struct Records {
 const _: () = assert!(size_of::<Records>() == 80);
 
 impl Records {
+    #[inline]
+    pub fn parse(bytes: &mut Bytes, has_detail: bool) -> Option<Self> {
+        let (address_type, name, flags) = (bytes.u32()?, bytes.array()?, bytes.u32()?);
+        if !has_detail {
+            return Some(Self {
+                address_type,
+                name,
+                flags,
+                kind: u16::MAX,
+                ..Self::default()
+            });
+        }
+        Some(Self {
+            address_type,
+            name,
+            flags,
+            kind: bytes.u16()?,
+            node: bytes.u16()?,
+            valid: bytes.u32()?,
+            cpu: bytes.u32()?,
+            reserved: bytes.u32()?,
+            offset: bytes.u64()?,
+            size: bytes.u64()?,
+            site_or_pfn: bytes.u64()?,
+        })
+    }
+
+    /// Without what tells one object, or one access, from another of its sort.
+    #[inline]
+    pub fn in_general(&self, keep_offset: bool) -> Self {
+        let position = if keep_offset {
+            VALID_OFFSET | VALID_SIZE
+        } else {
+            0
+        };
+        let valid = self.valid & (VALID_SITE | position);
+        let kept = |bit, value| if valid & bit != 0 { value } else { 0 };
+        Self {
+            flags: self.flags & FLAGS_OF_MEMORY,
+            node: 0,
+            valid,
+            cpu: 0,
+            reserved: 0,
+            offset: kept(VALID_OFFSET, self.offset),
+            size: kept(VALID_SIZE, self.size),
+            site_or_pfn: kept(VALID_SITE, self.site_or_pfn),
+            ..*self
+        }
+    }
+
     /// `None` if the kernel is newer than we are, and so are the others.
     pub fn address_type(&self) -> Option<&'static str> {
         TYPES.get(self.address_type as usize).copied()
@@ -86,6 +146,12 @@ impl Records {
         set.map(|(_, &flag)| flag).collect()
     }
 
+    #[inline(always)]
+    pub fn has_flag(&self, name: &str) -> bool {
+        let bit = FLAGS.iter().position(|&flag| flag == name);
+        bit.is_some_and(|bit| (self.flags >> bit) & 1 != 0)
+    }
+
     pub fn name(&self) -> Option<&[u8]> {
         self.name
             .split(|&byte| byte == 0)
@@ -94,30 +160,30 @@ impl Records {
     }
 
     pub fn offset(&self) -> Option<u64> {
-        self.if_valid(0, self.offset)
+        self.if_valid(VALID_OFFSET, self.offset)
     }
 
     pub fn size(&self) -> Option<u64> {
-        self.if_valid(1, self.size)
+        self.if_valid(VALID_SIZE, self.size)
     }
 
     pub fn cpu(&self) -> Option<u32> {
-        self.if_valid(2, self.cpu)
+        self.if_valid(VALID_CPU, self.cpu)
     }
 
     pub fn node(&self) -> Option<u16> {
-        self.if_valid(3, self.node)
+        self.if_valid(VALID_NODE, self.node)
     }
 
     pub fn site(&self) -> Option<u64> {
-        self.if_valid(4, self.site_or_pfn)
+        self.if_valid(VALID_SITE, self.site_or_pfn)
     }
 
     pub fn pfn(&self) -> Option<u64> {
-        self.if_valid(5, self.site_or_pfn)
+        self.if_valid(VALID_PFN, self.site_or_pfn)
     }
 
     fn if_valid<T>(&self, bit: u32, field: T) -> Option<T> {
-        ((self.valid >> bit) & 1 != 0).then_some(field)
+        (self.valid & bit != 0).then_some(field)
     }
 }

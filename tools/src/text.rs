@@ -5,7 +5,11 @@
 use std::{
     fmt::{self, Write as _},
     io::{self, Write as _},
+    sync::{Mutex, PoisonError},
 };
+
+/// `Some` while the screen is in use.
+static HELD: Mutex<Option<Vec<String>>> = Mutex::new(None);
 
 /// A name as a string, with `\xNN` for each byte that is not UTF-8.
 pub fn from_bytes(bytes: &[u8]) -> String {
@@ -31,7 +35,44 @@ impl<T: fmt::Display> fmt::Display for ForTerminal<T> {
 
 /// Writes a line to standard error. If that is closed, the answers still go out.
 pub fn complain(message: impl fmt::Display) {
-    let _ = writeln!(io::stderr(), "addrinfo: {}", ForTerminal(message));
+    let line = format!("addrinfo: {}\n", ForTerminal(message));
+    match &mut *HELD.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some(held) => held.push(line),
+        None => _ = io::stderr().write_all(line.as_bytes()),
+    }
+}
+
+/// Keeps complaints off the screen until it is dropped.
+pub struct HeldComplaints(());
+
+impl HeldComplaints {
+    pub fn new() -> Self {
+        *HELD.lock().unwrap_or_else(PoisonError::into_inner) = Some(Vec::new());
+        Self(())
+    }
+
+    pub fn latest(&self) -> Option<String> {
+        HELD.lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .as_ref()?
+            .last()
+            .cloned()
+    }
+}
+
+impl Drop for HeldComplaints {
+    fn drop(&mut self) {
+        let held = HELD.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let _ = io::stderr().write_all(held.unwrap_or_default().concat().as_bytes());
+    }
+}
+
+/// With commas between the thousands.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
 }
 
 #[cfg(test)]

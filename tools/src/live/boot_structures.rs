@@ -2,7 +2,8 @@
 
 //! The large structures that are allocated at boot, and so have neither a symbol nor a cache.
 
-use super::{kallsyms::Kallsyms, kcore::Kcore};
+use super::kcore::Kcore;
+use crate::kernel::SymbolTable;
 use anyhow::Result;
 use std::ops::Range;
 
@@ -28,7 +29,7 @@ pub struct Structure {
 }
 
 /// Leaves out those whose variables this kernel does not have.
-pub fn find(kallsyms: &Kallsyms, kcore: &Kcore) -> Result<Vec<Structure>> {
+pub fn find(kallsyms: &SymbolTable, kcore: &Kcore) -> Result<Vec<Structure>> {
     let mut found = Vec::new();
     let mut add = |name, pointer, size: u64| {
         let start = kcore.read_u64(pointer)?;

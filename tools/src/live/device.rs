@@ -2,11 +2,10 @@
 
 //! `/dev/perf_addrinfo`, as `uapi/perf_addrinfo_lookup.h` defines it.
 
-use crate::record::Records;
-use anyhow::{anyhow, Context, Result};
-use std::{collections::HashMap, fs, io, os::fd::AsRawFd, path::Path};
+use crate::{kernel::DEVICE as PATH, record::Records};
+use anyhow::{anyhow, Result};
+use std::{fs, io, os::fd::AsRawFd, path::Path};
 
-const PATH: &str = "/dev/perf_addrinfo";
 const LOOKUP_MAX: usize = 65536;
 const IOC_LOOKUP: libc::Ioctl = libc::_IOW::<Lookup>(b'$' as u32, 0x10);
 
@@ -53,16 +52,6 @@ impl Device {
         // SAFETY: Both arrays have `count` items or more, and any bytes make `Records`.
         let answered = unsafe { libc::ioctl(self.0.as_raw_fd(), IOC_LOOKUP, &raw const batch) };
         usize::try_from(answered).map_err(|_| io::Error::last_os_error())
-    }
-
-    /// The allocation sites, by their handles.
-    pub fn sites(&self) -> Result<HashMap<u64, String>> {
-        let table = fs::read_to_string(PATH).context(PATH)?;
-        let rows = table.lines().filter_map(|line| {
-            let (handle, site) = line.split_once(' ')?;
-            Some((handle.parse().ok()?, site.to_owned()))
-        });
-        Ok(rows.collect())
     }
 }
 

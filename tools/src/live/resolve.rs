@@ -2,8 +2,11 @@
 
 //! Turns a question, which may name a symbol, into an address.
 
-use super::{kallsyms::Kallsyms, kcore::Kcore, LiveKernel};
-use crate::input::{Question, Start};
+use super::{kcore::Kcore, LiveKernel};
+use crate::{
+    input::{Question, Start},
+    kernel::SymbolTable,
+};
 use anyhow::{bail, ensure, Context, Result};
 use std::path::Path;
 
@@ -15,7 +18,7 @@ impl LiveKernel {
         let start = match &question.start {
             Start::Number(number) => *number,
             Start::NumberOrName(number, name) => {
-                let kallsyms = self.kallsyms.require(Kallsyms::load);
+                let kallsyms = self.kernel.symbol_table();
                 if kallsyms.is_ok_and(|kallsyms| kallsyms.named(name).next().is_some()) {
                     bail!("is both a number and a symbol: write 0x{name} or {name}+0");
                 }
@@ -29,7 +32,7 @@ impl LiveKernel {
     }
 
     fn symbol_address(&self, name: &str, module: Option<&str>, cpu: u32) -> Result<u64> {
-        let kallsyms = self.kallsyms.require(Kallsyms::load);
+        let kallsyms = self.kernel.symbol_table();
         let kallsyms =
             kallsyms.context("is not a hexadecimal address, and there are no symbols")?;
         let module = module.map(|module| module.replace('-', "_"));
@@ -64,7 +67,7 @@ impl LiveKernel {
         }
     }
 
-    fn percpu_offset(&self, kallsyms: &Kallsyms, cpu: u32) -> Result<u64> {
+    fn percpu_offset(&self, kallsyms: &SymbolTable, cpu: u32) -> Result<u64> {
         let directory = format!("/sys/devices/system/cpu/cpu{cpu}");
         ensure!(Path::new(&directory).exists(), "there is no CPU {cpu}");
         let offsets = kallsyms

@@ -7,8 +7,33 @@ use serde::Serialize;
 use serde_json::{ser::Formatter, Serializer};
 use std::io::{self, Write};
 
-pub fn write(out: &mut impl Write, answer: &Answer) -> io::Result<()> {
-    answer.serialize(&mut Serializer::with_formatter(&mut *out, OnlyAscii))?;
+/// A string, since a JSON number cannot hold all 64 bits.
+pub struct Hex(pub u64);
+
+impl Serialize for Hex {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{:#x}", self.0))
+    }
+}
+
+pub fn write(out: &mut dyn Write, answer: &Answer) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Addressed<'a> {
+        addr: Hex,
+        #[serde(flatten)]
+        answer: &'a Answer,
+    }
+    write_line(
+        out,
+        &Addressed {
+            addr: Hex(answer.addr),
+            answer,
+        },
+    )
+}
+
+pub fn write_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    value.serialize(&mut Serializer::with_formatter(&mut *out, OnlyAscii))?;
     out.write_all(b"\n")
 }
 

@@ -2,7 +2,7 @@
 
 //! One line for people: the address, its type and kind, and then the rest in words.
 
-use crate::{answer::Answer, text::ForTerminal};
+use crate::{answer::Answer, model::tree::field_label, text::ForTerminal};
 use std::io::{self, Write};
 
 pub fn write(out: &mut impl Write, answer: &Answer) -> io::Result<()> {
@@ -27,6 +27,10 @@ fn remarks(answer: &Answer) -> Vec<String> {
     });
     [
         position(answer),
+        answer.field.as_ref().map(|_| field_label(answer)),
+        Some(&answer.candidates)
+            .filter(|all| !all.is_empty())
+            .map(|all| format!("perhaps {}", all.join(" or "))),
         answer
             .owner
             .as_ref()

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The kernel's symbols, from `/proc/kallsyms`.
+//! The kernel's symbols by address and by name, whichever file they came from.
 
-use crate::text;
-use anyhow::{bail, Context, Result};
-use std::{cell::OnceCell, fs, ops::Range};
+use anyhow::{bail, Result};
+use std::{cell::OnceCell, ops::Range};
 
-const PATH: &str = "/proc/kallsyms";
 /// What follows one of these is no part of it. After the last come the string constants.
 const END_MARKS: &[&str] = &[
     "__stop_",
@@ -28,24 +26,28 @@ pub struct Symbol {
     is_end_mark: bool,
 }
 
-pub struct Kallsyms {
+impl Symbol {
+    pub fn new(address: u64, name: &str, is_function: bool, module: Option<&str>) -> Self {
+        Self {
+            address,
+            name: name.to_owned(),
+            module: module.map(str::to_owned),
+            is_percpu: false,
+            is_function,
+            is_end_mark: !is_function && END_MARKS.iter().any(|mark| name.starts_with(mark)),
+        }
+    }
+}
+
+pub struct SymbolTable {
     /// In order of `is_percpu` and address, with the best name for each address first.
     symbols: Vec<Symbol>,
     by_name: OnceCell<Vec<usize>>,
     percpu_start: u64,
 }
 
-impl Kallsyms {
-    pub fn load() -> Result<Self> {
-        Self::parse(&text::from_bytes(&fs::read(PATH).context(PATH)?))
-    }
-
-    fn parse(listing: &str) -> Result<Self> {
-        let mut symbols: Vec<Symbol> = listing.lines().filter_map(parse_line).collect();
-        if symbols.iter().all(|symbol| symbol.address == 0) {
-            bail!("{PATH} hides its addresses: that takes CAP_SYSLOG, and kernel.kptr_restrict below 2");
-        }
-
+impl SymbolTable {
+    pub fn new(mut symbols: Vec<Symbol>) -> Self {
         let mark = |name| {
             symbols
                 .iter()
@@ -80,11 +82,11 @@ impl Kallsyms {
                 underscores,
             )
         });
-        Ok(Self {
+        Self {
             symbols,
             by_name: OnceCell::new(),
             percpu_start,
-        })
+        }
     }
 
     /// The last symbol before `address`, or at it, in the section that starts at `section`.
@@ -108,6 +110,16 @@ impl Kallsyms {
         let last = key(self.symbols[..after].last()?);
         let best = &self.symbols[self.symbols.partition_point(|s| key(s) < last)];
         (best.is_percpu == is_percpu && !best.is_end_mark).then_some(best)
+    }
+
+    /// How far it is from a symbol to the next, which bounds its size.
+    pub fn room_at(&self, symbol: &Symbol) -> u64 {
+        let key = |symbol: &Symbol| (symbol.is_percpu, symbol.address);
+        let next = self
+            .symbols
+            .get(self.symbols.partition_point(|s| key(s) <= key(symbol)));
+        let next = next.filter(|next| next.is_percpu == symbol.is_percpu);
+        next.map_or(u64::MAX, |next| next.address - symbol.address)
     }
 
     /// All that have this name, as static symbols of different files may.
@@ -138,20 +150,28 @@ impl Kallsyms {
     }
 }
 
+/// Reads what `/proc/kallsyms` lists.
+pub fn parse_kallsyms(listing: &str) -> Result<Vec<Symbol>> {
+    let symbols: Vec<Symbol> = listing.lines().filter_map(parse_line).collect();
+    if symbols.is_empty() {
+        bail!("it is not a list of symbols");
+    } else if symbols.iter().all(|symbol| symbol.address == 0) {
+        bail!("it hides its addresses: they take CAP_SYSLOG, and kernel.kptr_restrict below 2");
+    }
+    Ok(symbols)
+}
+
 fn parse_line(line: &str) -> Option<Symbol> {
     let mut words = line.split_ascii_whitespace();
     let (address, letter, name) = (words.next()?, words.next()?, words.next()?);
+    let module = words.next().map(|module| module.trim_matches(['[', ']']));
     let is_function = matches!(letter, "t" | "T" | "W");
-    Some(Symbol {
-        address: u64::from_str_radix(address, 16).ok()?,
-        name: name.to_owned(),
+    Some(Symbol::new(
+        u64::from_str_radix(address, 16).ok()?,
+        name,
         is_function,
-        is_end_mark: !is_function && END_MARKS.iter().any(|mark| name.starts_with(mark)),
-        module: words
-            .next()
-            .map(|module| module.trim_matches(['[', ']']).to_owned()),
-        is_percpu: false,
-    })
+        module,
+    ))
 }
 
 #[cfg(test)]
@@ -176,8 +196,8 @@ mod tests {
 9000 t probe\t[mod]
 ";
 
-    fn kallsyms() -> Kallsyms {
-        Kallsyms::parse(LISTING).unwrap()
+    fn kallsyms() -> SymbolTable {
+        SymbolTable::new(parse_kallsyms(LISTING).unwrap())
     }
 
     #[test]
@@ -217,14 +237,15 @@ mod tests {
 
     #[test]
     fn data_has_no_symbol_if_only_functions_are_listed() {
-        let kallsyms = Kallsyms::parse("1000 T _text\n2000 D __start_init_stack\n").unwrap();
+        let listing = "1000 T _text\n2000 D __start_init_stack\n";
+        let kallsyms = SymbolTable::new(parse_kallsyms(listing).unwrap());
         assert_eq!(kallsyms.at(0x1008, 0x1000).unwrap().name, "_text");
         assert_eq!(kallsyms.at(0x9000, 0x2000), None);
     }
 
     #[test]
     fn hidden_addresses_are_an_error() {
-        let error = Kallsyms::parse("0000000000000000 T _text\n").err().unwrap();
+        let error = parse_kallsyms("0000000000000000 T _text\n").err().unwrap();
         assert!(error.to_string().contains("kptr_restrict"));
     }
 }

@@ -2,8 +2,10 @@
 
 //! `addrinfo lookup`: reads questions, asks the running kernel, and prints the answers in order.
 
+use super::options::Assertions;
 use crate::{
     input::{Item, Words},
+    kernel::{Kernel, Running},
     live::LiveKernel,
     text, view,
 };
@@ -38,6 +40,9 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = 0)]
     cpu: u32,
 
+    #[command(flatten)]
+    assertions: Assertions,
+
     /// In hexadecimal, or SYMBOL[+OFFSET]. With none, or with -, standard input is read
     #[arg(value_name = "ADDR", allow_negative_numbers = true)]
     addresses: Vec<OsString>,
@@ -46,10 +51,11 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<ExitCode> {
     let mut session = Session {
         options,
-        kernel: LiveKernel::open()?,
+        live: LiveKernel::open(Kernel::new(Running::new(), &options.assertions.types))?,
         words: Words::new(),
         status: ExitCode::SUCCESS,
     };
+    session.live.kernel.check_assertions()?;
     if options.addresses.is_empty() {
         session.read_standard_input()?;
     }
@@ -61,12 +67,13 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         }
     }
     session.finish()?;
+    super::remark_on_assertions(&[&session.live.kernel]);
     Ok(session.status)
 }
 
 struct Session<'a> {
     options: &'a Options,
-    kernel: LiveKernel,
+    live: LiveKernel,
     words: Words,
     status: ExitCode,
 }
@@ -106,10 +113,10 @@ impl Session<'_> {
         if items.is_empty() {
             return Ok(());
         }
-        self.kernel.forget_what_may_have_changed();
+        self.live.forget_what_may_have_changed();
         let addresses: Vec<_> = items.iter().map(|item| self.address_of(item)).collect();
         let known: Vec<u64> = addresses.iter().flatten().copied().collect();
-        let mut answers = self.kernel.look_up(&known)?;
+        let mut answers = self.live.look_up(&known)?;
 
         let mut out = BufWriter::new(io::stdout().lock());
         for (item, address) in items.iter().zip(addresses) {
@@ -130,6 +137,6 @@ impl Session<'_> {
 
     fn address_of(&self, item: &Item) -> Result<u64> {
         let question = item.question.as_ref().map_err(|&reason| anyhow!(reason))?;
-        self.kernel.resolve(question, self.options.cpu)
+        self.live.resolve(question, self.options.cpu)
     }
 }

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reads integers and strings from bytes that may be damaged, or in the other byte order.
+
+#[derive(Clone, Copy)]
+pub struct Bytes<'a> {
+    rest: &'a [u8],
+    is_swapped: bool,
+}
+
+macro_rules! integers {
+    ($($name:ident)*) => {$(
+        #[inline]
+        pub fn $name(&mut self) -> Option<$name> {
+            let value = $name::from_ne_bytes(self.array()?);
+            Some(if self.is_swapped { value.swap_bytes() } else { value })
+        }
+    )*};
+}
+
+impl<'a> Bytes<'a> {
+    pub fn new(bytes: &'a [u8], is_swapped: bool) -> Self {
+        Self {
+            rest: bytes,
+            is_swapped,
+        }
+    }
+
+    integers!(u16 u32 u64);
+
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (array, rest) = self.rest.split_first_chunk()?;
+        self.rest = rest;
+        Some(*array)
+    }
+
+    #[inline]
+    pub fn take(&mut self, size: u64) -> Option<Self> {
+        let (taken, rest) = self.rest.split_at_checked(size.try_into().ok()?)?;
+        self.rest = rest;
+        Some(Self::new(taken, self.is_swapped))
+    }
+
+    pub fn rest(self) -> &'a [u8] {
+        self.rest
+    }
+
+    pub fn until_nul(self) -> &'a [u8] {
+        self.rest
+            .split(|&byte| byte == 0)
+            .next()
+            .unwrap_or_default()
+    }
+
+    /// A string after its size, as perf's headers have them.
+    pub fn string(&mut self) -> Option<&'a [u8]> {
+        let size = self.u32()?;
+        Some(self.take(size.into())?.until_nul())
+    }
+
+    pub fn words(mut self) -> impl Iterator<Item = u64> + 'a {
+        std::iter::from_fn(move || self.u64())
+    }
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The choice of output for a profile, which `top` and `report` share.
+
+use crate::{model::Profile, output::Output, text, view};
+use anyhow::{ensure, Result};
+use clap::ValueHint::FilePath;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Text,
+    Json,
+    Html,
+    Folded,
+    Pprof,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct FormatOptions {
+    /// One JSON object on each line
+    #[arg(long, group = "format")]
+    json: bool,
+
+    /// One web page that needs no other file
+    #[arg(long, group = "format", value_name = "FILE", value_hint = FilePath)]
+    html: Option<Option<PathBuf>>,
+
+    /// Folded stacks, for flame graphs
+    #[arg(long, group = "format", value_name = "FILE", value_hint = FilePath)]
+    folded: Option<Option<PathBuf>>,
+
+    /// A pprof profile, with the data as labels
+    #[arg(long, group = "format", value_name = "FILE", value_hint = FilePath)]
+    pprof: Option<Option<PathBuf>>,
+
+    /// Write to this file, which is replaced only once the new one is complete
+    #[arg(short, long, value_name = "FILE", value_hint = FilePath)]
+    pub output: Option<PathBuf>,
+
+    /// In text, show every row and not only the hottest
+    #[arg(long)]
+    pub all: bool,
+}
+
+impl FormatOptions {
+    pub fn format(&self) -> Format {
+        match self {
+            Self { json: true, .. } => Format::Json,
+            Self { html: Some(_), .. } => Format::Html,
+            Self {
+                folded: Some(_), ..
+            } => Format::Folded,
+            Self { pprof: Some(_), .. } => Format::Pprof,
+            _ => Format::Text,
+        }
+    }
+
+    /// As in `--html FILE`.
+    pub fn file_after_flag(&self) -> Option<&Path> {
+        [&self.html, &self.folded, &self.pprof]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .next()
+            .map(PathBuf::as_path)
+    }
+
+    pub fn wants_callers(&self) -> bool {
+        matches!(self.format(), Format::Folded | Format::Pprof)
+    }
+
+    pub fn open(&self, after_flag: Option<&Path>, inputs: &[&Path]) -> Result<Output> {
+        ensure!(
+            after_flag.is_none() || self.output.is_none(),
+            "two files are named for the output"
+        );
+        let output = Output::new(after_flag.or(self.output.as_deref()), inputs)?;
+        ensure!(
+            self.format() != Format::Pprof || !output.is_terminal(),
+            "a pprof profile is binary: name a file with -o"
+        );
+        Ok(output)
+    }
+
+    pub fn write(&self, output: &Output, profile: &Profile, line_size: u64) -> Result<()> {
+        // These formats have no place for it.
+        if matches!(self.format(), Format::Json | Format::Folded | Format::Pprof) {
+            text::complain(view::headline(profile));
+        }
+        output.write(|out| match self.format() {
+            Format::Text => view::table::write(out, profile, self.all),
+            Format::Json => view::rows::write(out, profile),
+            Format::Html => view::html::write(out, profile, line_size),
+            Format::Folded => view::folded::write(out, profile),
+            Format::Pprof => view::pprof::write(out, profile),
+        })
+    }
+}

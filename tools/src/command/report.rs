@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `addrinfo report`: shows a recording.
+
+use super::{
+    analysis::{lack_for_sharing, Analysis},
+    format::{Format, FormatOptions},
+    options::{Assertions, KernelFiles},
+    workload::Signals,
+};
+use crate::{
+    model::{layout::Layout, Detail, Profile},
+    output::Output,
+    text::{self, ForTerminal},
+    types::bare_name,
+    view::{
+        self,
+        terminal::{Request, Screen},
+    },
+};
+use anyhow::{bail, ensure, Context, Result};
+use clap::ValueHint::AnyPath;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  perf record --addr-decode -e cpu-clock:k -ag -- sleep 10
+  addrinfo report perf.data
+  addrinfo report perf.data --struct dentry --function path_openat
+  addrinfo report perf.data --sharing
+  addrinfo report perf.data --type dst_alloc=rtable --html -o profile.html
+  addrinfo report --vmlinux linux/vmlinux from-another-machine.data";
+const NOT_TEXT: [&str; 4] = ["html", "folded", "pprof", "tui"];
+
+/// Show a recording of the patched perf
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// The recording, or - for standard input [default: perf.data]
+    #[arg(value_name = "FILE", value_hint = AnyPath)]
+    file: Option<PathBuf>,
+
+    /// The same, as perf spells it
+    #[arg(short, long, value_name = "FILE", value_hint = AnyPath, conflicts_with = "file")]
+    input: Option<PathBuf>,
+
+    /// Count this event only. Without it, all are added up
+    #[arg(short, long = "event", value_name = "NAME")]
+    events: Vec<String>,
+
+    /// Count only the samples in this function, or in what it calls if perf had -g
+    #[arg(long = "function", value_name = "NAME")]
+    functions: Vec<String>,
+
+    /// Show the layout of a struct, with the reads and writes of each field
+    #[arg(long = "struct", value_name = "NAME", conflicts_with_all = NOT_TEXT)]
+    struct_name: Option<String>,
+
+    /// Show the cache lines that one CPU wrote while another used them
+    #[arg(long, conflicts_with_all = NOT_TEXT, conflicts_with_all = ["struct_name", "functions"])]
+    sharing: bool,
+
+    /// Browse it as in addrinfo top
+    #[arg(long, conflicts_with_all = ["format", "output", "functions"])]
+    tui: bool,
+
+    #[command(flatten)]
+    assertions: Assertions,
+
+    #[command(flatten)]
+    format: FormatOptions,
+
+    #[command(flatten)]
+    kernel: KernelFiles,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    // In `--html FILE` alone, the file is the one to read: a recording must never be taken for an output.
+    let (input, after_flag) = match options.file.as_deref().or(options.input.as_deref()) {
+        Some(input) => (input, options.format.file_after_flag()),
+        None => (
+            options
+                .format
+                .file_after_flag()
+                .unwrap_or(Path::new("perf.data")),
+            None,
+        ),
+    };
+    let output = options.format.open(
+        after_flag,
+        &options.kernel.paths().chain([input]).collect::<Vec<_>>(),
+    )?;
+    ensure!(
+        !options.tui || Screen::is_possible(),
+        "--tui needs a terminal"
+    );
+    let files = options.kernel.open()?;
+    let detail = Detail {
+        callers: options.format.wants_callers() || !options.functions.is_empty(),
+        objects: options.tui,
+        accesses: options.sharing,
+    };
+    let analysis = Analysis::of(
+        input,
+        &options.events,
+        detail,
+        &files,
+        &options.assertions.types,
+    )?;
+    files.check_against(&[&analysis.recording.provenance])?;
+    analysis.kernel.check_assertions()?;
+
+    if !options.functions.is_empty() {
+        analysis
+            .kernel
+            .symbol_table()
+            .context("--function needs symbols")?;
+        if !analysis.has_callers {
+            text::complain("note: without call graphs, only a function's own samples count: see perf record -g");
+        }
+    }
+    let mut profile = analysis.profile(&options.functions);
+    if !options.functions.is_empty() {
+        ensure!(
+            profile.totals.all.samples != 0,
+            "no sample is in {}",
+            options.functions.join(" or ")
+        );
+        profile.source += &format!(" under {}", options.functions.join(" or "));
+    }
+    super::remark_on_assertions(&[&analysis.kernel]);
+
+    if let Some(name) = &options.struct_name {
+        show_struct(name, &analysis, &profile, options, &output)
+    } else if options.sharing {
+        show_sharing(&analysis, &profile, options, &output)
+    } else if options.tui {
+        browse(&profile)
+    } else {
+        options
+            .format
+            .write(&output, &profile, analysis.line_size())
+    }
+}
+
+fn show_struct(
+    typed: &str,
+    analysis: &Analysis,
+    profile: &Profile,
+    options: &Options,
+    output: &Output,
+) -> Result<()> {
+    let types = analysis
+        .kernel
+        .types()
+        .context("--struct needs the kernel's types")?;
+    let name = bare_name(typed);
+    let mut found = types.structs(name, None);
+    if found.is_empty() {
+        // People know some structs by their cache or their variable, such as `filp`.
+        let mut rows = profile.rows().into_iter();
+        let row = rows.find(|(answer, row)| {
+            row.placement.is_some() && [&answer.name, &answer.symbol].contains(&&Some(name.into()))
+        });
+        found.extend(row.and_then(|(_, row)| Some(row.placement.as_ref()?.ty.clone())));
+    }
+    let layouts = found.into_iter().map(|ty| Layout::of(ty, profile));
+    let Some(layout) = layouts.max_by_key(|layout| layout.total().samples) else {
+        bail!(
+            "the recorded kernel has no struct {name}. If a module has it, pass that with --module"
+        );
+    };
+    if layout.total().samples == 0 {
+        text::complain(format_args!(
+            "note: no sample is known to be in {}. If one should be, see --type",
+            layout.ty.name
+        ));
+    }
+    with_headline(profile, options, output, |out, is_json| match is_json {
+        true => view::layout::write_json(out, &layout),
+        false => view::layout::write(out, &layout, analysis.line_size()),
+    })
+}
+
+fn show_sharing(
+    analysis: &Analysis,
+    profile: &Profile,
+    options: &Options,
+    output: &Output,
+) -> Result<()> {
+    if let Some(lack) = lack_for_sharing(profile) {
+        bail!("sharing cannot be judged, since {lack}");
+    }
+    let findings = analysis.sharing();
+    with_headline(profile, options, output, |out, is_json| match is_json {
+        true => view::sharing::write_json(out, &findings),
+        false => view::sharing::write(out, &findings, options.format.all),
+    })
+}
+
+fn with_headline(
+    profile: &Profile,
+    options: &Options,
+    output: &Output,
+    write: impl FnOnce(&mut dyn std::io::Write, bool) -> std::io::Result<()>,
+) -> Result<()> {
+    let is_json = options.format.format() == Format::Json;
+    output.write(|out| {
+        match is_json {
+            true => text::complain(view::headline(profile)),
+            false => writeln!(out, "{}", ForTerminal(view::headline(profile)))?,
+        }
+        write(out, is_json)
+    })
+}
+
+fn browse(profile: &Profile) -> Result<()> {
+    let signals = Signals::catch()?;
+    let mut screen = Screen::open()?;
+    screen.draw(profile, false)?;
+    while !signals.have_come() {
+        match screen.wait(profile, Duration::from_millis(200))? {
+            Request::Quit => break,
+            Request::Redraw => screen.draw(profile, false)?,
+            Request::Nothing | Request::Clear => {}
+        }
+    }
+    Ok(())
+}

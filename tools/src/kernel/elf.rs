@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A `vmlinux` or a module's file. Only the parts that are needed are read.
+
+use super::symbol_table::Symbol;
+use crate::{text, types::ModuleBtf};
+use anyhow::{anyhow, Context, Result};
+use object::{
+    elf::{SHF_EXECINSTR, STT_FUNC, STT_NOTYPE, STT_OBJECT},
+    read::elf::{ElfFile64, SectionHeader, Sym},
+    Endianness, Object, ObjectSection, ReadCache,
+};
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+/// Where kernel builds and distributions put it. `*` is the release.
+const PLACES: &[&str] = &[
+    "/lib/modules/*/build/vmlinux",
+    "/usr/lib/debug/boot/vmlinux-*",
+    "/usr/lib/debug/lib/modules/*/vmlinux",
+    "/boot/vmlinux-*",
+];
+
+type Parsed<'a> = ElfFile64<'a, Endianness, &'a ReadCache<File>>;
+
+#[derive(Clone)]
+pub struct Elf {
+    pub path: PathBuf,
+    pub build_id: Option<Vec<u8>>,
+}
+
+/// The symbols as they were linked, and the address and size of those that have a size.
+pub type Linked = (Vec<Symbol>, Vec<(u64, u64)>);
+
+impl Elf {
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut elf = Self {
+            path: path.into(),
+            build_id: None,
+        };
+        elf.build_id = elf.read(|file| Ok(file.build_id()?.map(Vec::from)))?;
+        Ok(elf)
+    }
+
+    /// The first of `paths` that has this build id.
+    pub fn find(paths: impl IntoIterator<Item = PathBuf>, build_id: &[u8]) -> Option<Self> {
+        // A recording may name anything, and opening a FIFO or a device could hang.
+        let files = paths.into_iter().filter(|path| path.is_file());
+        files
+            .filter_map(|path| Self::open(&path).ok())
+            .find(|elf| elf.build_id.as_deref() == Some(build_id))
+    }
+
+    pub fn usual_places(release: &str) -> impl Iterator<Item = PathBuf> + '_ {
+        PLACES
+            .iter()
+            .map(move |place| place.replace('*', release).into())
+    }
+
+    pub fn section(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        self.read(|file| {
+            Ok(file
+                .section_by_name(name)
+                .map(|found| found.data().map(Vec::from))
+                .transpose()?)
+        })
+    }
+
+    pub fn module_name(&self) -> Result<String> {
+        let info = self.section(".modinfo")?.unwrap_or_default();
+        let name = info
+            .split(|&byte| byte == 0)
+            .find_map(|entry| entry.strip_prefix(b"name="));
+        name.map(text::from_bytes)
+            .with_context(|| format!("{} is not a kernel module", self.path.display()))
+    }
+
+    pub fn module_btf(&self, name: &str) -> Option<ModuleBtf> {
+        Some(ModuleBtf {
+            name: name.into(),
+            bytes: self.section(".BTF").ok()??,
+            base: self.section(".BTF.base").ok()?,
+        })
+    }
+
+    pub fn symbols(&self) -> Result<Linked> {
+        self.read(|file| {
+            let (endian, table, sections) = (
+                file.endian(),
+                file.elf_symbol_table(),
+                file.elf_section_table(),
+            );
+            // In one piece: the table would read each name from the file by itself.
+            let names = sections
+                .section(table.string_section())?
+                .data(endian, file.data())?;
+            let (mut symbols, mut sizes) = (Vec::new(), Vec::new());
+            for (index, symbol) in table.enumerate() {
+                let Some(section) = table.symbol_section(endian, symbol, index)? else {
+                    continue;
+                };
+                let name = names
+                    .get(symbol.st_name(endian) as usize..)
+                    .unwrap_or_default();
+                let name =
+                    text::from_bytes(name.split(|&byte| byte == 0).next().unwrap_or_default());
+                let is_label = name.is_empty() || name.starts_with(['$', '.']);
+                if is_label || ![STT_FUNC, STT_OBJECT, STT_NOTYPE].contains(&symbol.st_type()) {
+                    continue;
+                }
+                let is_code =
+                    sections.section(section)?.sh_flags(endian) & u64::from(SHF_EXECINSTR) != 0;
+                let (address, size) = (symbol.st_value(endian), symbol.st_size(endian));
+                symbols.push(Symbol::new(address, &name, is_code, None));
+                sizes.extend((size != 0).then_some((address, size)));
+            }
+            Ok((symbols, sizes))
+        })
+    }
+
+    fn read<T>(&self, read: impl FnOnce(&Parsed) -> Result<T>) -> Result<T> {
+        let whole = || {
+            let data = ReadCache::new(File::open(&self.path)?);
+            read(
+                &Parsed::parse(&data)
+                    .map_err(|_| anyhow!("not an uncompressed 64-bit ELF file"))?,
+            )
+        };
+        whole().with_context(|| self.path.display().to_string())
+    }
+}
+
+/// The address of one of the kernel's own symbols.
+pub fn address_of(symbols: &[Symbol], name: &str) -> Option<u64> {
+    symbols
+        .iter()
+        .find(|symbol| symbol.name == name && symbol.module.is_none())
+        .map(|symbol| symbol.address)
+}
+
+/// The sizes of the symbols of `vmlinux`, at the addresses that they have in `loaded`.
+pub fn sizes_for(vmlinux: &Elf, loaded: &[Symbol]) -> Option<Vec<(u64, u64)>> {
+    let (linked, sizes) = vmlinux.symbols().ok()?;
+    let slide = address_of(loaded, "_stext")?.wrapping_sub(address_of(&linked, "_stext")?);
+    Some(
+        sizes
+            .into_iter()
+            .map(|(address, size)| (address.wrapping_add(slide), size))
+            .collect(),
+    )
+}

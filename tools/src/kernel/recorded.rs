@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The kernel that a recording was made on. Nothing of any other kernel is used.
+
+use super::{
+    elf::{self, address_of, Elf},
+    running::Running,
+    symbol_table::{parse_kallsyms, Symbol},
+    Origin, Symbols,
+};
+use crate::{
+    recording::{Mapping, Provenance},
+    text,
+    types::{ModuleBtf, Sites, Types},
+};
+use anyhow::{anyhow, bail, ensure, Context, Result};
+use std::{env, fs, path::PathBuf};
+
+/// The files that the user named.
+#[derive(Clone, Default)]
+pub struct Files {
+    pub vmlinux: Vec<Elf>,
+    pub modules: Vec<(String, Elf)>,
+    pub kallsyms: Option<PathBuf>,
+    pub btf: Option<PathBuf>,
+}
+
+impl Files {
+    pub fn open(vmlinux: &[PathBuf], modules: &[PathBuf]) -> Result<Self> {
+        let module = |path: &PathBuf| Elf::open(path).and_then(|elf| Ok((elf.module_name()?, elf)));
+        Ok(Self {
+            vmlinux: vmlinux
+                .iter()
+                .map(|path| Elf::open(path))
+                .collect::<Result<_>>()?,
+            modules: modules.iter().map(module).collect::<Result<_>>()?,
+            ..Self::default()
+        })
+    }
+
+    /// Fails if one of them is of no recording's kernel.
+    pub fn check_against(&self, recorded: &[&Provenance]) -> Result<()> {
+        let kernels = self.vmlinux.iter().map(|elf| (elf, None));
+        for (elf, module) in kernels.chain(self.modules.iter().map(|(name, elf)| (elf, Some(name))))
+        {
+            let ids = recorded.iter().map(|provenance| match module {
+                Some(name) => provenance.modules.get(name)?.build_id.as_ref(),
+                None => provenance.kernel.build_id.as_ref(),
+            });
+            let (ids, path): (Vec<_>, _) = (ids.collect(), elf.path.display());
+            match ids.iter().copied().collect::<Option<Vec<_>>>() {
+                _ if elf.build_id.is_some() && ids.contains(&elf.build_id.as_ref()) => {}
+                Some(ids) => bail!(
+                    "{path} is not what was recorded: its build id is {}, and not {}",
+                    elf.build_id.as_deref().map_or("missing".into(), hex),
+                    ids.iter()
+                        .map(|id| hex(id))
+                        .collect::<Vec<_>>()
+                        .join(" or ")
+                ),
+                None => text::complain(format_args!(
+                    "note: the recording has no build id to check {path} against"
+                )),
+            }
+        }
+        Ok(())
+    }
+}
+
+pub struct Recorded {
+    provenance: Provenance,
+    files: Files,
+    vmlinux: Option<Elf>,
+    is_running: bool,
+}
+
+impl Recorded {
+    pub fn new(provenance: Provenance, files: Files) -> Self {
+        let id = provenance.kernel.build_id.as_deref();
+        let vmlinux = given(files.vmlinux.iter(), id).or_else(|| {
+            let places = Elf::usual_places(provenance.release.as_deref().unwrap_or_default());
+            let cached = ["elf", "vmlinux"].map(|name| in_perfs_cache(id?, name));
+            Elf::find(
+                cached
+                    .into_iter()
+                    .flatten()
+                    .chain(places)
+                    .chain(["vmlinux".into()]),
+                id?,
+            )
+        });
+        let is_running = id.is_some() && Running::build_id().as_deref() == id;
+        Self {
+            provenance,
+            files,
+            vmlinux,
+            is_running,
+        }
+    }
+
+    fn not_at_hand(&self, options: &str) -> anyhow::Error {
+        let release = self
+            .provenance
+            .release
+            .as_deref()
+            .unwrap_or("of an unknown release");
+        match &self.provenance.kernel.build_id {
+            Some(id) => anyhow!("the recorded kernel ({release}, build id {}) is not on this machine: pass {options}", hex(id)),
+            None => anyhow!("the recording does not say which kernel it is from: pass {options}"),
+        }
+    }
+
+    /// A listing of this kernel, though perhaps from another boot.
+    fn kallsyms(&self) -> Result<Option<Vec<Symbol>>> {
+        let read = |path: &PathBuf| parse_kallsyms(&text::from_bytes(&fs::read(path)?));
+        if let Some(path) = &self.files.kallsyms {
+            return read(path)
+                .map(Some)
+                .with_context(|| path.display().to_string());
+        }
+        let cached = || {
+            read(&in_perfs_cache(
+                self.provenance.kernel.build_id.as_ref()?,
+                "kallsyms",
+            )?)
+            .ok()
+        };
+        Ok(self
+            .is_running
+            .then(|| Running::kallsyms().ok())
+            .flatten()
+            .or_else(cached))
+    }
+
+    /// How far the symbols are from where KASLR had put them.
+    fn slide(&self, symbols: &[Symbol]) -> Result<u64> {
+        let anchor = self.provenance.anchor.as_ref();
+        let (name, address) = anchor
+            .context("the recording does not say where the kernel was: see kernel.kptr_restrict")?;
+        let slide = address.wrapping_sub(
+            address_of(symbols, name).with_context(|| format!("{name} is not among them"))?,
+        );
+        // kallsyms has no build id, but no two builds are likely to end at the same byte.
+        let range = &self.provenance.kernel.range;
+        let mut ends = ["_edata", "_etext", "_end"]
+            .into_iter()
+            .filter_map(|name| address_of(symbols, name));
+        let is_identified =
+            self.files.kallsyms.is_none() && self.provenance.kernel.build_id.is_some();
+        let fits = is_identified
+            || range.is_empty()
+            || ends.any(|end| end.wrapping_add(slide) == range.end);
+        ensure!(
+            fits,
+            "those given are of another kernel, whose image has a different size"
+        );
+        Ok(slide)
+    }
+
+    /// Whether a module of `symbols` is where it was during the recording.
+    fn is_in_place(&self, name: &str, mapping: &Mapping, symbols: &[Symbol]) -> bool {
+        let is_replaced = self.files.kallsyms.is_none()
+            && self.is_running
+            && Running::module_build_id(name) != mapping.build_id;
+        let functions = symbols
+            .iter()
+            .filter(|symbol| symbol.is_function && symbol.module.as_deref() == Some(name));
+        !is_replaced && functions.map(|symbol| symbol.address).min() == Some(mapping.range.start)
+    }
+
+    fn module_btf(&self, name: &str) -> Option<ModuleBtf> {
+        let mapping = self.provenance.modules.get(name);
+        let id = mapping.and_then(|mapping| mapping.build_id.as_deref());
+        let namesakes = self.files.modules.iter().filter(|(other, _)| other == name);
+        if let Some(elf) = given(namesakes.map(|(_, elf)| elf), id) {
+            return elf.module_btf(name);
+        } else if self.is_running && Running::module_build_id(name).as_deref() == Some(id?) {
+            return Running::module_btf(name);
+        }
+        let places = in_perfs_cache(id?, "elf")
+            .into_iter()
+            .chain([mapping?.path.clone().into()]);
+        Elf::find(places, id?)?.module_btf(name)
+    }
+}
+
+impl Origin for Recorded {
+    fn symbols(&self) -> Result<Symbols> {
+        let (mut symbols, mut sizes) = match (self.kallsyms()?, &self.vmlinux) {
+            (Some(listed), vmlinux) => {
+                let sizes = vmlinux
+                    .as_ref()
+                    .and_then(|vmlinux| elf::sizes_for(vmlinux, &listed));
+                (listed, sizes)
+            }
+            (None, Some(vmlinux)) => vmlinux
+                .symbols()
+                .map(|(linked, sizes)| (linked, Some(sizes)))?,
+            (None, None) => return Err(self.not_at_hand("--vmlinux or --kallsyms")),
+        };
+        let slide = self.slide(&symbols)?;
+        let modules = self.provenance.modules.iter();
+        let in_place: Vec<_> = modules
+            .filter(|(name, mapping)| slide == 0 && self.is_in_place(name, mapping, &symbols))
+            .collect();
+        symbols.retain(|symbol| {
+            symbol
+                .module
+                .as_ref()
+                .is_none_or(|module| in_place.iter().any(|(name, _)| *name == module))
+        });
+
+        let addresses = symbols.iter_mut().map(|symbol| &mut symbol.address);
+        for address in addresses.chain(sizes.iter_mut().flatten().map(|(address, _)| address)) {
+            *address = address.wrapping_add(slide);
+        }
+        Ok(Symbols::new(symbols, sizes))
+    }
+
+    fn types(&self) -> Result<Types> {
+        let (btf, source) = match (&self.files.btf, &self.vmlinux) {
+            (Some(path), _) => (
+                fs::read(path).with_context(|| path.display().to_string())?,
+                path.clone(),
+            ),
+            (None, Some(vmlinux)) if !self.is_running => {
+                let missing = || {
+                    format!(
+                        "{} has no BTF: it needs CONFIG_DEBUG_INFO_BTF",
+                        vmlinux.path.display()
+                    )
+                };
+                (
+                    vmlinux.section(".BTF")?.with_context(missing)?,
+                    vmlinux.path.clone(),
+                )
+            }
+            (None, _) if self.is_running => (Running::btf()?, "the running kernel's BTF".into()),
+            (None, _) => return Err(self.not_at_hand("--vmlinux or --btf")),
+        };
+        let mut names: Vec<_> = self
+            .provenance
+            .modules
+            .keys()
+            .chain(self.files.modules.iter().map(|(name, _)| name))
+            .collect();
+        names.sort();
+        names.dedup();
+        let modules = names.into_iter().filter_map(|name| self.module_btf(name));
+        Types::new(&btf, modules.collect()).with_context(|| source.display().to_string())
+    }
+
+    fn sites(&self) -> Result<Sites> {
+        ensure!(
+            !self.provenance.sites.is_empty(),
+            "the recording lacks their table"
+        );
+        Ok(Sites::parse(&self.provenance.sites))
+    }
+
+    /// A recording does not have them, and they differ from boot to boot.
+    fn merged_caches(&self) -> Result<Vec<Vec<String>>> {
+        Ok(Vec::new())
+    }
+
+    fn has_changed(&mut self) -> bool {
+        false
+    }
+}
+
+/// The file with this build id. If the recording has none, the only file is taken on trust.
+fn given<'a>(files: impl Iterator<Item = &'a Elf>, build_id: Option<&[u8]>) -> Option<Elf> {
+    let matching: Vec<_> = files
+        .filter(|elf| build_id.is_none() || elf.build_id.as_deref() == build_id)
+        .collect();
+    matching
+        .first()
+        .filter(|_| build_id.is_some() || matching.len() == 1)
+        .map(|&elf| elf.clone())
+}
+
+fn in_perfs_cache(build_id: &[u8], file: &str) -> Option<PathBuf> {
+    let home = || Some(PathBuf::from(env::var_os("HOME")?).join(".debug"));
+    let cache = env::var_os("PERF_BUILDID_DIR")
+        .map(PathBuf::from)
+        .or_else(home)?;
+    let (first, rest) = build_id.split_at_checked(1)?;
+    Some(cache.join(format!(".build-id/{}/{}/{file}", hex(first), hex(rest))))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect::<Vec<_>>()
+        .concat()
+}

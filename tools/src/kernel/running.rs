@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The kernel that is running, as `/proc` and `/sys` describe it.
+
+use super::{
+    elf::{self, Elf},
+    slab_aliases,
+    symbol_table::{parse_kallsyms, Symbol},
+    Origin, Symbols,
+};
+use crate::{
+    bytes::Bytes,
+    text,
+    types::{ModuleBtf, Sites, Types},
+};
+use anyhow::{anyhow, Context, Result};
+use std::{fs, io, os::unix::fs::MetadataExt};
+
+pub const DEVICE: &str = "/dev/perf_addrinfo";
+const KALLSYMS: &str = "/proc/kallsyms";
+const BTF: &str = "/sys/kernel/btf";
+const NOTE_BUILD_ID: u32 = 3;
+
+#[derive(PartialEq, Eq)]
+struct Module {
+    name: String,
+    /// A module that is loaded again may get the same address, but not the same inode.
+    inode: u64,
+    is_live: bool,
+}
+
+pub struct Running {
+    modules: Vec<Module>,
+}
+
+impl Running {
+    pub fn new() -> Self {
+        Self {
+            modules: loaded_modules(),
+        }
+    }
+
+    pub fn release() -> String {
+        fs::read_to_string("/proc/sys/kernel/osrelease")
+            .unwrap_or_default()
+            .trim()
+            .into()
+    }
+
+    pub fn build_id() -> Option<Vec<u8>> {
+        build_id_in("/sys/kernel/notes")
+    }
+
+    pub fn module_build_id(name: &str) -> Option<Vec<u8>> {
+        build_id_in(&format!("/sys/module/{name}/notes/.note.gnu.build-id"))
+    }
+
+    pub(super) fn kallsyms() -> Result<Vec<Symbol>> {
+        parse_kallsyms(&text::from_bytes(&fs::read(KALLSYMS).context(KALLSYMS)?)).context(KALLSYMS)
+    }
+
+    pub fn btf() -> Result<Vec<u8>> {
+        fs::read(format!("{BTF}/vmlinux")).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => {
+                anyhow!("this kernel has no BTF: build it with CONFIG_DEBUG_INFO_BTF")
+            }
+            _ => anyhow!("{BTF}/vmlinux: {error}"),
+        })
+    }
+
+    pub(super) fn module_btf(name: &str) -> Option<ModuleBtf> {
+        Some(ModuleBtf {
+            name: name.into(),
+            bytes: fs::read(format!("{BTF}/{name}")).ok()?,
+            base: None,
+        })
+    }
+}
+
+impl Origin for Running {
+    fn symbols(&self) -> Result<Symbols> {
+        let symbols = Self::kallsyms()?;
+        let vmlinux =
+            Self::build_id().and_then(|id| Elf::find(Elf::usual_places(&Self::release()), &id));
+        let sizes = vmlinux.and_then(|vmlinux| elf::sizes_for(&vmlinux, &symbols));
+        Ok(Symbols::new(symbols, sizes))
+    }
+
+    fn types(&self) -> Result<Types> {
+        let modules = self
+            .modules
+            .iter()
+            .filter_map(|module| Self::module_btf(&module.name));
+        Types::new(&Self::btf()?, modules.collect()).context(BTF)
+    }
+
+    fn sites(&self) -> Result<Sites> {
+        Ok(Sites::parse(&text::from_bytes(
+            &fs::read(DEVICE).context(DEVICE)?,
+        )))
+    }
+
+    fn merged_caches(&self) -> Result<Vec<Vec<String>>> {
+        slab_aliases::load()
+    }
+
+    fn has_changed(&mut self) -> bool {
+        std::mem::replace(&mut self.modules, loaded_modules()) != self.modules
+    }
+}
+
+fn loaded_modules() -> Vec<Module> {
+    let listing = text::from_bytes(&fs::read("/proc/modules").unwrap_or_default());
+    let module = |line: &str| {
+        let name = line.split(' ').next()?;
+        Some(Module {
+            name: name.into(),
+            inode: fs::metadata(format!("/sys/module/{name}")).ok()?.ino(),
+            is_live: line.contains(" Live "),
+        })
+    };
+    listing.lines().filter_map(module).collect()
+}
+
+fn build_id_in(notes: &str) -> Option<Vec<u8>> {
+    let notes = fs::read(notes).ok()?;
+    let mut notes = Bytes::new(&notes, false);
+    loop {
+        let (name_size, size, kind) = (notes.u32()?, notes.u32()?, notes.u32()?);
+        let padded = |size: u32| u64::from(size).next_multiple_of(4);
+        let (name, contents) = (notes.take(padded(name_size))?, notes.take(padded(size))?);
+        if kind == NOTE_BUILD_ID && name.until_nul() == b"GNU" {
+            return Some(contents.rest()[..size as usize].to_vec());
+        }
+    }
+}

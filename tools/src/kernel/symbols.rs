@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Says which symbol an address is in, and gives none when it is only near one.
+
+use super::{symbol_table::Symbol, SymbolTable};
+use crate::answer::Answer;
+use std::{collections::BTreeMap, ops::Range};
+
+const SMALLEST_PAGE: u64 = 4096;
+
+pub struct Symbols {
+    pub table: SymbolTable,
+    /// The address and the size of each symbol that has one, sorted. kallsyms has no sizes.
+    sizes: Option<Vec<(u64, u64)>>,
+    /// The code of the kernel and of the modules whose symbols are in the table.
+    code: Vec<Range<u64>>,
+}
+
+impl Symbols {
+    pub fn new(symbols: Vec<Symbol>, mut sizes: Option<Vec<(u64, u64)>>) -> Self {
+        let mut code = code_of_modules(&symbols);
+        let table = SymbolTable::new(symbols);
+        sizes.iter_mut().for_each(|sizes| sizes.sort_unstable());
+        let text = table.address_of("_text").zip(table.address_of("_etext"));
+        code.extend(text.map(|(start, end)| start..end));
+        Self { table, sizes, code }
+    }
+
+    pub fn has_sizes(&self) -> bool {
+        self.sizes.is_some()
+    }
+
+    pub fn function_at(&self, ip: u64) -> Option<&Symbol> {
+        let code = self.code.iter().find(|code| code.contains(&ip))?;
+        self.table
+            .at(ip, code.start)
+            .filter(|symbol| symbol.is_function)
+    }
+
+    /// For an address in the image or in a module.
+    pub fn name_global(&self, answer: &mut Answer) -> Option<&Symbol> {
+        let section = answer.addr.checked_sub(answer.offset?)?;
+        let symbol = self.table.at(answer.addr, section)?;
+        let is_same_owner = match &symbol.module {
+            Some(module) => answer.is_named(module),
+            None => answer.name.is_none(),
+        };
+        (is_same_owner && self.may_reach(symbol, answer.addr - symbol.address)).then_some(())?;
+        answer.symbol = Some(symbol.name.clone());
+        answer.relative_to(symbol.address, None);
+        Some(symbol)
+    }
+
+    pub fn name_percpu(&self, answer: &mut Answer) -> Option<&Symbol> {
+        let (symbol, offset) = self.table.percpu_at(answer.offset?)?;
+        self.may_reach(symbol, offset).then_some(())?;
+        answer.symbol = Some(symbol.name.clone());
+        answer.module = symbol.module.clone();
+        answer.offset = Some(offset);
+        Some(symbol)
+    }
+
+    /// The size of a symbol, or a bound on it.
+    pub fn room_at(&self, symbol: &Symbol) -> u64 {
+        self.size_of(symbol)
+            .unwrap_or_else(|| self.table.room_at(symbol))
+    }
+
+    /// String constants and padding have no symbol, and are not part of the one before them.
+    fn may_reach(&self, symbol: &Symbol, offset: u64) -> bool {
+        if offset == 0 || symbol.module.is_some() || !self.has_sizes() {
+            return true;
+        }
+        match self.size_of(symbol) {
+            Some(size) => offset < size,
+            None => symbol.is_function || symbol.name.starts_with("__start_"),
+        }
+    }
+
+    /// That of the largest symbol at the address. Labels in assembly have none.
+    fn size_of(&self, symbol: &Symbol) -> Option<u64> {
+        let sizes = self.sizes.as_ref().filter(|_| symbol.module.is_none())?;
+        let after = sizes.partition_point(|&(start, _)| start <= symbol.address);
+        let &(start, size) = sizes[..after].last()?;
+        (start == symbol.address).then_some(size)
+    }
+}
+
+/// Generated code may lie in the page after a module's last function.
+fn code_of_modules(symbols: &[Symbol]) -> Vec<Range<u64>> {
+    let mut code: BTreeMap<&str, Range<u64>> = BTreeMap::new();
+    for symbol in symbols.iter().filter(|symbol| symbol.is_function) {
+        let is_real = |module: &&str| *module != "bpf" && !module.starts_with("__builtin__");
+        if let Some(module) = symbol.module.as_deref().filter(is_real) {
+            let (start, end) = (symbol.address, symbol.address | (SMALLEST_PAGE - 1));
+            let range = code.entry(module).or_insert(start..end);
+            *range = range.start.min(start)..range.end.max(end);
+        }
+    }
+    code.into_values().collect()
+}

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A struct, member by member, with the samples that fell on each.
+
+use super::{Counts, Profile};
+use crate::types::{Member, Shape, Type};
+use std::{cmp::Reverse, collections::BTreeMap, ops::Range, sync::Arc};
+
+pub enum Entry<'a> {
+    /// An anonymous `struct` or `union` begins, at an offset.
+    Open(&'static str, u64),
+    Close,
+    Member {
+        member: &'a Member,
+        bytes: Range<u64>,
+        counts: Counts,
+    },
+    Hole(Range<u64>),
+}
+
+impl Entry<'_> {
+    pub fn start(&self) -> Option<u64> {
+        match self {
+            Self::Open(_, start) => Some(*start),
+            Self::Close => None,
+            Self::Member { bytes, .. } | Self::Hole(bytes) => Some(bytes.start),
+        }
+    }
+}
+
+pub struct Layout {
+    pub ty: Arc<Type>,
+    pub is_asserted: bool,
+    by_offset: BTreeMap<u64, Counts>,
+}
+
+impl Layout {
+    /// It includes the instances that are embedded in other structs.
+    pub fn of(ty: Arc<Type>, profile: &Profile) -> Self {
+        let mut layout = Self {
+            ty,
+            is_asserted: false,
+            by_offset: BTreeMap::new(),
+        };
+        for (answer, row) in profile.rows() {
+            let place = row
+                .placement
+                .as_ref()
+                .and_then(|place| place.within(&layout.ty.name));
+            if let Some(place) = place.filter(|place| place.ty == layout.ty) {
+                layout
+                    .by_offset
+                    .entry(place.offset)
+                    .or_default()
+                    .add(&row.counts);
+                layout.is_asserted |= answer.asserted;
+            }
+        }
+        layout
+    }
+
+    /// The types of the objects that were sampled, the hottest first.
+    pub fn hottest(profile: &Profile) -> Vec<Arc<Type>> {
+        let mut types: Vec<(Arc<Type>, u64)> = Vec::new();
+        for (_, row) in profile.rows() {
+            if let Some(place) = &row.placement {
+                match types.iter_mut().find(|(ty, _)| *ty == place.ty) {
+                    Some((_, samples)) => *samples += row.counts.samples,
+                    None => types.push((place.ty.clone(), row.counts.samples)),
+                }
+            }
+        }
+        types.sort_by_key(|&(_, samples)| Reverse(samples));
+        types.into_iter().map(|(ty, _)| ty).collect()
+    }
+
+    /// Those that have samples.
+    pub fn offsets(&self) -> impl Iterator<Item = u64> + '_ {
+        self.by_offset.keys().copied()
+    }
+
+    pub fn counts_in(&self, bytes: Range<u64>) -> Counts {
+        let mut all = Counts::default();
+        self.by_offset
+            .range(bytes)
+            .for_each(|(_, counts)| all.add(counts));
+        all
+    }
+
+    pub fn total(&self) -> Counts {
+        self.counts_in(0..u64::MAX)
+    }
+
+    pub fn entries(&self) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        self.list(&self.ty, 0, &mut entries);
+        entries
+    }
+
+    fn list<'a>(&self, ty: &'a Type, base: u64, entries: &mut Vec<Entry<'a>>) {
+        let mut covered = base;
+        for member in ty.members() {
+            let bytes = base + member.bytes().start..base + member.bytes().end;
+            if covered < bytes.start {
+                entries.push(Entry::Hole(covered..bytes.start));
+            }
+            covered = covered.max(bytes.end);
+            if member.name.is_empty() && !member.ty.members().is_empty() {
+                let is_union = matches!(member.ty.shape, Shape::Union(_));
+                entries.push(Entry::Open(
+                    if is_union { "union" } else { "struct" },
+                    bytes.start,
+                ));
+                self.list(&member.ty, bytes.start, entries);
+                entries.push(Entry::Close);
+            } else {
+                let is_open_end = self.ty.is_flexible()
+                    && self
+                        .ty
+                        .members()
+                        .last()
+                        .is_some_and(|last| std::ptr::eq(last, member));
+                let counts =
+                    self.counts_in(bytes.start..if is_open_end { u64::MAX } else { bytes.end });
+                entries.push(Entry::Member {
+                    member,
+                    bytes,
+                    counts,
+                });
+            }
+        }
+        if covered < base + ty.size {
+            entries.push(Entry::Hole(covered..base + ty.size));
+        }
+    }
+}

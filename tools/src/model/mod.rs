@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the samples add up to. Nothing here reads a file or prints.
+
+mod counts;
+pub mod diff;
+pub mod layout;
+mod profile;
+pub mod sharing;
+mod tally;
+pub mod tree;
+
+pub use counts::{Counts, Objects};
+pub use profile::{Profile, Row};
+pub use tally::{Detail, Tally};

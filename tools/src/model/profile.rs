@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The samples by what they touched, with names: the rows that every view is made from.
+
+use super::{
+    tally::{Spot, IN_A_GUEST, IN_USER_SPACE},
+    Counts, Objects, Tally,
+};
+use crate::{answer::Answer, kernel::Kernel, types::Placement};
+use rustc_hash::FxHashMap;
+use std::{cmp::Reverse, rc::Rc};
+
+pub const UNKNOWN_FUNCTION: &str = "[unknown]";
+
+/// The function that was running, and then its callers if those are kept.
+pub type Stack = Vec<Rc<str>>;
+
+#[derive(Default)]
+pub struct Row {
+    pub placement: Option<Placement>,
+    pub counts: Counts,
+    pub stacks: FxHashMap<Stack, Counts>,
+    pub objects: Objects,
+}
+
+#[derive(Default)]
+pub struct Totals {
+    pub all: Counts,
+    pub no_address: u64,
+    pub raced: u64,
+    pub lost: u64,
+}
+
+#[derive(Default)]
+pub struct Profile {
+    /// What was sampled, in words.
+    pub source: String,
+    pub totals: Totals,
+    rows: FxHashMap<Answer, Row>,
+}
+
+impl Profile {
+    pub fn new(source: String) -> Self {
+        Self {
+            source,
+            ..Self::default()
+        }
+    }
+
+    /// With any `functions`, only the samples in one of those or in what it calls are taken.
+    pub fn add(&mut self, tally: &Tally, kernel: &Kernel, functions: &[String]) {
+        let mut names = FunctionNames::new(kernel);
+        let mut chains: Vec<Stack> = vec![Vec::new(); tally.chains.len() + 1];
+        for (callers, &index) in &tally.chains {
+            // A call may be the last instruction of its function.
+            chains[index] = callers
+                .iter()
+                .map(|&back| names.at(back.wrapping_sub(1)))
+                .collect();
+        }
+        let is_wanted = |stack: &Stack| {
+            functions.is_empty()
+                || stack
+                    .iter()
+                    .any(|name| functions.iter().any(|wanted| is_called(name, wanted)))
+        };
+
+        self.totals.lost += tally.lost;
+        for (spot, seen) in &tally.spots {
+            let stack_of = |(&(ip, chain), counts): (&(u64, usize), _)| {
+                (
+                    [names.at(ip)]
+                        .into_iter()
+                        .chain(chains[chain].iter().cloned())
+                        .collect(),
+                    counts,
+                )
+            };
+            let stacks: Vec<(Stack, &Counts)> = seen
+                .by_code
+                .iter()
+                .map(stack_of)
+                .filter(|(stack, _)| is_wanted(stack))
+                .collect();
+            if stacks.is_empty() {
+                continue;
+            }
+            let (answer, placement) = describe(spot, kernel);
+            let samples: u64 = stacks.iter().map(|(_, counts)| counts.samples).sum();
+            self.totals.no_address += if answer.has_no_address() { samples } else { 0 };
+            self.totals.raced += if answer.flags.contains(&"raced") {
+                samples
+            } else {
+                0
+            };
+
+            let row = self.rows.entry(answer).or_default();
+            row.placement = placement;
+            row.objects.add(&seen.objects);
+            for (stack, counts) in stacks {
+                self.totals.all.add(counts);
+                row.counts.add(counts);
+                row.stacks.entry(stack).or_default().add(counts);
+            }
+        }
+    }
+
+    /// The hottest first.
+    pub fn rows(&self) -> Vec<(&Answer, &Row)> {
+        let mut rows: Vec<_> = self.rows.iter().collect();
+        rows.sort_unstable_by_key(|&(answer, row)| (Reverse(row.counts.samples), answer));
+        rows
+    }
+}
+
+/// The answer for every address of a spot.
+pub(super) fn describe(spot: &Spot, kernel: &Kernel) -> (Answer, Option<Placement>) {
+    let (mut answer, placement) = kernel.explain(spot.address, &spot.records);
+    if placement.is_none() && kernel.is_doubtful(&answer) {
+        answer.symbol = None;
+    }
+    // An offset in a section or in some block of pages would tell nobody anything.
+    let is_in_a_thing =
+        answer.symbol.is_some() || matches!(answer.kind, Some("object" | "kfence" | "vmemmap"));
+    if !is_in_a_thing && placement.is_none() {
+        (answer.offset, answer.size) = (None, None);
+    }
+    answer.addr = 0;
+    (answer, placement)
+}
+
+/// With or without the module, and the suffix of a compiler's copy, as in `fput.part.0`.
+fn is_called(name: &str, wanted: &str) -> bool {
+    let rest = name.strip_prefix(wanted.trim().trim_end_matches("()"));
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', ' ']))
+}
+
+pub(super) struct FunctionNames<'a> {
+    kernel: &'a Kernel,
+    by_address: FxHashMap<u64, Rc<str>>,
+}
+
+impl<'a> FunctionNames<'a> {
+    pub fn new(kernel: &'a Kernel) -> Self {
+        Self {
+            kernel,
+            by_address: FxHashMap::default(),
+        }
+    }
+
+    pub fn at(&mut self, ip: u64) -> Rc<str> {
+        let name = || match ip {
+            IN_USER_SPACE => "[user]".into(),
+            IN_A_GUEST => "[guest]".into(),
+            _ => self
+                .kernel
+                .function_at(ip)
+                .map_or(UNKNOWN_FUNCTION.into(), Rc::from),
+        };
+        self.by_address.entry(ip).or_insert_with(name).clone()
+    }
+}

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Counts samples as they come, by numbers alone. Names are looked up later, once for each row.
+
+use super::{Counts, Objects};
+use crate::{
+    record::Records,
+    sample::{Mode, Sample},
+};
+use rustc_hash::FxHashMap;
+
+/// In a large `kmalloc()`, offsets beyond this are in some array, and would make too many rows.
+const LARGEST_STRUCT: u64 = 64 << 10;
+/// Stands for any instruction that is not the kernel's.
+pub const IN_USER_SPACE: u64 = 0;
+pub const IN_A_GUEST: u64 = 1;
+
+/// What to keep beyond the rows and their functions. Each costs memory.
+#[derive(Clone, Copy, Default)]
+pub struct Detail {
+    pub callers: bool,
+    pub objects: bool,
+    pub accesses: bool,
+}
+
+/// What a row is made from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Spot {
+    pub records: Records,
+    /// In the image and in modules, where it gives the symbol. Elsewhere 0.
+    pub address: u64,
+}
+
+/// The instruction, and the index of its callers in `Tally::chains`.
+pub type Code = (u64, usize);
+
+#[derive(Default)]
+pub struct Seen {
+    pub by_code: FxHashMap<Code, Counts>,
+    pub objects: Objects,
+}
+
+/// One instruction on one CPU at one address.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct AccessKey {
+    pub address: u64,
+    pub cpu: u32,
+    pub ip: u64,
+    pub spot: Spot,
+}
+
+#[derive(Clone, Copy)]
+pub struct Accesses {
+    pub samples: u64,
+    pub reads: u64,
+    pub writes: u64,
+    pub first: u64,
+    pub last: u64,
+    /// If one task made them all. The idle tasks of different CPUs are different tasks.
+    pub task: Option<u32>,
+}
+
+impl Accesses {
+    pub fn add(&mut self, other: &Self) {
+        self.samples += other.samples;
+        self.reads += other.reads;
+        self.writes += other.writes;
+        self.first = self.first.min(other.first);
+        self.last = self.last.max(other.last);
+        self.task = self.task.filter(|_| self.task == other.task);
+    }
+}
+
+#[derive(Default)]
+pub struct Tally {
+    detail: Detail,
+    pub(super) spots: FxHashMap<Spot, Seen>,
+    /// Numbered from 1, since 0 is for no callers.
+    pub(super) chains: FxHashMap<Vec<u64>, usize>,
+    pub(super) accesses: FxHashMap<AccessKey, Accesses>,
+    pub lost: u64,
+}
+
+impl Tally {
+    pub fn new(detail: Detail) -> Self {
+        Self {
+            detail,
+            ..Self::default()
+        }
+    }
+
+    /// Leaves it empty.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.detail))
+    }
+
+    #[inline]
+    pub fn count(&mut self, sample: &Sample) {
+        let spot = spot_of(sample);
+        let ip = match sample.mode {
+            Mode::Kernel => sample.ip,
+            Mode::User => IN_USER_SPACE,
+            Mode::Guest => IN_A_GUEST,
+        };
+        let chain = if self.detail.callers {
+            self.chain_of(sample)
+        } else {
+            0
+        };
+        let seen = self.spots.entry(spot).or_default();
+        seen.by_code.entry((ip, chain)).or_default().count(sample);
+
+        let Some(address) = sample.addr.filter(|&address| address != 0) else {
+            return;
+        };
+        if self.detail.objects {
+            // Samples in a symbol are listed by their own addresses, as its start is not known yet.
+            let is_object = spot.address == 0 && sample.records.size().is_some();
+            let offset = sample.records.offset().filter(|_| is_object).unwrap_or(0);
+            seen.objects.at(address.wrapping_sub(offset)).count(sample);
+        }
+        if self.detail.accesses {
+            self.count_access(sample, address, ip, spot);
+        }
+    }
+
+    fn chain_of(&mut self, sample: &Sample) -> usize {
+        let (callers, next): (Vec<u64>, _) = (sample.callers().collect(), self.chains.len() + 1);
+        match callers.is_empty() {
+            true => 0,
+            false => *self.chains.entry(callers).or_insert(next),
+        }
+    }
+
+    fn count_access(&mut self, sample: &Sample, address: u64, ip: u64, spot: Spot) -> Option<()> {
+        // Those mean different memory in different tasks, or none.
+        let is_private = matches!(
+            spot.records.address_type(),
+            Some("invalid" | "user" | "own_stack")
+        );
+        (!is_private && sample.mode != Mode::Guest).then_some(())?;
+        let one = Accesses {
+            samples: 1,
+            reads: sample.is_read.into(),
+            writes: sample.is_write.into(),
+            first: sample.time,
+            last: sample.time,
+            task: Some(sample.tid).filter(|&tid| tid != 0),
+        };
+        let key = AccessKey {
+            address,
+            cpu: sample.cpu?,
+            ip,
+            spot,
+        };
+        self.accesses
+            .entry(key)
+            .and_modify(|all| all.add(&one))
+            .or_insert(one);
+        Some(())
+    }
+}
+
+#[inline]
+fn spot_of(sample: &Sample) -> Spot {
+    let records = &sample.records;
+    let (keep_offset, address) = match records.kind() {
+        Some("object" | "kfence" | "percpu" | "vmemmap") => (true, None),
+        Some("code" | "rodata" | "data" | "bss") => (true, sample.addr),
+        Some("large_kmalloc") => (
+            records.site().is_some() && records.offset() < Some(LARGEST_STRUCT),
+            None,
+        ),
+        _ => (false, None),
+    };
+    Spot {
+        records: records.in_general(keep_offset),
+        address: address.unwrap_or(0),
+    }
+}

@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Goes through the records of a recording once, and hands over its samples.
+
+use super::{
+    features::Features,
+    file_header,
+    input::Input,
+    stream::{Record, Splitter},
+    Provenance,
+};
+use crate::{
+    bytes::Bytes,
+    sample::{bit, Sample},
+};
+use anyhow::{bail, ensure, Context, Result};
+use std::{
+    fs::File,
+    io::{self, Read, Seek, SeekFrom, Write},
+    path::Path,
+};
+use zstd::stream::raw::{Decoder, Operation};
+
+const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
+const PIPE_HEADER_SIZE: u64 = 16;
+
+const MMAP: u32 = 1;
+const LOST: u32 = 2;
+const SAMPLE: u32 = 9;
+const MMAP2: u32 = 10;
+const LOST_SAMPLES: u32 = 13;
+const HEADER_ATTR: u32 = 64;
+const HEADER_BUILD_ID: u32 = 67;
+const EVENT_UPDATE: u32 = 78;
+const HEADER_FEATURE: u32 = 80;
+const COMPRESSED: u32 = 81;
+const COMPRESSED2: u32 = 83;
+const UPDATE_NAME: u64 = 2;
+/// Such samples were dropped on purpose, by a filter.
+const MISC_LOST_SAMPLES_BPF: u16 = 1 << 15;
+
+/// What is known once the samples have been read.
+pub struct Recording {
+    /// The names of the events that gave samples.
+    pub events: Vec<String>,
+    pub provenance: Provenance,
+    pub line_size: Option<u64>,
+    pub lost: u64,
+    pub warnings: Vec<String>,
+}
+
+/// Gives `consume` each sample of the events `wanted`, or of all if that is empty.
+pub fn read(
+    path: &Path,
+    wanted: &[String],
+    consume: impl FnMut(&Sample, &Provenance),
+) -> Result<Recording> {
+    let input = Input::open(path)?;
+    let progress = input.progress();
+    let mut file = input.file;
+    let start = read_start(&mut file)?;
+    let is_swapped = start[..8] != MAGIC.to_ne_bytes();
+    let mut reader = Reader {
+        consume,
+        wanted,
+        is_swapped,
+        features: Features::default(),
+        has_chosen: false,
+        lost_in_rings: 0,
+        lost_by_events: 0,
+        unreadable: 0,
+        is_cut_off: false,
+        is_derailed: false,
+    };
+
+    let mut has_damaged_features = false;
+    if Bytes::new(&start[8..], is_swapped).u64() == Some(PIPE_HEADER_SIZE) {
+        reader.read_records(progress.wrap_read(file))?;
+    } else {
+        let mut file = seekable(file, &start).context("cannot make a temporary copy")?;
+        let header = file_header::read(&file, is_swapped, &mut reader.features);
+        let header = header.context("its header is cut off or damaged")?;
+        (reader.is_cut_off, has_damaged_features) =
+            (header.is_cut_off, header.has_damaged_features);
+        file.seek(SeekFrom::Start(header.data.start))?;
+        reader.read_records(progress.wrap_read(file.take(header.data.end - header.data.start)))?;
+    }
+    for part in &input.more_data {
+        let file = File::open(part).with_context(|| part.display().to_string())?;
+        reader.read_records(progress.wrap_read(file))?;
+    }
+    reader.finish(has_damaged_features)
+}
+
+fn read_start(file: &mut File) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
+    file.take(PIPE_HEADER_SIZE).read_to_end(&mut start)?;
+    let is_perf = |magic: [u8; 8]| magic.iter().zip(&start).all(|(a, b)| a == b);
+    match start[..] {
+        [] => bail!("it is empty"),
+        [0x1f, 0x8b, ..]
+        | [0x28, 0xb5, 0x2f, 0xfd, ..]
+        | [0xfd, b'7', b'z', ..]
+        | [b'B', b'Z', b'h', ..] => {
+            bail!("it is an archive and not perf.data: unpack it, or pipe it in through zcat, zstdcat or the like")
+        }
+        _ if !is_perf(MAGIC.to_le_bytes()) && !is_perf(MAGIC.to_be_bytes()) => {
+            bail!("it is not a perf.data file: it does not start with PERFILE2")
+        }
+        _ => ensure!(
+            start.len() as u64 == PIPE_HEADER_SIZE,
+            "its header is cut off"
+        ),
+    }
+    Ok(start)
+}
+
+/// What explains the samples comes after them, so a file that arrives through a pipe is stored.
+fn seekable(mut file: File, start: &[u8]) -> io::Result<File> {
+    if file.metadata()?.is_file() {
+        return Ok(file);
+    }
+    let mut copy = tempfile::tempfile()?;
+    copy.write_all(start)?;
+    io::copy(&mut file, &mut copy)?;
+    Ok(copy)
+}
+
+struct Reader<'a, F> {
+    consume: F,
+    wanted: &'a [String],
+    is_swapped: bool,
+    features: Features,
+    has_chosen: bool,
+    /// perf reports the same losses in both ways, unless the kernel or the ending prevents one.
+    lost_in_rings: u64,
+    lost_by_events: u64,
+    unreadable: u64,
+    is_cut_off: bool,
+    is_derailed: bool,
+}
+
+impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
+    fn read_records(&mut self, mut input: impl Read) -> Result<()> {
+        let (mut outer, mut inner) = (
+            Splitter::new(self.is_swapped),
+            Splitter::new(self.is_swapped),
+        );
+        let mut decoder = Decoder::new()?;
+        while !self.is_derailed && outer.fill_from(&mut input)? != 0 {
+            while let Some(mut record) = self.next_of(&mut outer) {
+                let packed = match record.kind {
+                    COMPRESSED => Some(record.body),
+                    COMPRESSED2 => record.body.u64().and_then(|size| record.body.take(size)),
+                    _ => {
+                        self.take(record)?;
+                        continue;
+                    }
+                };
+                match packed {
+                    Some(packed) => self.unpack(packed.rest(), &mut decoder, &mut inner)?,
+                    None => self.is_derailed = true,
+                }
+            }
+        }
+        self.is_cut_off |=
+            !self.is_derailed && (outer.is_within_a_record() || inner.is_within_a_record());
+        Ok(())
+    }
+
+    #[inline]
+    fn next_of<'s>(&mut self, splitter: &'s mut Splitter) -> Option<Record<'s>> {
+        let next = splitter.next_record();
+        self.is_derailed |= next.is_err();
+        next.ok()?.filter(|_| !self.is_derailed)
+    }
+
+    /// The pieces make one zstd stream, and a record may lie across two of them.
+    fn unpack(
+        &mut self,
+        mut packed: &[u8],
+        decoder: &mut Decoder,
+        into: &mut Splitter,
+    ) -> Result<()> {
+        while !self.is_derailed {
+            let size_before = packed.len();
+            let unpacked = into.fill_with(|room| {
+                let status = decoder.run_on_buffers(packed, room)?;
+                packed = &packed[status.bytes_read..];
+                Ok(status.bytes_written)
+            });
+            match unpacked {
+                Ok(0) if packed.len() == size_before => break,
+                Ok(_) => {}
+                Err(_) => self.is_derailed = true,
+            }
+            while let Some(record) = self.next_of(into) {
+                self.take(record)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn take(&mut self, record: Record) -> Result<()> {
+        if record.kind != SAMPLE {
+            self.take_other(record);
+            return Ok(());
+        }
+        if !self.has_chosen {
+            self.features.events.choose(self.wanted)?;
+            self.has_chosen = true;
+        }
+        if self.take_sample(record).is_none() {
+            self.unreadable += 1;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn take_sample(&mut self, record: Record) -> Option<()> {
+        let event = self.features.events.of_sample(record.body)?;
+        if event.is_wanted {
+            let mut sample = event.format.parse(record.misc, record.body)?;
+            sample.node = self.features.topology.node_of(sample.cpu);
+            (self.consume)(&sample, &self.features.provenance);
+        }
+        event.samples += 1;
+        Some(())
+    }
+
+    fn take_other(
+        &mut self,
+        Record {
+            kind,
+            misc,
+            mut body,
+        }: Record,
+    ) -> Option<()> {
+        let features = &mut self.features;
+        match kind {
+            MMAP | MMAP2 => features.provenance.add_mapping(kind == MMAP2, misc, body)?,
+            HEADER_BUILD_ID => features.provenance.add_build_id(misc, body)?,
+            HEADER_FEATURE => features.add(body.u64()?, body)?,
+            LOST => self.lost_in_rings = self.lost_in_rings.saturating_add(body.words().nth(1)?),
+            LOST_SAMPLES if misc & MISC_LOST_SAMPLES_BPF == 0 => {
+                self.lost_by_events = self.lost_by_events.saturating_add(body.u64()?);
+            }
+            HEADER_ATTR => {
+                let mut start = body;
+                let (_pmu, size) = (start.u32()?, start.u32()?);
+                let attr = body.take(size.into())?;
+                features
+                    .events
+                    .add(attr.rest(), self.is_swapped, body.words());
+                self.has_chosen = false;
+            }
+            EVENT_UPDATE if body.u64()? == UPDATE_NAME => {
+                features.events.name_by_id(body.u64()?, body.until_nul());
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn finish(mut self, has_damaged_features: bool) -> Result<Recording> {
+        self.features.events.choose(self.wanted)?;
+        let mut warnings = Vec::new();
+        if self.is_derailed {
+            warnings.push("it is damaged, and was read only up to that point".into());
+        } else if self.is_cut_off {
+            warnings.push("it is cut off, as when perf is killed or the disk fills up".into());
+        } else if has_damaged_features {
+            warnings.push("its description of the machine is damaged".into());
+        }
+        if self.unreadable != 0 {
+            warnings.push(format!("{} damaged samples are left out", self.unreadable));
+        }
+
+        let mut events = Vec::new();
+        for event in self
+            .features
+            .events
+            .all
+            .iter()
+            .filter(|event| event.samples != 0)
+        {
+            if event.is_wanted {
+                events.push(event.name.clone());
+            } else if self.wanted.is_empty() && !event.format.has(bit::ADDRINFO) {
+                let (name, samples) = (&event.name, event.samples);
+                warnings.push(format!(
+                    "{samples} samples of {name} have no address records, and are left out"
+                ));
+            }
+        }
+        if events.is_empty() {
+            bail!(
+                "{}",
+                [vec!["it has no samples".into()], warnings]
+                    .concat()
+                    .join("; ")
+            );
+        }
+        Ok(Recording {
+            events,
+            provenance: self.features.provenance,
+            line_size: self.features.line_size,
+            lost: self.lost_in_rings.max(self.lost_by_events),
+            warnings,
+        })
+    }
+}

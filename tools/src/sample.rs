@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One `PERF_RECORD_SAMPLE`, from a file or from a ring buffer.
+
+use crate::{bytes::Bytes, record::Records};
+
+/// `PERF_SAMPLE_*`.
+pub mod bit {
+    pub const IP: u64 = 1 << 0;
+    pub const TID: u64 = 1 << 1;
+    pub const TIME: u64 = 1 << 2;
+    pub const ADDR: u64 = 1 << 3;
+    pub const READ: u64 = 1 << 4;
+    pub const CALLCHAIN: u64 = 1 << 5;
+    pub const ID: u64 = 1 << 6;
+    pub const CPU: u64 = 1 << 7;
+    pub const PERIOD: u64 = 1 << 8;
+    pub const STREAM_ID: u64 = 1 << 9;
+    pub const RAW: u64 = 1 << 10;
+    pub const BRANCH_STACK: u64 = 1 << 11;
+    pub const REGS_USER: u64 = 1 << 12;
+    pub const STACK_USER: u64 = 1 << 13;
+    pub const WEIGHT: u64 = 1 << 14;
+    pub const DATA_SRC: u64 = 1 << 15;
+    pub const IDENTIFIER: u64 = 1 << 16;
+    pub const WEIGHT_STRUCT: u64 = 1 << 24;
+    pub const ADDRINFO: u64 = 1 << 25;
+    pub const ADDRINFO_DETAIL: u64 = 1 << 26;
+    /// Any other could put its field anywhere, and shift the rest.
+    pub const KNOWN: u64 = (1 << 27) - 1;
+}
+
+const FORMAT_TIMES: u64 = 0b11;
+const FORMAT_ID_AND_LOST: u64 = 0b1_0100;
+const FORMAT_GROUP: u64 = 1 << 3;
+const BRANCH_HW_INDEX: u64 = 1 << 17;
+const BRANCH_COUNTERS: u64 = 1 << 19;
+
+const MEM_LOAD: u64 = 0x02;
+const MEM_STORE: u64 = 0x04;
+const MEM_SNOOP_HITM: u64 = 0x10 << 19;
+const MEM_SNOOPX_PEER: u64 = 0x02 << 38;
+
+const CONTEXT_KERNEL: u64 = -128i64 as u64;
+const CONTEXT_MAX: u64 = -4095i64 as u64;
+const WATCH_READS: u32 = 1;
+const WATCH_WRITES: u32 = 2;
+/// The kernel's own limit. A larger number is damage.
+pub const MAX_CPUS: u32 = 8192;
+
+/// The parts of `perf_event_attr` that say how to read a sample.
+#[derive(Clone, Copy, Default)]
+pub struct Format {
+    pub sample_type: u64,
+    pub read_format: u64,
+    pub branch_sample_type: u64,
+    pub user_registers: u64,
+    /// `bp_type`, for a watchpoint.
+    pub watched: u32,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Kernel,
+    User,
+    Guest,
+}
+
+#[derive(Default)]
+pub struct Sample<'a> {
+    pub mode: Mode,
+    pub ip: u64,
+    pub tid: u32,
+    pub time: u64,
+    pub addr: Option<u64>,
+    pub records: Records,
+    pub cpu: Option<u32>,
+    /// Of that CPU. The reader knows it, not the sample.
+    pub node: Option<u16>,
+    pub is_read: bool,
+    pub is_write: bool,
+    /// In cycles.
+    pub latency: Option<u32>,
+    /// Whether the line came from another core's cache, if the PMU says.
+    pub is_transfer: Option<bool>,
+    pub callchain: Option<Bytes<'a>>,
+}
+
+impl Sample<'_> {
+    /// The kernel's return addresses, innermost first.
+    pub fn callers(&self) -> impl Iterator<Item = u64> + '_ {
+        let words = self.callchain.into_iter().flat_map(Bytes::words);
+        let frames = words.skip_while(|&word| word != CONTEXT_KERNEL).skip(2);
+        frames.take_while(|&word| word < CONTEXT_MAX)
+    }
+}
+
+impl Format {
+    pub fn has(&self, bits: u64) -> bool {
+        self.sample_type & bits != 0
+    }
+
+    /// The id of the event that a sample belongs to.
+    pub fn id_in(&self, mut body: Bytes) -> Option<u64> {
+        if !self.has(bit::IDENTIFIER) {
+            self.has(bit::ID).then_some(())?;
+            let size_of =
+                |bits: u64, size| u64::from((self.sample_type & bits).count_ones()) * size;
+            let words = size_of(bit::IP | bit::TID | bit::TIME | bit::ADDR, 8);
+            body.take(words + size_of(bit::ADDRINFO | bit::ADDRINFO_DETAIL, 40))?;
+        }
+        body.u64()
+    }
+
+    /// `None` if the sample is too short for its fields.
+    #[inline]
+    pub fn parse<'a>(&self, misc: u16, mut body: Bytes<'a>) -> Option<Sample<'a>> {
+        let body = &mut body;
+        let mode = match misc & 7 {
+            1 => Mode::Kernel,
+            4 | 5 => Mode::Guest,
+            _ => Mode::User,
+        };
+        self.word(bit::IDENTIFIER, body)?;
+        let ip = self.word(bit::IP, body)?.unwrap_or(0);
+        let tid = self.halves(bit::TID, body)?.map_or(0, |[_, tid]| tid);
+        let time = self.word(bit::TIME, body)?.unwrap_or(0);
+        let addr = self.word(bit::ADDR, body)?;
+        let records = Records::parse(body, self.has(bit::ADDRINFO_DETAIL))?;
+        self.word(bit::ID, body)?;
+        self.word(bit::STREAM_ID, body)?;
+        let cpu = self.halves(bit::CPU, body)?.map(|[cpu, _]| cpu);
+        self.word(bit::PERIOD, body)?;
+        self.skip_counter_values(body)?;
+        let callchain = match self.word(bit::CALLCHAIN, body)? {
+            Some(depth) => Some(body.take(depth.checked_mul(8)?)?),
+            None => None,
+        };
+        self.skip_dumps(body)?;
+        // In either byte order the latency is the low half.
+        let weight = self.word(bit::WEIGHT | bit::WEIGHT_STRUCT, body)?;
+        let source = self.word(bit::DATA_SRC, body)?.unwrap_or(0);
+
+        let is_measured = source & (MEM_LOAD | MEM_STORE) != 0;
+        Some(Sample {
+            mode,
+            ip,
+            tid,
+            time,
+            addr,
+            cpu: cpu.filter(|&cpu| cpu < MAX_CPUS),
+            node: None,
+            is_read: records.has_flag("read")
+                || source & MEM_LOAD != 0
+                || self.watched == WATCH_READS,
+            is_write: records.has_flag("write")
+                || source & MEM_STORE != 0
+                || self.watched == WATCH_WRITES,
+            latency: weight
+                .map(|weight| weight as u32)
+                .filter(|&cycles| cycles != 0),
+            is_transfer: is_measured.then_some(source & (MEM_SNOOP_HITM | MEM_SNOOPX_PEER) != 0),
+            callchain,
+            records,
+        })
+    }
+
+    /// The inner `None` is for a field that this format lacks.
+    #[inline]
+    fn word(&self, bits: u64, body: &mut Bytes) -> Option<Option<u64>> {
+        Some(if self.has(bits) {
+            Some(body.u64()?)
+        } else {
+            None
+        })
+    }
+
+    #[inline]
+    fn halves(&self, bits: u64, body: &mut Bytes) -> Option<Option<[u32; 2]>> {
+        Some(if self.has(bits) {
+            Some([body.u32()?, body.u32()?])
+        } else {
+            None
+        })
+    }
+
+    fn skip_counter_values(&self, body: &mut Bytes) -> Option<()> {
+        if self.has(bit::READ) {
+            let words = |bits: u64| u64::from((self.read_format & bits).count_ones());
+            let counters = if words(FORMAT_GROUP) == 1 {
+                body.u64()?
+            } else {
+                1
+            };
+            body.take(8 * words(FORMAT_TIMES))?;
+            body.take(counters.checked_mul(8 + 8 * words(FORMAT_ID_AND_LOST))?)?;
+        }
+        Some(())
+    }
+
+    fn skip_dumps(&self, body: &mut Bytes) -> Option<()> {
+        if self.has(bit::RAW) {
+            let size = body.u32()?;
+            body.take(size.into())?;
+        }
+        if let Some(branches) = self.word(bit::BRANCH_STACK, body)? {
+            let size_with = |flag| {
+                if self.branch_sample_type & flag != 0 {
+                    8
+                } else {
+                    0
+                }
+            };
+            body.take(size_with(BRANCH_HW_INDEX))?;
+            body.take(branches.checked_mul(24 + size_with(BRANCH_COUNTERS))?)?;
+        }
+        if self.word(bit::REGS_USER, body)?.is_some_and(|abi| abi != 0) {
+            body.take(8 * u64::from(self.user_registers.count_ones()))?;
+        }
+        if let Some(size @ 1..) = self.word(bit::STACK_USER, body)? {
+            body.take(size.checked_add(8)?)?;
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Opens the events of a source, and empties their ring buffers into a tally.
+
+use super::{
+    event::Event,
+    source::Source,
+    target::{self, Target, Tasks},
+};
+use crate::{
+    bytes::Bytes,
+    cpus::Topology,
+    model::Tally,
+    sample::{bit, Format},
+};
+use anyhow::{anyhow, bail, Context, Result};
+use perf_event::{events::Software, Builder, Counter, ReadFormat, Sampler};
+use std::{fs, io, os::fd::AsRawFd};
+
+const LOST: u32 = 2;
+const SAMPLE: u32 = 9;
+const ADDR_DECODE: usize = 40;
+const IOC_SET_OUTPUT: libc::Ioctl = libc::_IO(b'$' as u32, 5);
+/// Two of these for each CPU are within what `kernel.perf_event_mlock_kb` allows anybody.
+const RING_SIZE: usize = 256 << 10;
+const MAX_RATE: &str = "/proc/sys/kernel/perf_event_max_sample_rate";
+
+pub struct Counters {
+    rings: Vec<(Sampler, Format)>,
+    /// Those that write to another's ring, or to none.
+    others: Vec<Counter>,
+    topology: Topology,
+    lost: u64,
+}
+
+/// Fails, with the cause and the cure, if no event at all can have the records.
+pub fn probe() -> Result<()> {
+    let mut builder = Builder::new(Software::DUMMY);
+    let plain = builder.build();
+    builder.attrs_mut().sample_type = bit::ADDRINFO | bit::ADDRINFO_DETAIL;
+    let Err(error) = builder.build() else {
+        return Ok(());
+    };
+    bail!(match error.raw_os_error() {
+        Some(libc::EINVAL) => {
+            "this kernel cannot name addresses: it needs the patches, and CONFIG_PERF_EVENTS_ADDRINFO".into()
+        }
+        Some(libc::ENODEV) => "perf_addrinfo is not loaded: run 'modprobe perf_addrinfo'".into(),
+        Some(libc::EACCES) => "profiling the kernel needs CAP_PERFMON: run it with sudo".into(),
+        Some(libc::EPERM) if plain.is_ok() =>
+            "kernel lockdown forbids this: see kernel_lockdown(7)".into(),
+        Some(libc::EPERM) =>
+            "perf_event_open() is forbidden here, as it is in most containers".into(),
+        _ => format!("perf_event_open(): {error}"),
+    })
+}
+
+impl Counters {
+    /// The first of `sources` that works. Its events are stopped until `start`.
+    pub fn open(
+        sources: Vec<Source>,
+        target: &Target,
+        rate: u64,
+        with_callers: bool,
+    ) -> Result<(Self, Source)> {
+        if matches!(target.tasks, Tasks::Threads(_)) {
+            raise_limit_on_files();
+        }
+        let limit = fs::read_to_string(MAX_RATE)
+            .ok()
+            .and_then(|text| text.trim().parse().ok());
+        let rate = rate.min(limit.unwrap_or(rate));
+        let mut failure = anyhow!("no event to sample");
+        for source in sources {
+            let mut counters = Self {
+                rings: Vec::new(),
+                others: Vec::new(),
+                topology: target::topology(),
+                lost: 0,
+            };
+            match source
+                .events
+                .iter()
+                .try_for_each(|event| counters.add(event, target, rate, with_callers))
+            {
+                Ok(()) if counters.rings.is_empty() => {
+                    failure = anyhow!("the tasks have ended, or none of the CPUs has that event")
+                }
+                Ok(()) => return Ok((counters, source)),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+
+    fn add(&mut self, event: &Event, target: &Target, rate: u64, with_callers: bool) -> Result<()> {
+        let mut sample_type = bit::IP | bit::ADDR | bit::CPU | bit::ADDRINFO | bit::ADDRINFO_DETAIL;
+        sample_type |= if event.is_measured {
+            bit::WEIGHT_STRUCT | bit::DATA_SRC
+        } else {
+            0
+        };
+        sample_type |= if with_callers { bit::CALLCHAIN } else { 0 };
+        let format = Format {
+            sample_type,
+            watched: event.watched,
+            ..Format::default()
+        };
+
+        let mut builder = builder_of(event, target);
+        builder
+            .exclude_callchain_user(true)
+            .read_format(ReadFormat::LOST);
+        match event.samples_each() {
+            true => builder.sample_period(1),
+            false => builder.sample_frequency(rate),
+        };
+        let attr = builder.attrs_mut();
+        attr.sample_type = sample_type;
+        attr.set_precise_ip(event.precision.into());
+        attr._bitfield_1.set_bit(ADDR_DECODE, event.is_decoded());
+
+        let pids = match &target.tasks {
+            Tasks::All => &vec![-1],
+            Tasks::Children => &vec![0],
+            Tasks::Threads(threads) => threads,
+        };
+        let has_it = |&cpu: &u32| event.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu));
+        for cpu in target.cpus.iter().filter(has_it) {
+            let mut ring = None;
+            for &pid in pids {
+                let counter = match self.open_one(event, &mut builder, target, pid, cpu) {
+                    Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
+                    opened => opened.map_err(|error| explain(event, error))?,
+                };
+                match ring {
+                    None => {
+                        let sampler = counter
+                            .sampled(RING_SIZE)
+                            .context("no ring buffer: raise kernel.perf_event_mlock_kb")?;
+                        ring = Some(sampler.as_raw_fd());
+                        self.rings.push((sampler, format));
+                    }
+                    // SAFETY: This request takes a file descriptor, and touches no memory of ours.
+                    Some(ring) => {
+                        match unsafe { libc::ioctl(counter.as_raw_fd(), IOC_SET_OUTPUT, ring) } {
+                            0 => self.others.push(counter),
+                            _ => return Err(explain(event, io::Error::last_os_error())),
+                        }
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn open_one(
+        &mut self,
+        event: &Event,
+        builder: &mut Builder,
+        target: &Target,
+        pid: i32,
+        cpu: u32,
+    ) -> io::Result<Counter> {
+        builder.observe_pid(pid).one_cpu(cpu as usize);
+        let Some(leader) = &event.leader else {
+            return builder.build();
+        };
+        let mut leader = builder_of(leader, target)
+            .observe_pid(pid)
+            .one_cpu(cpu as usize)
+            .build()?;
+        let counter = builder.build_with_group(&mut leader)?;
+        self.others.push(leader);
+        Ok(counter)
+    }
+
+    pub fn start(&mut self, target: &Target) -> Result<()> {
+        // Those start by themselves, with the program.
+        if !matches!(target.tasks, Tasks::Children) {
+            self.all()
+                .try_for_each(Counter::enable)
+                .context("cannot start sampling")?;
+        }
+        Ok(())
+    }
+
+    /// Returns when a ring is half full, or after `milliseconds`.
+    pub fn wait(&self, milliseconds: i32) {
+        let entry = |(ring, _): &(Sampler, _)| libc::pollfd {
+            fd: ring.as_raw_fd(),
+            events: libc::POLLIN,
+            revents: 0,
+        };
+        let mut rings: Vec<_> = self.rings.iter().map(entry).collect();
+        // SAFETY: The array has that many entries.
+        unsafe {
+            libc::poll(
+                rings.as_mut_ptr(),
+                rings.len() as libc::nfds_t,
+                milliseconds,
+            )
+        };
+        // The ring of a task that has ended never blocks again.
+        if rings.iter().any(|ring| ring.revents & libc::POLLHUP != 0) {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+    }
+
+    /// A ring reports its losses only with its next sample, so the last of them are asked for.
+    pub fn finish(mut self, tally: &mut Tally) {
+        self.all().for_each(|counter| _ = counter.disable());
+        self.drain(tally);
+        let lost: u64 = self
+            .all()
+            .filter_map(|counter| counter.read_full().ok()?.lost())
+            .sum();
+        tally.lost += lost.saturating_sub(self.lost);
+    }
+
+    fn all(&mut self) -> impl Iterator<Item = &mut Counter> {
+        self.rings
+            .iter_mut()
+            .map(|(ring, _)| ring.as_counter_mut())
+            .chain(&mut self.others)
+    }
+
+    pub fn drain(&mut self, tally: &mut Tally) {
+        for (ring, format) in &mut self.rings {
+            // No more than it held at the start, since a watchpoint on our own work could refill it.
+            let mut left = RING_SIZE;
+            while let Some(record) = ring.next_record() {
+                let body = record.to_contiguous();
+                let bytes = Bytes::new(&body, false);
+                match record.ty() {
+                    LOST => {
+                        let lost = bytes.words().nth(1).unwrap_or(0);
+                        self.lost += lost;
+                        tally.lost += lost;
+                    }
+                    SAMPLE => {
+                        if let Some(mut sample) = format.parse(record.misc(), bytes) {
+                            sample.node = self.topology.node_of(sample.cpu);
+                            tally.count(&sample);
+                        }
+                    }
+                    _ => {}
+                }
+                left = left.saturating_sub(body.len());
+                if left == 0 {
+                    break;
+                }
+            }
+        }
+    }
+}
+
+fn builder_of(event: &Event, target: &Target) -> Builder<'static> {
+    let mut builder = Builder::new(Software::DUMMY);
+    builder
+        .exclude_kernel(!event.in_kernel)
+        .exclude_user(!event.in_user_space)
+        .exclude_hv(false);
+    builder.inherit(!matches!(target.tasks, Tasks::All));
+    builder.enable_on_exec(matches!(target.tasks, Tasks::Children));
+    let attr = builder.attrs_mut();
+    (attr.type_, attr.bp_type) = (event.pmu, event.watched);
+    [attr.config, attr.config1, attr.config2] = event.config;
+    builder
+}
+
+fn explain(event: &Event, error: io::Error) -> anyhow::Error {
+    let hint = match error.raw_os_error() {
+        Some(libc::EACCES | libc::EPERM) => {
+            "not permitted for these tasks or CPUs: run it with sudo".into()
+        }
+        Some(libc::ENOENT | libc::ENODEV) => "this machine does not have it".into(),
+        Some(libc::EOPNOTSUPP) => "it cannot be sampled with an address here".into(),
+        Some(libc::EMFILE) => {
+            "too many threads and CPUs for the limit on open files: use -C, or leave out -p".into()
+        }
+        _ => error.to_string(),
+    };
+    anyhow!("cannot sample {}: {hint}", event.name)
+}
+
+/// Each thread takes a file for each CPU.
+fn raise_limit_on_files() {
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: Both calls get a pointer to a live `rlimit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Which tasks are sampled, and on which CPUs.
+
+use crate::cpus::{Cpus, Topology};
+use anyhow::{bail, Context, Result};
+use std::{fs, path::Path};
+
+const ONLINE: &str = "/sys/devices/system/cpu/online";
+
+pub enum Tasks {
+    All,
+    /// And the tasks that they start.
+    Threads(Vec<i32>),
+    /// The programs that this process starts from now on.
+    Children,
+}
+
+pub struct Target {
+    pub tasks: Tasks,
+    pub cpus: Cpus,
+}
+
+impl Target {
+    pub fn new(processes: &[i32], cpus: Option<&Cpus>, only_children: bool) -> Result<Self> {
+        let online: Cpus = fs::read_to_string(ONLINE).context(ONLINE)?.parse()?;
+        let cpus = cpus.unwrap_or(&online).clone();
+        if let Some(absent) = cpus.iter().find(|&cpu| !online.contains(cpu)) {
+            bail!("CPU {absent} is not online: this machine has {online}");
+        }
+        let mut threads = Vec::new();
+        for pid in processes {
+            let listing = fs::read_dir(format!("/proc/{pid}/task"));
+            let listing = listing
+                .ok()
+                .with_context(|| format!("there is no process {pid}"))?;
+            threads.extend(
+                listing.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok()),
+            );
+        }
+        threads.sort_unstable();
+        threads.dedup();
+        let tasks = match processes {
+            [_, ..] => Tasks::Threads(threads),
+            [] if only_children => Tasks::Children,
+            [] => Tasks::All,
+        };
+        Ok(Self { tasks, cpus })
+    }
+
+    /// Whether there is nothing left to sample.
+    pub fn has_ended(&self) -> bool {
+        let is_alive = |tid: &i32| {
+            let stat = fs::read(Path::new(&format!("/proc/{tid}/stat"))).unwrap_or_default();
+            // The state follows the name, which may hold anything.
+            let state = stat
+                .rsplit(|&byte| byte == b')')
+                .next()
+                .and_then(|rest| rest.get(1));
+            state.is_some_and(|state| !b"ZX".contains(state))
+        };
+        matches!(&self.tasks, Tasks::Threads(threads) if !threads.iter().any(is_alive))
+    }
+}
+
+pub fn topology() -> Topology {
+    let mut topology = Topology::default();
+    for entry in fs::read_dir("/sys/devices/system/node")
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        let node = entry
+            .file_name()
+            .to_str()
+            .and_then(|name| name.strip_prefix("node")?.parse().ok());
+        if let (Some(node), Ok(list)) = (node, fs::read_to_string(entry.path().join("cpulist"))) {
+            topology.add_node(node, &list);
+        }
+    }
+    topology
+}

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A type that the user vouches for: `--type CACHE|SITE|SYMBOL=STRUCT`.
+
+use anyhow::{Context, Error, Result};
+use std::str::FromStr;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assertion {
+    pub target: String,
+    pub struct_name: String,
+}
+
+impl FromStr for Assertion {
+    type Err = Error;
+
+    fn from_str(typed: &str) -> Result<Self> {
+        let parts = typed
+            .rsplit_once('=')
+            .map(|(target, name)| (target.trim(), bare_name(name)));
+        let (target, name) = parts
+            .filter(|(target, name)| !target.is_empty() && !name.is_empty())
+            .context(
+                "write a cache, a site or a symbol, then =, then a struct: dst_alloc=rtable",
+            )?;
+        Ok(Self {
+            target: target.into(),
+            struct_name: name.into(),
+        })
+    }
+}
+
+impl Assertion {
+    /// A site may be given whole, as `FILE:LINE`, as `FILE:FUNCTION` or as `FUNCTION`.
+    pub fn is_of_site(&self, site: &str) -> bool {
+        let bare = |site: &'_ str| site.split(" [").next().unwrap_or_default().to_owned();
+        let (site, target) = (bare(site), bare(&self.target));
+        let mut parts = site.rsplitn(3, ':');
+        let (Some(function), Some(line), Some(file)) = (parts.next(), parts.next(), parts.next())
+        else {
+            return false;
+        };
+        [
+            function,
+            &site,
+            &format!("{file}:{line}"),
+            &format!("{file}:{function}"),
+        ]
+        .contains(&target.as_str())
+    }
+}
+
+/// `dentry`, of `struct dentry *` and the like.
+pub fn bare_name(typed: &str) -> &str {
+    let name = typed.trim_matches(|c: char| c.is_whitespace() || "*;".contains(c));
+    match name.split_once(char::is_whitespace) {
+        Some(("struct" | "union", rest)) => rest.trim_start(),
+        _ => name,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_struct_may_be_written_as_in_c() {
+        for typed in [
+            "pid=rtable",
+            " pid = struct  rtable *",
+            "pid=struct\u{a0}rtable;",
+        ] {
+            let expected = Assertion {
+                target: "pid".into(),
+                struct_name: "rtable".into(),
+            };
+            assert_eq!(typed.parse::<Assertion>().unwrap(), expected);
+        }
+        for typed in ["", "rtable", "=rtable", "pid="] {
+            assert!(typed.parse::<Assertion>().is_err(), "{typed}");
+        }
+    }
+
+    #[test]
+    fn a_site_goes_by_several_names_but_not_by_a_part_of_one() {
+        let is_of = |target: &str| {
+            format!("{target}=x")
+                .parse::<Assertion>()
+                .unwrap()
+                .is_of_site("net/dst.c:89:dst_alloc [ip]")
+        };
+        for target in [
+            "dst_alloc",
+            "net/dst.c:89",
+            "net/dst.c:dst_alloc",
+            "net/dst.c:89:dst_alloc [ip]",
+        ] {
+            assert!(is_of(target), "{target}");
+        }
+        for target in ["alloc", "net/dst.c", "net/dst.c:8", "ip"] {
+            assert!(!is_of(target), "{target}");
+        }
+    }
+}

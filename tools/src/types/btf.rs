@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Finds types by name in the BTF of the kernel and its modules.
+
+use super::{Member, Shape, Type};
+use crate::bytes::Bytes;
+use anyhow::{ensure, Result};
+use btf_rs::{Btf, BtfType, Type as Raw};
+use rustc_hash::FxHashMap;
+use std::{
+    cell::{OnceCell, RefCell},
+    sync::Arc,
+};
+
+const POINTER_SIZE: u64 = 8;
+/// Far beyond the kernel's types. It stops a damaged file that has a type inside itself.
+const MAX_DEPTH: u32 = 64;
+
+pub struct ModuleBtf {
+    pub name: String,
+    pub bytes: Vec<u8>,
+    /// `.BTF.base`, which an out-of-tree module's file has in place of the kernel's types.
+    pub base: Option<Vec<u8>>,
+}
+
+/// `None` stands for the kernel, and a number for a module.
+type Owner = Option<usize>;
+
+pub struct Types {
+    kernel: Btf,
+    modules: Vec<(ModuleBtf, OnceCell<Option<Btf>>)>,
+    converted: RefCell<FxHashMap<(Owner, u32), Arc<Type>>>,
+}
+
+impl Types {
+    pub fn new(kernel: &[u8], modules: Vec<ModuleBtf>) -> Result<Self> {
+        Ok(Self {
+            kernel: Btf::from_bytes(checked(kernel)?)?,
+            modules: modules
+                .into_iter()
+                .map(|module| (module, OnceCell::new()))
+                .collect(),
+            converted: RefCell::default(),
+        })
+    }
+
+    /// The different structs, unions and typedefs of them that have a name.
+    ///
+    /// Those of `module` hide the kernel's, which hide those of other modules.
+    pub fn structs(&self, name: &str, module: Option<&str>) -> Vec<Arc<Type>> {
+        let of = |owners: Vec<Owner>| {
+            let mut found = Vec::new();
+            for (owner, id, raw) in owners.into_iter().flat_map(|owner| self.named(owner, name)) {
+                if matches!(raw, Raw::Struct(_) | Raw::Union(_) | Raw::Typedef(_)) {
+                    let ty = self
+                        .convert(owner, id, 0)
+                        .filter(|ty| !ty.members().is_empty());
+                    found.extend(ty.filter(|ty| !found.contains(ty)));
+                }
+            }
+            Some(found).filter(|found| !found.is_empty())
+        };
+        of(self.module(module).into_iter().map(Some).collect())
+            .or_else(|| of(vec![None]))
+            .or_else(|| of((0..self.modules.len()).map(Some).collect()))
+            .unwrap_or_default()
+    }
+
+    /// The type of a variable, unless several of that name differ. BTF often has per-CPU ones only.
+    pub fn variable(&self, name: &str, module: Option<&str>) -> Option<Arc<Type>> {
+        let owner = match module {
+            Some(_) => Some(self.module(module)?),
+            None => None,
+        };
+        let mut types = self.named(owner, name).filter_map(|(_, _, raw)| match raw {
+            Raw::Var(variable) => Some(self.convert(owner, variable.get_type_id()?, 0)),
+            _ => None,
+        });
+        let first = types.next()?;
+        types.all(|other| other == first).then_some(first?)
+    }
+
+    fn module(&self, name: Option<&str>) -> Option<usize> {
+        self.modules
+            .iter()
+            .position(|(module, _)| Some(module.name.as_str()) == name)
+    }
+
+    fn btf(&self, owner: Owner) -> Option<&Btf> {
+        let Some(index) = owner else {
+            return Some(&self.kernel);
+        };
+        let (module, parsed) = &self.modules[index];
+        let parse = || {
+            let base = match &module.base {
+                Some(base) => &Btf::from_bytes(checked(base).ok()?).ok()?,
+                None => &self.kernel,
+            };
+            Btf::from_split_bytes(checked(&module.bytes).ok()?, base).ok()
+        };
+        parsed.get_or_init(parse).as_ref()
+    }
+
+    /// What the owner itself defines.
+    fn named(&self, owner: Owner, name: &str) -> impl Iterator<Item = (Owner, u32, Raw)> + '_ {
+        let section = self.btf(owner).map(|btf| btf.split().unwrap_or(btf.base()));
+        let ids = section.and_then(|section| section.resolve_ids_by_name(name).ok());
+        let typed = move |id| Some((owner, id, section?.resolve_type_by_id(id).ok()?));
+        ids.into_iter().flatten().filter_map(typed)
+    }
+
+    fn convert(&self, owner: Owner, id: u32, depth: u32) -> Option<Arc<Type>> {
+        if let Some(ty) = self.converted.borrow().get(&(owner, id)) {
+            return Some(ty.clone());
+        }
+        (depth < MAX_DEPTH).then_some(())?;
+        let btf = self.btf(owner)?;
+        let raw = btf.resolve_type_by_id(id).ok()?;
+        let inner = || self.convert(owner, raw.as_btf_type()?.get_type_id()?, depth + 1);
+        let new = |size: u64, shape| {
+            Arc::new(Type {
+                name: spell(btf, id, 0),
+                size,
+                shape,
+            })
+        };
+        let ty = match &raw {
+            Raw::Int(int) => new(int.size() as u64, Shape::Scalar),
+            Raw::Enum(names) => new(names.size() as u64, Shape::Scalar),
+            Raw::Enum64(names) => new(names.size() as u64, Shape::Scalar),
+            Raw::Float(float) => new(float.size() as u64, Shape::Scalar),
+            Raw::Ptr(_) => new(POINTER_SIZE, Shape::Scalar),
+            Raw::Array(array) => {
+                let element = inner()?;
+                let size = u32::try_from(element.size * array.len() as u64).ok()?;
+                new(size.into(), Shape::Array(element))
+            }
+            Raw::Struct(whole) | Raw::Union(whole) => {
+                let size = whole.size() as u64;
+                if whole.members.is_empty() && owner.is_some() && size != 0 {
+                    // `.BTF.base` has no more than the names and sizes of the kernel's structs.
+                    let mut real = self.structs_of_kernel(&btf.resolve_name(whole).ok()?, size);
+                    return real
+                        .pop()
+                        .filter(|_| real.is_empty())
+                        .or_else(|| Some(new(size, Shape::Scalar)));
+                }
+                let members = whole.members.iter().map(|member| {
+                    let id = member.get_type_id()?;
+                    Some(Member {
+                        name: btf.resolve_name(member).unwrap_or_default(),
+                        declared: spell(btf, id, 0),
+                        bit_offset: member.bit_offset().into(),
+                        bits: member
+                            .bitfield_size()
+                            .filter(|&bits| bits != 0)
+                            .map(u64::from),
+                        ty: self.convert(owner, id, depth + 1)?,
+                    })
+                });
+                let shape = if matches!(raw, Raw::Union(_)) {
+                    Shape::Union
+                } else {
+                    Shape::Struct
+                };
+                new(size, shape(members.collect::<Option<_>>()?))
+            }
+            Raw::Typedef(_) => match inner()? {
+                nameless if ["struct", "union"].contains(&nameless.name.as_str()) => {
+                    new(nameless.size, nameless.shape.clone())
+                }
+                named => named,
+            },
+            Raw::Volatile(_) | Raw::Const(_) | Raw::Restrict(_) | Raw::TypeTag(_) => inner()?,
+            _ => return None,
+        };
+        self.converted.borrow_mut().insert((owner, id), ty.clone());
+        Some(ty)
+    }
+
+    fn structs_of_kernel(&self, name: &str, size: u64) -> Vec<Arc<Type>> {
+        let whole = self
+            .named(None, name)
+            .filter(|(_, _, raw)| matches!(raw, Raw::Struct(_) | Raw::Union(_)));
+        whole
+            .filter_map(|(_, id, _)| self.convert(None, id, 0))
+            .filter(|ty| ty.size == size)
+            .collect()
+    }
+}
+
+/// The parser reserves memory by the sizes in the header.
+fn checked(btf: &[u8]) -> Result<&[u8]> {
+    let fits = |is_swapped| {
+        let mut header = Bytes::new(btf, is_swapped);
+        (header.u16()? == 0xeb9f).then_some(header.u16()?)?;
+        let mut sizes = (0..5).map(|_| header.u32());
+        sizes
+            .all(|size| size.is_some_and(|size| size as usize <= btf.len()))
+            .then_some(())
+    };
+    ensure!(
+        fits(false).or(fits(true)).is_some(),
+        "it is not BTF, or it is cut off"
+    );
+    Ok(btf)
+}
+
+/// A type as C writes it, but for the bounds of arrays and the parameters of functions.
+fn spell(btf: &Btf, id: u32, depth: u32) -> String {
+    let Some(raw) = btf
+        .resolve_type_by_id(id)
+        .ok()
+        .filter(|_| depth < MAX_DEPTH)
+    else {
+        return "?".into();
+    };
+    let Some(ty) = raw.as_btf_type() else {
+        return match raw {
+            Raw::FuncProto(function) => spell(btf, function.return_type_id(), depth + 1) + " ()",
+            _ => "void".into(),
+        };
+    };
+    let name = btf.resolve_name(ty).unwrap_or_default();
+    let inner = || spell(btf, ty.get_type_id().unwrap_or(0), depth + 1);
+    let tagged = |tag: &str| format!("{tag} {name}").trim_end().to_owned();
+    match &raw {
+        Raw::Fwd(declared) if declared.is_union() => tagged("union"),
+        Raw::Struct(_) | Raw::Fwd(_) => tagged("struct"),
+        Raw::Union(_) => tagged("union"),
+        Raw::Enum(_) | Raw::Enum64(_) => tagged("enum"),
+        Raw::Ptr(_) => match inner() {
+            target if target.ends_with(" ()") => target.replace(" ()", " (*)()"),
+            target if target.ends_with('*') => target + "*",
+            target => target + " *",
+        },
+        Raw::Const(_) => match inner() {
+            pointer if pointer.ends_with('*') => pointer + "const",
+            other => format!("const {other}"),
+        },
+        Raw::Array(_) | Raw::Volatile(_) | Raw::Restrict(_) | Raw::TypeTag(_) => inner(),
+        Raw::FuncProto(function) => spell(btf, function.return_type_id(), depth + 1) + " ()",
+        _ => name,
+    }
+}

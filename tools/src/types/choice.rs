@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Decides which type an object has. Where that is not certain, it has none.
+
+use super::{known, Assertion, Sites, Type, Types};
+use crate::answer::Answer;
+use anyhow::{bail, Result};
+use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
+
+/// What people add to the name of a struct to name its cache.
+const SUFFIXES: &[&str] = &["_cache", "_cachep", "_slab", "_jar", "_pool"];
+/// No slab object is rounded up by more than to this size, or to twice its own.
+const SMALLEST_BUCKET: u64 = 64;
+
+pub enum Choice {
+    Certain(Arc<Type>),
+    Asserted(Arc<Type>),
+    /// What the object may be. It may also be none of these.
+    Unsure(Vec<String>),
+}
+
+pub struct Chooser {
+    assertions: Vec<Assertion>,
+    used: RefCell<BTreeSet<usize>>,
+    remarks: RefCell<BTreeSet<String>>,
+}
+
+impl Chooser {
+    pub fn new(assertions: &[Assertion]) -> Self {
+        Self {
+            assertions: assertions.to_vec(),
+            used: RefCell::default(),
+            remarks: RefCell::default(),
+        }
+    }
+
+    pub fn has_assertions(&self) -> bool {
+        !self.assertions.is_empty()
+    }
+
+    pub fn check_assertions(&self, types: &Types) -> Result<()> {
+        for Assertion {
+            target,
+            struct_name,
+        } in &self.assertions
+        {
+            match types.structs(struct_name, None).len() {
+                0 => {
+                    bail!("--type {target}={struct_name}: this kernel has no struct {struct_name}")
+                }
+                1 => {}
+                many => {
+                    bail!("--type {target}={struct_name}: {many} different structs have that name")
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What the user should hear about the assertions, once all objects have been seen.
+    pub fn remarks(&self) -> Vec<String> {
+        let used = self.used.borrow();
+        let unused = self
+            .assertions
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !used.contains(index));
+        let unused = unused.map(|(_, assertion)| {
+            format!(
+                "--type: nothing was in a cache, site or symbol called '{}'",
+                assertion.target
+            )
+        });
+        self.remarks
+            .borrow()
+            .iter()
+            .cloned()
+            .chain(unused)
+            .collect()
+    }
+
+    /// For a slab object or a large `kmalloc()`.
+    pub fn of_allocation(
+        &self,
+        types: &Types,
+        sites: Option<&Sites>,
+        answer: &Answer,
+    ) -> Option<Choice> {
+        let (size, site) = (answer.size?, answer.site.as_deref());
+        if let Some(ty) = self.asserted(types, size, |assertion| {
+            site.is_some_and(|site| assertion.is_of_site(site))
+        }) {
+            return Some(Choice::Asserted(ty));
+        }
+
+        let cache = answer.name.as_deref().unwrap_or_default();
+        let names = || {
+            [cache]
+                .into_iter()
+                .chain(answer.aliases.iter().map(String::as_str))
+        };
+        let is_merged = answer.flags.contains(&"merged");
+        let is_shared = is_merged || is_kmalloc(cache);
+        let by_site = || of_site(types, &sites?.as_first_of_function(site?)?, size);
+        let is_of_cache = |assertion: &Assertion| {
+            answer.is_named(&assertion.target) || answer.aliases.contains(&assertion.target)
+        };
+        if let Some(ty) = self.asserted(types, size, is_of_cache) {
+            if is_shared {
+                self.remark(format!(
+                    "{cache} holds objects of several types: --type is safer with a site"
+                ));
+            }
+            return Some(
+                match by_site().filter(|known| is_shared && !ty.starts_with(known)) {
+                    Some(known) => Choice::Certain(known),
+                    None => Choice::Asserted(ty),
+                },
+            );
+        }
+
+        let module = site.and_then(|site| site.split_once(" [")?.1.strip_suffix(']'));
+        let may_be_named = !is_kmalloc(cache) && !answer.flags.contains(&"truncated");
+        let by_name =
+            |name| of_cache(types, name, module, size, is_merged).filter(|_| may_be_named);
+        if !is_shared {
+            return by_name(cache).or_else(by_site).map(Choice::Certain);
+        }
+        let each: Vec<_> = names().map(by_name).collect();
+        let is_unanimous = !answer.aliases.is_empty() && each.iter().all(|ty| *ty == each[0]);
+        if let Some(ty) = each[0].clone().filter(|_| is_unanimous).or_else(by_site) {
+            return Some(Choice::Certain(ty));
+        }
+        let candidates: BTreeSet<_> = each
+            .into_iter()
+            .flatten()
+            .map(|ty| ty.name.clone())
+            .collect();
+        Some(Choice::Unsure(candidates.into_iter().collect()))
+    }
+
+    /// For a variable that has `room` bytes at most. A name that others have too settles nothing.
+    pub fn of_symbol(
+        &self,
+        types: &Types,
+        name: &str,
+        module: Option<&str>,
+        room: u64,
+        is_unique: bool,
+    ) -> Option<Choice> {
+        if let Some(ty) = self.asserted(types, room, |assertion| assertion.target == name) {
+            return Some(Choice::Asserted(ty));
+        }
+        is_unique.then_some(())?;
+        let listed = || {
+            let known = known::find("global", name).filter(|_| module.is_none())?;
+            the_one(types.structs(known.struct_name, None), |_| true)
+        };
+        types
+            .variable(name, module)
+            .or_else(listed)
+            .filter(|ty| ty.size <= room)
+            .map(Choice::Certain)
+    }
+
+    pub fn of_page_descriptor(types: &Types, size: u64) -> Option<Choice> {
+        the_one(types.structs("page", None), |ty| ty.size == size).map(Choice::Certain)
+    }
+
+    /// The last assertion that applies, as with any repeated option.
+    fn asserted(
+        &self,
+        types: &Types,
+        size: u64,
+        applies: impl Fn(&Assertion) -> bool,
+    ) -> Option<Arc<Type>> {
+        let index = self.assertions.iter().rposition(applies)?;
+        self.used.borrow_mut().insert(index);
+        let Assertion {
+            target,
+            struct_name,
+        } = &self.assertions[index];
+        let ty = the_one(types.structs(struct_name, None), |_| true)?;
+        if ty.trailing_array().map_or(ty.size, |(start, _)| start) > size {
+            self.remark(format!(
+                "--type: {} has {} bytes, too many for the {size} of {target}",
+                ty.name, ty.size
+            ));
+            return None;
+        }
+        Some(ty)
+    }
+
+    fn remark(&self, remark: String) {
+        self.remarks.borrow_mut().insert(remark);
+    }
+}
+
+/// Such as `kmalloc-cg-64`. A large `kmalloc()` has no cache at all.
+fn is_kmalloc(cache: &str) -> bool {
+    cache.is_empty() || cache.contains("kmalloc-")
+}
+
+fn the_one(mut types: Vec<Arc<Type>>, fits: impl Fn(&Type) -> bool) -> Option<Arc<Type>> {
+    types.retain(|ty| fits(ty));
+    types.pop().filter(|_| types.is_empty())
+}
+
+fn of_cache(
+    types: &Types,
+    cache: &str,
+    module: Option<&str>,
+    size: u64,
+    is_merged: bool,
+) -> Option<Arc<Type>> {
+    // A merged cache has the size of its largest member.
+    let is_exact = |ty: &Type| ty.size == size || is_merged && is_rounded_to(ty.size, size);
+    let fits = |ty: &Type| {
+        is_exact(ty)
+            || ty.trailing_array().is_some_and(|(start, is_flexible)| {
+                start <= size && (is_flexible || size < ty.size)
+            })
+    };
+    if let Some(known) = known::find("cache", cache) {
+        return the_one(types.structs(known.struct_name, module), |ty| {
+            fits(ty) || known.is_prefix && ty.size < size
+        });
+    }
+    let name = cache.replace('-', "_");
+    the_one(types.structs(&name, module), fits).or_else(|| {
+        let stem = SUFFIXES
+            .iter()
+            .find_map(|suffix| name.strip_suffix(suffix))?;
+        the_one(types.structs(stem, module), is_exact)
+    })
+}
+
+fn of_site(types: &Types, function: &str, size: u64) -> Option<Arc<Type>> {
+    let known = known::find("site", function)?;
+    the_one(types.structs(known.struct_name, None), |ty| {
+        is_rounded_to(ty.size, size) || ty.size < size && (known.is_prefix || ty.is_flexible())
+    })
+}
+
+fn is_rounded_to(asked: u64, given: u64) -> bool {
+    asked <= given && (given <= SMALLEST_BUCKET || given < 2 * asked)
+}

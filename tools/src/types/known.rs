@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What `known.txt` says of caches, sites and globals.
+
+use rustc_hash::FxHashMap;
+use std::sync::LazyLock;
+
+#[derive(Clone, Copy)]
+pub struct Known {
+    pub struct_name: &'static str,
+    /// The object starts with the struct, and may have more after it.
+    pub is_prefix: bool,
+}
+
+static TABLE: LazyLock<FxHashMap<(&str, &str), Known>> = LazyLock::new(|| {
+    let entry = |line: &'static str| {
+        let mut words = line.split_whitespace();
+        let key = (words.next().filter(|&word| word != "#")?, words.next()?);
+        Some((
+            key,
+            Known {
+                struct_name: words.next()?,
+                is_prefix: words.next() == Some("+"),
+            },
+        ))
+    };
+    include_str!("known.txt")
+        .lines()
+        .filter_map(entry)
+        .collect()
+});
+
+/// `section` is `cache`, `site` or `global`.
+pub fn find(section: &str, name: &str) -> Option<Known> {
+    TABLE.get(&(section, name)).copied()
+}

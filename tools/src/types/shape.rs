@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A C type, as far as it decides which byte is what.
+
+use std::{ops::Range, sync::Arc};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Type {
+    /// Such as `struct dentry`, or the typedef of a struct that has no name of its own.
+    pub name: String,
+    pub size: u64,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Scalar,
+    /// A flexible array has the size 0.
+    Array(Arc<Type>),
+    Struct(Vec<Member>),
+    Union(Vec<Member>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    /// Empty for an anonymous struct or union.
+    pub name: String,
+    /// Its type as the source spells it, without the bounds of arrays.
+    pub declared: String,
+    pub bit_offset: u64,
+    /// Of a bit field.
+    pub bits: Option<u64>,
+    pub ty: Arc<Type>,
+}
+
+impl Type {
+    pub fn members(&self) -> &[Member] {
+        match &self.shape {
+            Shape::Struct(members) | Shape::Union(members) => members,
+            _ => &[],
+        }
+    }
+
+    /// Where the array starts that a struct ends with, and whether it is flexible.
+    pub fn trailing_array(&self) -> Option<(u64, bool)> {
+        match &self.shape {
+            Shape::Array(_) => Some((0, self.size == 0)),
+            Shape::Struct(members) => {
+                let last = members.last()?;
+                let (start, is_flexible) = last.ty.trailing_array()?;
+                Some((last.bytes().start + start, is_flexible))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn is_flexible(&self) -> bool {
+        matches!(self.trailing_array(), Some((_, true)))
+    }
+
+    /// Whether it is `other`, or extends it as `struct rtable` does `struct dst_entry`.
+    pub fn starts_with(&self, other: &Self) -> bool {
+        self.name == other.name
+            || self
+                .members()
+                .first()
+                .is_some_and(|first| first.ty.starts_with(other))
+    }
+}
+
+impl Member {
+    pub fn bytes(&self) -> Range<u64> {
+        let start = self.bit_offset / 8;
+        match self.bits {
+            Some(bits) => start..(self.bit_offset + bits).div_ceil(8),
+            None => start..start + self.ty.size,
+        }
+    }
+}
+
+/// Types for tests.
+#[cfg(test)]
+pub mod build {
+    use super::*;
+
+    fn new(name: &str, size: u64, shape: Shape) -> Arc<Type> {
+        Arc::new(Type {
+            name: name.into(),
+            size,
+            shape,
+        })
+    }
+
+    pub fn int(size: u64) -> Arc<Type> {
+        new(&format!("u{}", size * 8), size, Shape::Scalar)
+    }
+
+    pub fn array(element: Arc<Type>, length: u64) -> Arc<Type> {
+        new("", element.size * length, Shape::Array(element))
+    }
+
+    pub fn structure(name: &str, size: u64, members: Vec<Member>) -> Arc<Type> {
+        new(&format!("struct {name}"), size, Shape::Struct(members))
+    }
+
+    pub fn union(size: u64, members: Vec<Member>) -> Arc<Type> {
+        new("union", size, Shape::Union(members))
+    }
+
+    pub fn at(offset: u64, name: &str, ty: Arc<Type>) -> Member {
+        Member {
+            name: name.into(),
+            declared: ty.name.clone(),
+            bit_offset: offset * 8,
+            bits: None,
+            ty,
+        }
+    }
+
+    pub fn bits(bit_offset: u64, name: &str, bits: u64) -> Member {
+        Member {
+            bit_offset,
+            bits: Some(bits),
+            ..at(0, name, int(4))
+        }
+    }
+}

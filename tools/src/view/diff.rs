@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The changes between two recordings, as text or as JSON.
+
+use super::{
+    grid::{Align, Grid},
+    json::write_line,
+    rows::Figures,
+};
+use crate::{
+    answer::Answer,
+    model::diff::{Change, SharingChange, Side},
+    text::grouped,
+};
+use serde::Serialize;
+use std::{
+    collections::BTreeSet,
+    io::{self, Write},
+};
+
+const FIELDS: usize = 25;
+const LINES: usize = 10;
+
+pub fn write(
+    out: &mut dyn Write,
+    changes: &[Change],
+    sharing: &[SharingChange],
+    show_all: bool,
+) -> io::Result<()> {
+    let limit = |usual| if show_all { usize::MAX } else { usual };
+    let add_rest = |grid: &mut Grid, count: usize, usual| {
+        if let Some(more @ 1..) = count.checked_sub(limit(usual)) {
+            grid.add_text(&format!("{more} more: see --all"));
+        }
+    };
+
+    let figures = ["before", "after", "change", "offset"].map(|title| (title, Align::Right));
+    let mut grid = Grid::new(figures.into_iter().chain([("field or name", Align::Left)]));
+    for change in changes.iter().take(limit(FIELDS)) {
+        let [before, after] = change
+            .sides
+            .each_ref()
+            .map(|side| format!("{:.1}%", 100.0 * side.share));
+        let offset = match change.sides.each_ref().map(offset_of) {
+            [Some(old), Some(new)] if old != new => format!("{old} -> {new}"),
+            [old, new] => old
+                .or(new)
+                .map(|offset| offset.to_string())
+                .unwrap_or_default(),
+        };
+        let is_asserted = change
+            .sides
+            .iter()
+            .any(|side| side.answer.is_some_and(|answer| answer.asserted));
+        let label = change.label.clone() + if is_asserted { " (asserted)" } else { "" };
+        grid.add([
+            before,
+            after,
+            format!("{:+.1}%", 100.0 * change.growth()),
+            offset,
+            label,
+        ]);
+    }
+    add_rest(&mut grid, changes.len(), FIELDS);
+    writeln!(out)?;
+    grid.write(out)?;
+
+    if !sharing.is_empty() {
+        let words = ["sharing", "now", "cache lines with"].map(|title| (title, Align::Left));
+        let mut grid = Grid::new(
+            [("before", Align::Right), ("after", Align::Right)]
+                .into_iter()
+                .chain(words),
+        );
+        for section in sharing.chunk_by(|a, b| a.verdict == b.verdict) {
+            for change in section.iter().take(limit(LINES)) {
+                let labels: Vec<_> = change.labels.iter().map(String::as_str).collect();
+                let words = [
+                    change.verdict.word().into(),
+                    state(change).into(),
+                    labels.join(", "),
+                ];
+                grid.add(change.contended.map(grouped).into_iter().chain(words));
+            }
+            add_rest(&mut grid, section.len(), LINES);
+        }
+        writeln!(out, "\nContended samples:")?;
+        grid.write(out)?;
+    }
+    Ok(())
+}
+
+fn offset_of(side: &Side) -> Option<u64> {
+    side.answer.filter(|answer| answer.field.is_some())?.offset
+}
+
+fn state(change: &SharingChange) -> &'static str {
+    match change.contended {
+        [_, 0] => "gone",
+        [0, _] => "new",
+        _ => "remains",
+    }
+}
+
+pub fn write_json(
+    out: &mut dyn Write,
+    changes: &[Change],
+    sharing: &[SharingChange],
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Field<'a> {
+        label: &'a str,
+        before: Half<'a>,
+        after: Half<'a>,
+    }
+    #[derive(Serialize)]
+    struct Half<'a> {
+        #[serde(flatten)]
+        answer: Option<Answer>,
+        #[serde(flatten)]
+        figures: Figures<'a>,
+        share: f64,
+    }
+    #[derive(Serialize)]
+    struct Sharing<'a> {
+        sharing: &'static str,
+        state: &'static str,
+        labels: &'a BTreeSet<String>,
+        before: u64,
+        after: u64,
+    }
+    for change in changes {
+        let [before, after] = change.sides.each_ref().map(|side| Half {
+            // The rows of one label may differ in these.
+            answer: side.answer.map(|answer| Answer {
+                offset: offset_of(side),
+                site: None,
+                ..answer.clone()
+            }),
+            figures: Figures::of(&side.counts),
+            share: side.share,
+        });
+        write_line(
+            out,
+            &Field {
+                label: &change.label,
+                before,
+                after,
+            },
+        )?;
+    }
+    sharing.iter().try_for_each(|change| {
+        let [before, after] = change.contended;
+        write_line(
+            out,
+            &Sharing {
+                sharing: change.verdict.word(),
+                state: state(change),
+                labels: &change.labels,
+                before,
+                after,
+            },
+        )
+    })
+}

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A profile as folded stacks, for flame graphs: the data first, then the code that touched it.
+
+use crate::{
+    model::{
+        tree::{field_label, name_label, type_label},
+        Profile,
+    },
+    text::ForTerminal,
+};
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
+
+pub fn write(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
+    let mut stacks: BTreeMap<String, u64> = BTreeMap::new();
+    for (answer, row) in profile.rows() {
+        let mut data = vec![
+            type_label(answer).into(),
+            name_label(answer),
+            field_label(answer),
+        ];
+        data.truncate(if answer.has_no_address() { 1 } else { 3 });
+        for (stack, counts) in &row.stacks {
+            let frames = data
+                .iter()
+                .map(String::as_str)
+                .chain(stack.iter().rev().map(AsRef::as_ref));
+            let frames = frames.filter(|frame| !frame.is_empty());
+            let frames: Vec<_> = frames
+                .map(|frame| ForTerminal(frame).to_string().replace(';', r"\x3b"))
+                .collect();
+            *stacks.entry(frames.join(";")).or_default() += counts.samples;
+        }
+    }
+    stacks
+        .iter()
+        .try_for_each(|(stack, samples)| writeln!(out, "{stack} {samples}"))
+}

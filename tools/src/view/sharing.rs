@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The shared cache lines, as text or as JSON.
+
+use super::{
+    grid::{Align, Grid},
+    json::{write_line, Hex},
+};
+use crate::{
+    answer::Answer,
+    model::{
+        sharing::{Finding, Use, Verdict},
+        tree::{field_label, name_label},
+    },
+    text::grouped,
+};
+use serde::Serialize;
+use std::io::{self, Write};
+
+const LINES: usize = 10;
+const USES: usize = 12;
+
+pub fn write(out: &mut dyn Write, findings: &[Finding], show_all: bool) -> io::Result<()> {
+    let limit = |usual| if show_all { usize::MAX } else { usual };
+    if findings.is_empty() {
+        return writeln!(
+            out,
+            "\nNo cache line was written by one CPU while another used it."
+        );
+    }
+    for section in findings.chunk_by(|a, b| a.verdict == b.verdict) {
+        for finding in section.iter().take(limit(LINES)) {
+            let (verdict, meaning) = match finding.verdict {
+                Verdict::False => ("False", "different"),
+                Verdict::True => ("True", "the same"),
+            };
+            let (line, contended) = (finding.line, grouped(finding.contended));
+            writeln!(out, "\n{verdict} sharing in line {line:#x}, of {meaning} bytes: {contended} contended samples")?;
+            write_uses(out, finding, limit(USES))?;
+        }
+        if let Some(more @ 1..) = section.len().checked_sub(limit(LINES)) {
+            writeln!(
+                out,
+                "\n{more} more lines with {} sharing: see --all",
+                section[0].verdict.word()
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn write_uses(out: &mut dyn Write, finding: &Finding, limit: usize) -> io::Result<()> {
+    let figures = ["byte", "CPU", "reads", "writes"].map(|title| (title, Align::Right));
+    let words = ["object", "name", "field", "hottest function"].map(|title| (title, Align::Left));
+    let mut grid = Grid::new(figures.into_iter().chain(words));
+    let mut uses: Vec<_> = finding.uses.iter().collect();
+    uses.sort_by_key(|one| std::cmp::Reverse(one.accesses.samples));
+    uses.truncate(limit);
+    uses.sort_by_key(|one| (one.address, one.cpu));
+    for one in &uses {
+        let figures = [
+            one.address - finding.line,
+            one.cpu.into(),
+            one.accesses.reads,
+            one.accesses.writes,
+        ];
+        let object = object_of(one).map_or("-".into(), |start| format!("{start:#x}"));
+        let words = [
+            object,
+            name_label(&one.answer),
+            field_label(&one.answer),
+            one.function.to_string(),
+        ];
+        grid.add(figures.map(grouped).into_iter().chain(words));
+    }
+    if uses.len() < finding.uses.len() {
+        grid.add_text(&format!(
+            "and {} more: see --all",
+            finding.uses.len() - uses.len()
+        ));
+    }
+    grid.write(out)
+}
+
+fn object_of(one: &Use) -> Option<u64> {
+    Some(one.address.wrapping_sub(one.answer.offset?))
+}
+
+pub fn write_json(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        sharing: &'static str,
+        line: Hex,
+        contended: u64,
+        accesses: Vec<Access<'a>>,
+    }
+    #[derive(Serialize)]
+    struct Access<'a> {
+        addr: Hex,
+        #[serde(flatten)]
+        answer: &'a Answer,
+        by_cpu: u32,
+        samples: u64,
+        reads: u64,
+        writes: u64,
+        function: &'a str,
+    }
+    findings.iter().try_for_each(|finding| {
+        let accesses = finding.uses.iter().map(|one| Access {
+            addr: Hex(one.address),
+            answer: &one.answer,
+            by_cpu: one.cpu,
+            samples: one.accesses.samples,
+            reads: one.accesses.reads,
+            writes: one.accesses.writes,
+            function: &one.function,
+        });
+        let (sharing, contended) = (finding.verdict.word(), finding.contended);
+        write_line(
+            out,
+            &Line {
+                sharing,
+                line: Hex(finding.line),
+                contended,
+                accesses: accesses.collect(),
+            },
+        )
+    })
+}

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The full-screen view. It gives the terminal back when it is dropped, and on a panic.
+
+mod browser;
+mod draw;
+
+use crate::{model::Profile, text::HeldComplaints};
+use browser::Browser;
+use ratatui::{
+    crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers},
+    DefaultTerminal,
+};
+use signal_hook::consts::SIGSTOP;
+use std::{
+    env,
+    io::{self, IsTerminal},
+    time::Duration,
+};
+
+pub enum Request {
+    Nothing,
+    Redraw,
+    Clear,
+    Quit,
+}
+
+pub struct Screen {
+    terminal: DefaultTerminal,
+    browser: Browser,
+    has_colour: bool,
+    /// Last, so that they appear once the terminal is back.
+    complaints: HeldComplaints,
+    pub was_touched: bool,
+}
+
+impl Screen {
+    pub fn is_possible() -> bool {
+        let has_keyboard = io::stdin().is_terminal() || std::fs::File::open("/dev/tty").is_ok();
+        io::stdout().is_terminal()
+            && has_keyboard
+            && env::var_os("TERM").is_some_and(|name| name != "dumb")
+    }
+
+    pub fn open() -> io::Result<Self> {
+        Ok(Self {
+            terminal: ratatui::try_init()?,
+            browser: Browser::default(),
+            has_colour: env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            complaints: HeldComplaints::new(),
+            was_touched: false,
+        })
+    }
+
+    /// `is_live` says that samples are still arriving.
+    pub fn draw(&mut self, profile: &Profile, is_live: bool) -> io::Result<()> {
+        let page = self.browser.page(profile);
+        let frame = draw::Contents {
+            profile,
+            page: &page,
+            is_live,
+            has_colour: self.has_colour,
+            note: self.complaints.latest(),
+        };
+        self.terminal.draw(|on| frame.draw(on)).map(drop)
+    }
+
+    pub fn wait(&mut self, profile: &Profile, patience: Duration) -> io::Result<Request> {
+        if !event::poll(patience)? {
+            return Ok(Request::Nothing);
+        }
+        let Event::Key(KeyEvent {
+            code, modifiers, ..
+        }) = event::read()?
+        else {
+            return Ok(Request::Redraw);
+        };
+        self.was_touched = true;
+        match (code, modifiers.contains(KeyModifiers::CONTROL)) {
+            (KeyCode::Char('q' | 'Q'), _) | (KeyCode::Char('c' | 'd'), true) => {
+                return Ok(Request::Quit)
+            }
+            (KeyCode::Char('z'), false) => return Ok(Request::Clear),
+            (KeyCode::Char('z'), true) => self.suspend()?,
+            (KeyCode::Char('l'), true) => self.terminal.clear()?,
+            _ => self.browser.press(code, profile),
+        }
+        Ok(Request::Redraw)
+    }
+
+    fn suspend(&mut self) -> io::Result<()> {
+        self.terminal.show_cursor()?;
+        ratatui::try_restore()?;
+        signal_hook::low_level::raise(SIGSTOP)?;
+        self.terminal = ratatui::try_init()?;
+        Ok(())
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        // The hook has done it after a panic, and a second time would move the cursor back.
+        if !std::thread::panicking() {
+            let _ = ratatui::try_restore();
+        }
+    }
+}
