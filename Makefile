@@ -22,7 +22,7 @@ check-kdir:
 
 # Without slab_nomerge, sockets and much else would go by the names of other caches.
 run: python
-	@scripts/vm --append slab_nomerge -- examples/profile.sh
+	@scripts/vm --append slab_nomerge -- addrinfo top -- examples/workload.sh
 
 test: python
 	@scripts/check

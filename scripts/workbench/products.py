@@ -184,8 +184,7 @@ def _build_tool() -> Step:
     step = Step(cache.location() / "tool", RECIPE, sandbox.root_name(), *TOOL_SOURCES)
     if step.is_stale():
         with step.running():
-            build = tool_cargo("build", "--release")
-            run_logged("Building addrinfo", build, cache.log("tool"))
+            run_logged("Building addrinfo", tool_cargo("build"), cache.log("tool"))
             shutil.copy(step.directory / "target/release/addrinfo", _fresh_output(step, "bin"))
     return step
 
@@ -195,4 +194,5 @@ def tool_cargo(verb: str, *options: str) -> list[str]:
     directory = cache.location() / "tool"
     copy_sources(TOOL_SOURCES, directory / "source")
     places = [f"--manifest-path={directory}/source/Cargo.toml", f"--target-dir={directory}/target"]
-    return ["cargo", verb, "--locked", *places, *options]
+    # One profile for every verb, so that the dependencies are built once.
+    return ["cargo", verb, "--locked", "--release", *places, *options]

@@ -103,6 +103,8 @@ def command(root: Path, *, writable_root: bool = False, shares: Sequence[Path] =
         # Or ccache preprocesses each new file a second time, which adds half to a cold build.
         "CCACHE_DEPEND": "1",
         "CARGO_HOME": f"{CACHE}/cargo",
+        # The root has the library, and building the crate's copy takes a minute.
+        "ZSTD_SYS_USE_PKG_CONFIG": "1",
         "KBUILD_BUILD_USER": "workbench",
         "KBUILD_BUILD_HOST": "perf-addrinfo",
         "LINUX": str(tree or ""),

@@ -1,0 +1,29 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Runs in the guest: leaves in $1 recordings for addrinfo report and diff, and their kernel's facts.
+set -eu
+workload=$PWD/examples/workload.sh
+cd "$1"
+
+record() {
+	perf record --quiet --no-buildid-cache --addr-decode -e cpu-clock:k --output "$@"
+}
+
+record workload.data -g -F 2000 -- "$workload"
+addrinfo report workload.data --json >reported-there.json
+addrinfo top --json -- "$workload" >top.json
+cp /proc/kallsyms /sys/kernel/btf/vmlinux .
+mv vmlinux btf
+
+short=(find /sys/devices -ignore_readdir_race -size +1000G)
+record compressed.data -z -e page-faults -- "${short[@]}"
+record - -e page-faults -- "${short[@]}" >pipe.data
+record threads.data --threads -a -- "${short[@]}"
+perf record --quiet --no-buildid -e page-faults -o plain.data true
+
+# A real line may well be shared too, so nothing else runs meanwhile.
+for module in sharing sharing_padded; do
+	modprobe addrinfo_$module
+	record $module.data -a -F 1000 -- sleep 2
+	rmmod addrinfo_$module
+done
