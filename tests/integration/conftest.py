@@ -2,6 +2,7 @@
 """Access to the VM and to what was built for it. These tests run inside the build root."""
 
 import json
+import os
 import shutil
 import subprocess
 from collections import Counter
@@ -38,6 +39,41 @@ def left_by(vm, tmp_path_factory):
         assert done.returncode == 0, done.stderr.decode()
         return directory
 
+    return run
+
+
+@pytest.fixture(scope="session")
+def recordings(built, left_by):
+    """What record_for_report.sh leaves, and in kernel/ the files of the kernel that it ran on."""
+    directory = left_by("record_for_report.sh")
+    (directory / "kernel").mkdir()
+    for pattern in "build/vmlinux", "updates/addrinfo_sharing*.ko":
+        for file in built.glob(f"lib/modules/*/{pattern}"):
+            (directory / "kernel" / file.name).symlink_to(file)
+    return directory
+
+
+@pytest.fixture
+def addrinfo(built, files):
+    """Runs the command here, among the `files` of the test's module."""
+
+    def run(*arguments, status=0, **options):
+        options.setdefault("input", b"")
+        environment = {**os.environ, "HOME": str(files)}
+        command = [built / "bin/addrinfo", *arguments]
+        done = subprocess.run(
+            command, cwd=files, env=environment, capture_output=True, timeout=120, **options
+        )
+        assert done.returncode == status, done.stderr.decode()
+        return subprocess.CompletedProcess(
+            command, status, done.stdout.decode(), done.stderr.decode()
+        )
+
+    def rows(*arguments, **options):
+        lines = run(*arguments, "--json", **options).stdout.splitlines()
+        return [json.loads(line) for line in lines]
+
+    run.rows = rows
     return run
 
 

@@ -13,6 +13,7 @@ RECORDS = 1 << 25 | 1 << 26
 HOSTNAME, ARCH, NRCPUS, NUMA_TOPOLOGY, SITES = 3, 6, 7, 14, 35
 # A load that hit in the L3, in a line that another core had modified.
 HITM_LOAD = 0x02 | (0x40 | 0x02) << 5 | 0x10 << 19
+L1_LOAD, L1_STORE = (operation | (0x08 | 0x02) << 5 for operation in (0x02, 0x04))
 
 
 @dataclass
@@ -28,6 +29,8 @@ class Sample:
     cpu: int = None
     node: int = None
     site: int = None
+    source: int = HITM_LOAD
+    weight: int = 100
 
     def records(self, order):
         fields = [self.offset, self.size, self.cpu, self.node, self.site]
@@ -39,8 +42,8 @@ class Sample:
         )
 
 
-def write(path, samples, *, order="<", sites=b"", with_records=True, cut=0):
-    """Each sample loses its last `cut` bytes."""
+def write(path, samples, *, order="<", sites=b"", with_records=True, cut=0, more_bits=0):
+    """The samples alternate between two CPUs of node 0. Each loses its last `cut` bytes."""
 
     def pack(layout, *values):
         return struct.pack(order + layout, *values)
@@ -52,11 +55,11 @@ def write(path, samples, *, order="<", sites=b"", with_records=True, cut=0):
     for index, sample in enumerate(samples):
         body = pack("QIIQQ", KERNEL_TEXT + 16, 1, 1, index + 1, sample.addr)
         body += sample.records(order) if with_records else b""
-        body += pack("I4x3Q", index % 2, 1, 100, HITM_LOAD)
+        body += pack("I4x3Q", index % 2, 1, sample.weight, sample.source)
         body = body[: len(body) - cut]
         data += pack("IHH", 9, 1, 8 + len(body)) + body
 
-    sample_type = IP | TID | TIME | ADDR | CPU | PERIOD | WEIGHT | DATA_SRC
+    sample_type = IP | TID | TIME | ADDR | CPU | PERIOD | WEIGHT | DATA_SRC | more_bits
     attr = pack("II3Q32x", 4, 64, 0x1CD, 1, sample_type | (RECORDS if with_records else 0))
     attr += pack("2Q", 0, 0)
     features = {

@@ -15,24 +15,16 @@ WATCH_A_SOCKET_AND_A_GLOBAL = """
 """
 
 
-def test_make_run_shows_the_kernels_data_by_type_and_by_name(vm):
-    done = vm("--append", "slab_nomerge", "--", "examples/profile.sh")
+def test_make_run_ends_in_the_table_of_hot_fields(vm):
+    dry_run = ["make", "--dry-run", "--silent", "run"]
+    _, *arguments = subprocess.check_output(dry_run, text=True).splitlines()[-1].split()
+    done = vm(*arguments)
     assert done.returncode == 0, done.stderr
-    heading, by_type, by_name = done.stdout.decode().split("\n\n")[:3]
-    for row in "slab +object", "own_stack +task_stack", "linear +percpu", "text +data":
-        assert re.search(f"{row}$", by_type, re.MULTILINE), by_type
-    for row in "slab +dentry", "slab +UNIX-STREAM", "percpu +__preempt_count":
-        assert re.search(f"{row}$", by_name, re.MULTILINE), by_name
-
-    decoded = int(re.search(r"(\d+) of \d+ samples", heading)[1])
-    assert sum(int(row.split()[1]) for row in by_type.splitlines()[1:]) == decoded
-
-
-def test_the_example_profiles_a_command_that_fails_and_names_one_that_is_missing(guest):
-    failing = guest("examples/profile.sh find /sys /nonesuch -name nonesuch")
-    assert failing.returncode == 0 and "task_stack" in failing.stdout, failing.stderr
-    missing = guest("examples/profile.sh nonesuch")
-    assert missing.returncode == 127 and "nonesuch: command not found" in missing.stderr
+    table = done.stdout.decode()
+    assert re.match(r"[\d,]+ samples of decoded cpu-clock: [\d,]+ with no address", table)
+    for row in r"slab +UNIX-STREAM\n.* struct unix_sock\.", r"percpu +__preempt_count", "own_stack":
+        assert re.search(row, table), table
+    assert re.search(r"slab +dentry\n.* struct dentry\.", table), table
 
 
 def test_a_program_that_knows_only_the_layout_reads_the_right_answers(vm, tmp_path):

@@ -2,11 +2,12 @@
 """Compares addrinfo's answers with what drgn reads before and after them.
 
 A subject is a function that reads one thing, such as a slab, and returns facts: for each of some
-addresses, the JSON keys that the answer must have. A key whose value is None must be absent, and
-one whose value is a set may have any of its members.
+addresses, the JSON keys that the answer must have. A key whose value is None must be absent, one
+whose value is a set may have any of its members, and one whose value is a pattern must match it.
 """
 
 import json
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -18,9 +19,9 @@ SECOND_CHANCES = 2
 class Addrinfo:
     """One process and one thread for the whole run: others would disturb the memory under test."""
 
-    def __init__(self):
-        pipe = subprocess.PIPE
-        self.process = subprocess.Popen(["addrinfo", "lookup", "--json"], stdin=pipe, stdout=pipe)
+    def __init__(self, options):
+        command, pipe = ["addrinfo", "lookup", "--json", *options], subprocess.PIPE
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe)
         self.asker = ThreadPoolExecutor(max_workers=1)
         self.look_up([0])
 
@@ -51,11 +52,14 @@ class Outcome:
         )
 
 
+def _allows(wanted, given):
+    if isinstance(wanted, re.Pattern):
+        return wanted.fullmatch(given or "")
+    return given in wanted if isinstance(wanted, set) else given == wanted
+
+
 def agrees(fact, answer):
-    return all(
-        answer.get(key) == value or (isinstance(value, set) and answer.get(key) in value)
-        for key, value in fact.items()
-    )
+    return all(_allows(value, answer.get(key)) for key, value in fact.items())
 
 
 def compare(subjects, addrinfo, *, is_volatile, chances=SECOND_CHANCES):

@@ -16,6 +16,7 @@ import mapped
 import pages
 import slabs
 import symbols
+import typed
 
 ENOUGH = 100_000
 IDENTIFIED_PER_GROUP = 60
@@ -33,7 +34,8 @@ def give_more_caches_a_slab():
 def main():
     random.seed(1)
     _sockets = give_more_caches_a_slab()
-    addrinfo = comparison.Addrinfo()
+    connected = typed.connected_socket()
+    addrinfo = comparison.Addrinfo(typed.ASSERTIONS)
     asker = addrinfo.process.pid
     sampled = []
     groups = [
@@ -54,6 +56,7 @@ def main():
         ("modules", symbols.modules, False),
         ("static per-CPU", symbols.static_percpu, False),
         ("dynamic per-CPU", symbols.dynamic_percpu, False),
+        ("struct fields", lambda: typed.objects(connected), False),
         ("identify_address()", lambda: identified.again(sampled), True),
     ]
 

@@ -35,6 +35,7 @@ const FORMAT_ID_AND_LOST: u64 = 0b1_0100;
 const FORMAT_GROUP: u64 = 1 << 3;
 const BRANCH_HW_INDEX: u64 = 1 << 17;
 const BRANCH_COUNTERS: u64 = 1 << 19;
+const REGS_ABI_SIMD: u64 = 1 << 2;
 
 const MEM_LOAD: u64 = 0x02;
 const MEM_STORE: u64 = 0x04;
@@ -215,8 +216,13 @@ impl Format {
             body.take(size_with(BRANCH_HW_INDEX))?;
             body.take(branches.checked_mul(24 + size_with(BRANCH_COUNTERS))?)?;
         }
-        if self.word(bit::REGS_USER, body)?.is_some_and(|abi| abi != 0) {
+        if let Some(abi @ 1..) = self.word(bit::REGS_USER, body)? {
             body.take(8 * u64::from(self.user_registers.count_ones()))?;
+            if abi & REGS_ABI_SIMD != 0 {
+                let mut words = || body.u64()?.checked_mul(body.u64()?);
+                let (vectors, predicates) = (words()?, words()?);
+                body.take(vectors.checked_add(predicates)?.checked_mul(8)?)?;
+            }
         }
         if let Some(size @ 1..) = self.word(bit::STACK_USER, body)? {
             body.take(size.checked_add(8)?)?;

@@ -24,7 +24,7 @@ pub struct KernelFiles {
     #[arg(short = 'k', long, value_name = "FILE", value_hint = FilePath)]
     vmlinux: Vec<PathBuf>,
 
-    /// One of its modules, for types. May be repeated likewise
+    /// One of its modules, for types and functions. May be repeated likewise
     #[arg(long, value_name = "FILE", value_hint = FilePath)]
     module: Vec<PathBuf>,
 

@@ -8,8 +8,9 @@ use anyhow::{anyhow, Context, Result};
 use object::{
     elf::{SHF_EXECINSTR, STT_FUNC, STT_NOTYPE, STT_OBJECT},
     read::elf::{ElfFile64, SectionHeader, Sym},
-    Endianness, Object, ObjectSection, ReadCache,
+    Endianness, Object, ObjectSection, ReadCache, SectionIndex, SectionKind,
 };
+use rustc_hash::FxHashSet;
 use std::{
     fs::File,
     path::{Path, PathBuf},
@@ -86,6 +87,32 @@ impl Elf {
     }
 
     pub fn symbols(&self) -> Result<Linked> {
+        self.symbols_in(None)
+    }
+
+    /// The functions of the section that the loader puts first, at `base`, and a mark at its end.
+    pub fn module_functions(&self, module: &str, base: u64) -> Option<Vec<Symbol>> {
+        let first = self.read(|file| {
+            let mut code = file.sections().filter(|section| {
+                let is_init = section.name().is_ok_and(|name| name.starts_with(".init"));
+                section.kind() == SectionKind::Text && section.size() != 0 && !is_init
+            });
+            Ok(code.next().map(|section| (section.index(), section.size())))
+        });
+        let (section, size) = first.ok()??;
+        let (linked, _) = self.symbols_in(Some(section)).ok()?;
+        let place = |name: &str, offset, is_function| {
+            Symbol::new(base.wrapping_add(offset), name, is_function, Some(module))
+        };
+        let functions = linked.iter().map(|one| place(&one.name, one.address, true));
+        Some(
+            functions
+                .chain([place("__end_text", size, false)])
+                .collect(),
+        )
+    }
+
+    fn symbols_in(&self, only: Option<SectionIndex>) -> Result<Linked> {
         self.read(|file| {
             let (endian, table, sections) = (
                 file.endian(),
@@ -98,7 +125,8 @@ impl Elf {
                 .data(endian, file.data())?;
             let (mut symbols, mut sizes) = (Vec::new(), Vec::new());
             for (index, symbol) in table.enumerate() {
-                let Some(section) = table.symbol_section(endian, symbol, index)? else {
+                let section = table.symbol_section(endian, symbol, index)?;
+                let Some(section) = section.filter(|_| only.is_none() || only == section) else {
                     continue;
                 };
                 let name = names
@@ -150,4 +178,21 @@ pub fn sizes_for(vmlinux: &Elf, loaded: &[Symbol]) -> Option<Vec<(u64, u64)>> {
             .map(|(address, size)| (address.wrapping_add(slide), size))
             .collect(),
     )
+}
+
+/// Whether each of the kernel's own functions in `loaded` starts where a symbol of `vmlinux` does.
+pub fn has_functions_of(vmlinux: &Elf, loaded: &[Symbol]) -> bool {
+    let compare = || {
+        let (linked, _) = vmlinux.symbols().ok()?;
+        let slide = address_of(loaded, "_stext")?.wrapping_sub(address_of(&linked, "_stext")?);
+        let starts: FxHashSet<_> = linked
+            .iter()
+            .map(|one| one.address.wrapping_add(slide))
+            .collect();
+        let mut own = loaded
+            .iter()
+            .filter(|one| one.is_function && one.module.is_none());
+        Some(own.all(|one| starts.contains(&one.address)))
+    };
+    compare().unwrap_or(true)
 }

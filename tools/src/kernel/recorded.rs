@@ -63,6 +63,12 @@ impl Files {
                 )),
             }
         }
+        for path in self.kallsyms.iter().chain(&self.btf) {
+            let path = path.display();
+            text::complain(format_args!(
+                "note: {path} has no build id: make sure that it is the recorded kernel's"
+            ));
+        }
         Ok(())
     }
 }
@@ -118,18 +124,15 @@ impl Recorded {
                 .map(Some)
                 .with_context(|| path.display().to_string());
         }
+        // perf does not renew its copy when a module is rebuilt.
         let cached = || {
-            read(&in_perfs_cache(
-                self.provenance.kernel.build_id.as_ref()?,
-                "kallsyms",
-            )?)
-            .ok()
+            let id = self.provenance.kernel.build_id.as_ref()?;
+            let mut symbols = read(&in_perfs_cache(id, "kallsyms")?).ok()?;
+            symbols.retain(|symbol| symbol.module.is_none());
+            Some(symbols)
         };
-        Ok(self
-            .is_running
-            .then(|| Running::kallsyms().ok())
-            .flatten()
-            .or_else(cached))
+        let running = self.is_running.then(|| Running::kallsyms().ok());
+        Ok(running.flatten().or_else(cached))
     }
 
     /// How far the symbols are from where KASLR had put them.
@@ -168,19 +171,26 @@ impl Recorded {
         !is_replaced && functions.map(|symbol| symbol.address).min() == Some(mapping.range.start)
     }
 
-    fn module_btf(&self, name: &str) -> Option<ModuleBtf> {
+    fn module_file(&self, name: &str) -> Option<Elf> {
         let mapping = self.provenance.modules.get(name);
         let id = mapping.and_then(|mapping| mapping.build_id.as_deref());
         let namesakes = self.files.modules.iter().filter(|(other, _)| other == name);
-        if let Some(elf) = given(namesakes.map(|(_, elf)| elf), id) {
-            return elf.module_btf(name);
-        } else if self.is_running && Running::module_build_id(name).as_deref() == Some(id?) {
-            return Running::module_btf(name);
+        given(namesakes.map(|(_, elf)| elf), id).or_else(|| {
+            let cached = in_perfs_cache(id?, "elf");
+            Elf::find(
+                cached.into_iter().chain([mapping?.path.clone().into()]),
+                id?,
+            )
+        })
+    }
+
+    fn module_btf(&self, name: &str) -> Option<ModuleBtf> {
+        let id = self.provenance.modules.get(name);
+        let id = id.and_then(|mapping| mapping.build_id.as_ref());
+        match self.is_running && id.is_some() && Running::module_build_id(name).as_ref() == id {
+            true => Running::module_btf(name),
+            false => self.module_file(name)?.module_btf(name),
         }
-        let places = in_perfs_cache(id?, "elf")
-            .into_iter()
-            .chain([mapping?.path.clone().into()]);
-        Elf::find(places, id?)?.module_btf(name)
     }
 }
 
@@ -188,6 +198,11 @@ impl Origin for Recorded {
     fn symbols(&self) -> Result<Symbols> {
         let (mut symbols, mut sizes) = match (self.kallsyms()?, &self.vmlinux) {
             (Some(listed), vmlinux) => {
+                let is_foreign = |vmlinux| !elf::has_functions_of(vmlinux, &listed);
+                ensure!(
+                    self.files.kallsyms.is_none() || !vmlinux.as_ref().is_some_and(is_foreign),
+                    "those of --kallsyms are of another kernel: they differ from its vmlinux"
+                );
                 let sizes = vmlinux
                     .as_ref()
                     .and_then(|vmlinux| elf::sizes_for(vmlinux, &listed));
@@ -203,16 +218,28 @@ impl Origin for Recorded {
         let in_place: Vec<_> = modules
             .filter(|(name, mapping)| slide == 0 && self.is_in_place(name, mapping, &symbols))
             .collect();
+        // Per-CPU variables of modules lie side by side, so one that is unknown would join the last.
+        let image = address_of(&symbols, "_text").zip(address_of(&symbols, "_end"));
+        let is_percpu = |address| image.is_some_and(|(start, end)| (start..end).contains(&address));
+        let are_all_in_place = in_place.len() == self.provenance.modules.len();
         symbols.retain(|symbol| {
-            symbol
-                .module
-                .as_ref()
-                .is_none_or(|module| in_place.iter().any(|(name, _)| *name == module))
+            symbol.module.as_ref().is_none_or(|module| {
+                in_place.iter().any(|(name, _)| *name == module)
+                    && (are_all_in_place || !is_percpu(symbol.address))
+            })
         });
 
         let addresses = symbols.iter_mut().map(|symbol| &mut symbol.address);
         for address in addresses.chain(sizes.iter_mut().flatten().map(|(address, _)| address)) {
             *address = address.wrapping_add(slide);
+        }
+        for (name, mapping) in &self.provenance.modules {
+            if !mapping.range.is_empty() && !in_place.iter().any(|(other, _)| *other == name) {
+                let file = self.module_file(name);
+                let functions =
+                    file.and_then(|elf| elf.module_functions(name, mapping.range.start));
+                symbols.extend(functions.into_iter().flatten());
+            }
         }
         Ok(Symbols::new(symbols, sizes))
     }

@@ -69,6 +69,12 @@ impl SymbolTable {
             symbol.is_percpu = range.contains(&symbol.address);
         }
 
+        // What follows belongs to modules, whose symbols may be missing.
+        symbols.push(Symbol {
+            is_percpu: true,
+            ..Symbol::new(of_kernel.end, "__end_percpu", false, None)
+        });
+
         // Without CONFIG_KALLSYMS_ALL a few marks are all that is left of the data.
         if !symbols.iter().any(|symbol| symbol.name == "_sdata") {
             symbols.retain(|symbol| symbol.is_function);
@@ -224,6 +230,7 @@ mod tests {
             let (symbol, found_within) = kallsyms.percpu_at(offset).unwrap();
             assert_eq!((symbol.name.as_str(), found_within), (name, within));
         }
+        assert_eq!(kallsyms.percpu_at(0x108), None);
     }
 
     #[test]

@@ -130,7 +130,7 @@ fn by_name(name: &str, devices: &Path) -> Result<Vec<Event>> {
             let of_core = |core: &Pmu| {
                 let Event { pmu, cpus, .. } = core.event("")?;
                 Ok(Event {
-                    config: [config | u64::from(pmu) << 32, 0, 0],
+                    config: [config | (u64::from(pmu) << 32), 0, 0],
                     cpus,
                     ..event.clone()
                 })

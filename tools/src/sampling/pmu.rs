@@ -87,7 +87,7 @@ impl Pmu {
         for range in ranges.split(',') {
             let (low, high) = range.split_once('-').unwrap_or((range, range));
             for bit in low.parse::<u32>()?..=high.parse::<u32>()?.min(63) {
-                *config = *config & !(1 << bit) | (value & 1) << bit;
+                *config = (*config & !(1 << bit)) | ((value & 1) << bit);
                 value >>= 1;
             }
         }

@@ -2,6 +2,7 @@
 
 //! A type that the user vouches for: `--type CACHE|SITE|SYMBOL=STRUCT`.
 
+use super::sites::Site;
 use anyhow::{Context, Error, Result};
 use std::str::FromStr;
 
@@ -33,20 +34,24 @@ impl FromStr for Assertion {
 impl Assertion {
     /// A site may be given whole, as `FILE:LINE`, as `FILE:FUNCTION` or as `FUNCTION`.
     pub fn is_of_site(&self, site: &str) -> bool {
-        let bare = |site: &'_ str| site.split(" [").next().unwrap_or_default().to_owned();
-        let (site, target) = (bare(site), bare(&self.target));
-        let mut parts = site.rsplitn(3, ':');
-        let (Some(function), Some(line), Some(file)) = (parts.next(), parts.next(), parts.next())
+        let Some(Site {
+            file,
+            line,
+            function,
+            module,
+        }) = Site::parse(site)
         else {
             return false;
         };
+        let suffix = module.map(|name| format!("[{name}]")).unwrap_or_default();
+        let target = self.target.strip_suffix(&suffix).unwrap_or(&self.target);
         [
             function,
-            &site,
             &format!("{file}:{line}"),
             &format!("{file}:{function}"),
+            &format!("{file}:{line}:{function}"),
         ]
-        .contains(&target.as_str())
+        .contains(&target.trim_end())
     }
 }
 
@@ -87,17 +92,23 @@ mod tests {
             format!("{target}=x")
                 .parse::<Assertion>()
                 .unwrap()
-                .is_of_site("net/dst.c:89:dst_alloc [ip]")
+                .is_of_site("net/dst.c:89:dst_alloc[ip]")
         };
         for target in [
             "dst_alloc",
             "net/dst.c:89",
             "net/dst.c:dst_alloc",
-            "net/dst.c:89:dst_alloc [ip]",
+            "net/dst.c:89:dst_alloc[ip]",
         ] {
             assert!(is_of(target), "{target}");
         }
-        for target in ["alloc", "net/dst.c", "net/dst.c:8", "ip"] {
+        for target in [
+            "alloc",
+            "net/dst.c",
+            "net/dst.c:8",
+            "ip",
+            "dst_alloc[other]",
+        ] {
             assert!(!is_of(target), "{target}");
         }
     }

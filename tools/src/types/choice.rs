@@ -2,7 +2,7 @@
 
 //! Decides which type an object has. Where that is not certain, it has none.
 
-use super::{known, Assertion, Sites, Type, Types};
+use super::{known, sites::Site, Assertion, Sites, Type, Types};
 use crate::answer::Answer;
 use anyhow::{bail, Result};
 use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
@@ -86,7 +86,7 @@ impl Chooser {
         sites: Option<&Sites>,
         answer: &Answer,
     ) -> Option<Choice> {
-        let (size, site) = (answer.size?, answer.site.as_deref());
+        let (size, offset, site) = (answer.size?, answer.offset?, answer.site.as_deref());
         if let Some(ty) = self.asserted(types, size, |assertion| {
             site.is_some_and(|site| assertion.is_of_site(site))
         }) {
@@ -101,7 +101,7 @@ impl Chooser {
         };
         let is_merged = answer.flags.contains(&"merged");
         let is_shared = is_merged || is_kmalloc(cache);
-        let by_site = || of_site(types, &sites?.as_first_of_function(site?)?, size);
+        let by_site = || of_site(types, &sites?.as_first_of_function(site?)?, size, offset);
         let is_of_cache = |assertion: &Assertion| {
             answer.is_named(&assertion.target) || answer.aliases.contains(&assertion.target)
         };
@@ -119,10 +119,11 @@ impl Chooser {
             );
         }
 
-        let module = site.and_then(|site| site.split_once(" [")?.1.strip_suffix(']'));
+        let module = site.and_then(|site| Site::parse(site)?.module);
         let may_be_named = !is_kmalloc(cache) && !answer.flags.contains(&"truncated");
-        let by_name =
-            |name| of_cache(types, name, module, size, is_merged).filter(|_| may_be_named);
+        let by_name = |name| {
+            of_cache(types, name, module, (size, offset), is_merged).filter(|_| may_be_named)
+        };
         if !is_shared {
             return by_name(cache).or_else(by_site).map(Choice::Certain);
         }
@@ -210,7 +211,7 @@ fn of_cache(
     types: &Types,
     cache: &str,
     module: Option<&str>,
-    size: u64,
+    (size, offset): (u64, u64),
     is_merged: bool,
 ) -> Option<Arc<Type>> {
     // A merged cache has the size of its largest member.
@@ -223,7 +224,7 @@ fn of_cache(
     };
     if let Some(known) = known::find("cache", cache) {
         return the_one(types.structs(known.struct_name, module), |ty| {
-            fits(ty) || known.is_prefix && ty.size < size
+            known.reaches(ty, offset) && (fits(ty) || known.is_prefix && ty.size < size)
         });
     }
     let name = cache.replace('-', "_");
@@ -235,10 +236,11 @@ fn of_cache(
     })
 }
 
-fn of_site(types: &Types, function: &str, size: u64) -> Option<Arc<Type>> {
+fn of_site(types: &Types, function: &str, size: u64, offset: u64) -> Option<Arc<Type>> {
     let known = known::find("site", function)?;
     the_one(types.structs(known.struct_name, None), |ty| {
-        is_rounded_to(ty.size, size) || ty.size < size && (known.is_prefix || ty.is_flexible())
+        let has_more = ty.size < size && (known.is_prefix || ty.is_flexible());
+        known.reaches(ty, offset) && (is_rounded_to(ty.size, size) || has_more)
     })
 }
 

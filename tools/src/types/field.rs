@@ -42,7 +42,8 @@ impl Placement {
     /// The byte in terms of the struct `name`: the object's own, or one embedded in it.
     pub fn within(&self, name: &str) -> Option<Self> {
         let (mut ty, mut offset) = (&self.ty, self.offset);
-        while ty.name != name {
+        // An array has the name of its elements.
+        while ty.name != name || matches!(ty.shape, Shape::Array(_)) {
             (ty, offset) = match &ty.shape {
                 Shape::Array(element) => (element, offset.checked_rem(element.size)?),
                 Shape::Struct(_) => {

@@ -2,6 +2,7 @@
 
 //! What `known.txt` says of caches, sites and globals.
 
+use super::Type;
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
@@ -10,6 +11,13 @@ pub struct Known {
     pub struct_name: &'static str,
     /// The object starts with the struct, and may have more after it.
     pub is_prefix: bool,
+}
+
+impl Known {
+    /// What follows a prefix is not its own, even if it ends in a flexible array.
+    pub fn reaches(self, ty: &Type, offset: u64) -> bool {
+        !self.is_prefix || offset < ty.size
+    }
 }
 
 static TABLE: LazyLock<FxHashMap<(&str, &str), Known>> = LazyLock::new(|| {

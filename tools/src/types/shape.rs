@@ -96,7 +96,11 @@ pub mod build {
     }
 
     pub fn array(element: Arc<Type>, length: u64) -> Arc<Type> {
-        new("", element.size * length, Shape::Array(element))
+        new(
+            &element.name,
+            element.size * length,
+            Shape::Array(element.clone()),
+        )
     }
 
     pub fn structure(name: &str, size: u64, members: Vec<Member>) -> Arc<Type> {

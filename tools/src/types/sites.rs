@@ -38,8 +38,36 @@ impl Sites {
     }
 }
 
+/// `FILE:LINE:FUNCTION`, followed by `[MODULE]` if it is in one.
+pub struct Site<'a> {
+    pub file: &'a str,
+    pub line: &'a str,
+    pub function: &'a str,
+    pub module: Option<&'a str>,
+}
+
+impl<'a> Site<'a> {
+    pub fn parse(site: &'a str) -> Option<Self> {
+        let (place, module) = match site.split_once('[') {
+            Some((place, module)) => (place, module.strip_suffix(']')),
+            None => (site, None),
+        };
+        let mut parts = place.rsplitn(3, ':');
+        Some(Self {
+            function: parts.next()?,
+            line: parts.next()?,
+            file: parts.next()?,
+            module,
+        })
+    }
+}
+
 fn split(site: &str) -> Option<(String, u32)> {
-    let mut parts = site.split(" [").next()?.rsplitn(3, ':');
-    let (function, line, file) = (parts.next()?, parts.next()?, parts.next()?);
+    let Site {
+        file,
+        line,
+        function,
+        ..
+    } = Site::parse(site)?;
     Some((format!("{file}:{function}"), line.parse().ok()?))
 }

@@ -40,7 +40,8 @@ impl Message {
     }
 
     fn bytes(&mut self, field: u32, value: &[u8]) -> Result<()> {
-        Writer::new(&mut self.0).write_with_tag(field << 3 | 2, |writer| writer.write_bytes(value))
+        Writer::new(&mut self.0)
+            .write_with_tag((field << 3) | 2, |writer| writer.write_bytes(value))
     }
 }
 

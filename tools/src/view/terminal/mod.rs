@@ -105,3 +105,38 @@ impl Drop for Screen {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::process::{Command, Stdio};
+
+    /// It runs itself again on a pseudo-terminal, between two readings of that terminal's modes.
+    #[test]
+    fn a_panic_gives_the_terminal_back_before_it_speaks() {
+        if env::var_os("ON_A_TERMINAL").is_some() {
+            let mut screen = Screen::open().unwrap();
+            screen.draw(&Profile::default(), true).unwrap();
+            panic!("on purpose");
+        }
+        let output = Command::new("script")
+            .args([
+                "-qc",
+                r#"stty -g; "$TEST" --nocapture a_panic_gives; stty -g"#,
+                "/dev/null",
+            ])
+            .env("TEST", env::current_exe().unwrap())
+            .env("ON_A_TERMINAL", "1")
+            .stdin(Stdio::null())
+            .output()
+            .unwrap();
+        let shown = String::from_utf8_lossy(&output.stdout);
+        let places = ["\x1b[?1049h", "\x1b[?1049l", "on purpose"].map(|text| shown.find(text));
+        assert!(places[0].is_some() && places.is_sorted(), "{shown}");
+        assert!(
+            shown.rfind("\x1b[?25h") > shown.rfind("\x1b[?25l"),
+            "{shown}"
+        );
+        assert_eq!(shown.lines().next(), shown.lines().last());
+    }
+}

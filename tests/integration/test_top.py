@@ -1,0 +1,129 @@
+# SPDX-License-Identifier: GPL-2.0
+"""`addrinfo top` and `doctor`, in a guest with two nodes whose caches are merged as usual."""
+
+import json
+import re
+
+import pytest
+from terminal import Terminal
+from workbench import cache
+
+BUSY = "dd if=/dev/zero of=/dev/null bs=1"
+NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
+
+
+@pytest.fixture(scope="module")
+def boot_options():
+    return ["--nodes", "2"]
+
+
+def rows_of(done):
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def functions(rows):
+    return {each["function"] for row in rows for each in row["functions"]}
+
+
+def test_a_command_keeps_its_status_and_its_output_goes_to_standard_error(guest):
+    done = guest("addrinfo top -- sh -c 'echo hello; find /sys/devices -size +1G; exit 3'")
+    assert done.returncode == 3 and done.stderr == "hello\n"
+    headline = r"[\d,]+ samples of decoded cpu-clock: [\d,]+ with no address, \d+ raced, 0 lost"
+    assert re.match(rf"{headline}\nNo address in: \w+", done.stdout), done.stdout
+
+
+def test_a_watchpoint_counts_each_access_with_its_direction_and_function(guest):
+    watch = "mem:$(awk '$3 == \"total_forks\" { print $1 }' /proc/kallsyms)/8:w"
+    forks = "sh -c 'for i in 1 2 3 4 5 6 7; do : & wait; done'"
+    [row] = rows_of(guest(f"addrinfo top --json -e {watch} -- {forks}"))
+    assert (row["symbol"], row["samples"], row["reads"], row["writes"]) == ("total_forks", 7, 0, 7)
+    assert functions([row]) == {"copy_process"}
+
+
+def test_a_process_and_a_cpu_can_be_chosen(guest):
+    script = f"""
+        taskset -c 1 {BUSY} >/dev/null 2>&1 & busy=$!
+        sleep 60 >/dev/null 2>&1 & idle=$!
+        addrinfo top --json --duration 1 %s; status=$?
+        kill $busy $idle; exit $status
+    """
+    rows = rows_of(guest(script % "-p $busy"))
+    assert "vfs_read" in functions(rows) and {cpu for row in rows for cpu in row["cpus"]} == {1}
+    assert "vfs_read" not in functions(rows_of(guest(script % "-p $idle")))
+    rows = rows_of(guest(script % "-C 0"))
+    assert {cpu for row in rows for cpu in row["cpus"]} == {0}
+
+
+def test_a_module_gives_its_types_and_only_the_other_nodes_cpu_is_remote(guest):
+    script = "modprobe addrinfo_sharing; addrinfo top --json -d 1; rmmod addrinfo_sharing"
+    rows = {row.get("field"): row for row in rows_of(guest(script))}
+    counter = rows["struct sharing_counter.value"]
+    assert counter["reads"] == counter["writes"] == counter["samples"] > counter["remote"] > 0
+    assert functions([counter]) == {"sharing_work [addrinfo_sharing]"}
+    pair = [rows[f"struct sharing_pair.{name}"] for name in ("written", "read")]
+    assert [row["cpus"] for row in pair] == [[0], [1]]
+    assert sorted(row["remote"] / row["samples"] for row in pair) == [0, 1]
+
+
+def test_samples_that_overflow_the_ring_are_counted_as_lost(guest):
+    # The faults go on while the tool is stopped.
+    load = "python3 -c 'bytearray(b\"x\") * (40 << 20)'"
+    script = f"""
+        echo never >/sys/kernel/mm/transparent_hugepage/enabled
+        load() {{ kill -STOP $PPID; {load}; kill -CONT $PPID; }}; export -f load
+        addrinfo top -e page-faults -- bash -c load
+    """
+    headline = guest(script).stdout.partition("\n")[0].replace(",", "")
+    samples, lost = map(int, re.match(r"(\d+) samples .* (\d+) lost", headline).groups())
+    assert lost > 0 and 0 < samples + lost - (40 << 20) // 4096 < 5000
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("addrinfo top -- nonesuch", "nonesuch: command not found"),
+        ("addrinfo top -p 999999", "there is no process 999999"),
+        ("addrinfo top -C 1-5", "CPU 2 is not online: this machine has 0-1"),
+        ("addrinfo top -e nonesuch", "-e nonesuch: this machine has no such event"),
+        ("addrinfo top --html -o /nonesuch/page.html", "cannot write /nonesuch/page.html"),
+        (f"{NOBODY} $(command -v addrinfo) top", "needs CAP_PERFMON"),
+    ],
+)
+def test_what_cannot_work_is_refused_with_its_cause(guest, command, message):
+    done = guest(command)
+    assert (done.returncode, done.stdout) == (1, "") and message in done.stderr, done.stderr
+
+
+def test_without_btf_there_are_still_names_and_offsets(guest):
+    hidden = "unshare --mount sh -c 'mount -t tmpfs none /sys/kernel/btf; %s'"
+    done = guest(hidden % f"addrinfo top -- {BUSY} count=100000 status=none")
+    assert done.returncode == 0 and "this kernel has no BTF" in done.stderr
+    assert re.search(r"slab +task_struct.*\n.* \+\d+", done.stdout), done.stdout
+    assert re.search("missing +struct fields .*_BTF", guest(hidden % "addrinfo doctor").stdout)
+
+
+def test_doctor_says_what_is_there_and_what_to_do_about_the_rest(guest):
+    done = guest("addrinfo doctor")
+    assert done.returncode == 0 and re.match("ok +sampling +decoded cpu-clock", done.stdout)
+    assert re.search("missing +cache names .* slab_nomerge", done.stdout)
+
+
+def test_without_the_module_both_say_to_load_it(guest):
+    guest("rmmod perf_addrinfo")
+    top, doctor = guest("addrinfo top"), guest("addrinfo doctor")
+    guest("modprobe perf_addrinfo")
+    assert top.returncode == doctor.returncode == 1
+    assert "modprobe perf_addrinfo" in top.stderr and "modprobe perf_addrinfo" in doctor.stdout
+
+
+def test_on_a_terminal_it_is_live_and_ends_in_the_table(built):
+    command = ["scripts/vm", "--", "addrinfo", "top", "--", *BUSY.split()]
+    with Terminal(command, cache.PROJECT, patience=300, size=(30, 120)) as screen:
+        first = screen.expect_screen(r"([1-9][\d,]+) samples of decoded cpu-clock")[1]
+        screen.expect_screen(rf"(?<![\d,])(?!{first} )[\d,]+ samples of decoded cpu-clock")
+        screen.press("G\r")
+        screen.expect_screen(r"all > no address (?s:.*) vfs_read")
+        screen.press("\x03")
+        screen.expect(r"struct task_struct\.")
+        assert screen.status() == 0 and screen.is_restored()
