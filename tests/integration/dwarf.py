@@ -53,7 +53,10 @@ def check(row):
         ty, named = bare(declared), bare(ty)
         assert (ty.tag, ty.size) == (named.tag, named.size), f"it is a {declared.type_name()}"
     else:
-        assert drgn.sizeof(ty) <= row["size"], "the struct does not fit"
+        # A trailing array may be cut short, as that of struct kmem_cache is.
+        last = bare(ty).members[-1]
+        is_array = bare(last.type).kind == drgn.TypeKind.ARRAY
+        assert (last.offset if is_array else drgn.sizeof(ty)) <= row["size"], "it does not fit"
     for one in alternatives(path):
         place = bytes_of(ty, dot + one)
         assert offset in place, f"{one} is at {place}"

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Runs in the guest: leaves in $1 recordings for addrinfo report and diff, and their kernel's facts.
 set -eu
-workload=$PWD/examples/workload.sh
+workload=$(realpath "$(dirname "$0")/../../examples/workload.sh")
 cd "$1"
 
 record() {

@@ -82,5 +82,6 @@ class Terminal:
             return False
         self._output += data
         self.transcript += data
-        self._emulator.feed(data)
+        # It has no second screen, so the first is wiped.
+        self._emulator.feed(data.replace(b"\x1b[?1049h", b"\x1b[2J"))
         return True

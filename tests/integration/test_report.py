@@ -58,8 +58,8 @@ def test_each_global_that_is_listed_has_that_type_in_the_dwarf(files):
     present = set(re.findall(r"^\S+ [bBdDrR] (\w+)$", (files / "kallsyms").read_text(), re.M))
     listed = re.findall(r"^global (\w+) +(\w+)", known, re.M)
     rows = [{"symbol": name, "field": f"struct {ty}", "offset": 0} for name, ty in listed]
-    # Only a kernel without NUMA has it.
-    assert [row["symbol"] for row in rows if row["symbol"] not in present] == ["contig_page_data"]
+    # These two need other options: group scheduling, and no NUMA.
+    assert {name for name, _ in listed} - present == {"root_task_group", "contig_page_data"}
     assert disagreements([row for row in rows if row["symbol"] in present], files) == []
 
 
@@ -135,7 +135,7 @@ def test_the_files_of_another_kernel_are_refused(addrinfo, files, tmp_path):
 
 def test_a_layout_has_the_offsets_and_the_holes_of_pahole(addrinfo, files):
     pahole = ["pahole", "--format_path=btf", "--class_name=task_struct", files / "btf"]
-    theirs = subprocess.check_output(pahole, text=True)
+    theirs = subprocess.check_output(pahole, text=True, stderr=subprocess.DEVNULL)
     members = re.findall(r"(?m)^\t\w.*[ *](\w+)(?:\[\d+\])?; +/\* +(\d+) +(\d+) \*/", theirs)
     report = ["report", "workload.data", *KERNEL, "--struct", "struct task_struct"]
     ours = {(row["field"], row["offset"], row["size"]) for row in addrinfo.rows(*report)}
@@ -144,7 +144,7 @@ def test_a_layout_has_the_offsets_and_the_holes_of_pahole(addrinfo, files):
 
     text = addrinfo(*report).stdout
     holes = Counter(re.findall(r"(?m)^ *\d+ +(\d+) +/\* hole", text))
-    assert Counter(re.findall(r"XXX (\d+) bytes? hole", theirs)) <= holes
+    assert Counter(re.findall(r"(?m)^\t/\* XXX (\d+) bytes? hole", theirs)) <= holes
     assert re.search(r"--- cache line 1 ---\n +64 ", text)
 
 

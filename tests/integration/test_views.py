@@ -179,7 +179,7 @@ def test_the_terminal_view_drills_from_type_to_field_to_functions_and_objects(te
         screen.press("o")
         screen.expect_screen(rf"d_seq (?s:.*) 6 .* 300 .* {FIRST:#x} *\n.* 2 .* 20 .* {SECOND:#x}")
         screen.press("\x1b[D\x1b[B\r")
-        screen.expect_screen(r"dentry > struct dentry.d_flags .*\n.* function *\n20.0% +4 +0 +4 ")
+        screen.expect_screen(r"dentry > struct dentry.d_flags .*\n.* function *\n 20.0% +4 +0 +4 ")
         screen.press("q")
         assert screen.status() == 0 and screen.is_restored()
         assert b"\x1b]0;" not in screen.transcript
