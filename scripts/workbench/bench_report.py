@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import machine, snapshot, supervisor
+from . import bench_tool, machine, snapshot, supervisor
 from .bench_table import Table
 from .console import Failure, say
 from .profiles import Profile
@@ -49,6 +49,7 @@ def measure(profile: Profile) -> list[Table]:
         data = Path(directory, "perf.data")
         _record(profile, data)
         vmlinux = next(built.glob("lib/modules/*/build/vmlinux"))
+        of_the_tool = bench_tool.measure(built, vmlinux, data)
         report = [
             f"{built}/bin/perf",
             "report",
@@ -75,4 +76,4 @@ def measure(profile: Profile) -> list[Table]:
         ratio = seconds / best[0]
         target = "" if keys == KEYS[0] else table.judge((f"≤ {LIMIT}", ratio <= LIMIT))
         table.add(f"`{keys}`", len(printed), f"{seconds:.2f}", f"{ratio:.2f}", target)
-    return [table]
+    return [table, of_the_tool]

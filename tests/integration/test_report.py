@@ -144,7 +144,8 @@ def test_a_layout_has_the_offsets_and_the_holes_of_pahole(addrinfo, files):
 
     text = addrinfo(*report).stdout
     holes = Counter(re.findall(r"(?m)^ *\d+ +(\d+) +/\* hole", text))
-    assert Counter(re.findall(r"(?m)^\t/\* XXX (\d+) bytes? hole", theirs)) <= holes
+    # After bit fields pahole counts the spare bits apart, so only its other holes are compared.
+    assert Counter() < Counter(re.findall(r"\n\n\t/\* XXX (\d+) bytes? hole", theirs)) <= holes
     assert re.search(r"--- cache line 1 ---\n +64 ", text)
 
 

@@ -17,7 +17,8 @@ ASSERTIONS = ["--type", "dst_alloc=rtable"]
 def _members(pointer, *, is_asserted=False):
     facts, whole = {}, pointer[0].type_.unqualified()
     for member in whole.members:
-        if member.name and not member.bit_field_size and drgn.sizeof(member.type):
+        is_empty = not member.type.is_complete() or not drgn.sizeof(member.type)
+        if member.name and not member.bit_field_size and not is_empty:
             field = re.compile(rf"{whole.type_name()}\.{member.name}([.\[].*)?")
             facts[pointer.value_() + member.offset] = {
                 "field": field,
