@@ -6,6 +6,7 @@ from __future__ import annotations
 import argparse
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 
 from . import build_root, cache, lint, machine, products, profiles, sandbox, supervisor, tally
@@ -85,6 +86,19 @@ def _slow(_: list[Profile]) -> Tally:
     return _run_counted(command, tally.of_pytest)
 
 
+def _pytest_and_oracle(all_profiles: bool) -> dict[str, Tally]:
+    """Each keeps little more than one core busy, so they run side by side."""
+    command = ["nice", "-n5", "scripts/check", "oracle", *["--all-profiles"] * all_profiles]
+    with tempfile.TemporaryFile() as log:
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as oracle:
+            of_pytest = _pytest([])
+        log.seek(0)
+        transcript = Transcript()
+        transcript(log.read())
+    of_oracle = tally.of_kselftests(transcript.text()).given_status(oracle.returncode)
+    return {"pytest": of_pytest, "oracle": of_oracle}
+
+
 STAGES = {
     "host": _host_tests,
     "lint": _lint,
@@ -111,9 +125,16 @@ def main() -> int:
     )
     results = {}
     usual = [name for name in STAGES if name != "slow" or arguments.all_profiles]
-    for name in arguments.stages or usual:
+    stages = arguments.stages or usual
+    are_paired = {"pytest", "oracle"} <= set(stages)
+    for name in stages:
+        if name == "oracle" and are_paired:
+            continue
         print(f"\n=== {name}", flush=True)
-        results[name] = STAGES[name](chosen)
+        if name == "pytest" and are_paired:
+            results |= _pytest_and_oracle(arguments.all_profiles)
+        else:
+            results[name] = STAGES[name](chosen)
 
     print()
     for name, result in results.items():

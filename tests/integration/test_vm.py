@@ -12,7 +12,8 @@ def test_input_output_and_status_are_the_commands_own(vm):
     data = random.Random(1).randbytes(1 << 20)
     script = 'cat; printf %s "$1" >/dev/stderr; sleep 1000 & exit 42'
     done = vm("--", "sh", "-c", script, "sh", "a 'b' $c `d`", stdin=data)
-    assert (done.returncode, done.stderr) == (42, b"a 'b' $c `d`")
+    errors = done.stderr.removeprefix(b"Waiting for another run that is using the cache ...\n")
+    assert (done.returncode, errors) == (42, b"a 'b' $c `d`")
     assert done.stdout == data
 
 
