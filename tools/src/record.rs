@@ -3,6 +3,7 @@
 //! The two records that the kernel gives for an address, as `<linux/perf_event.h>` defines them.
 
 use crate::bytes::Bytes;
+use std::hash::{Hash, Hasher};
 
 const TYPES: &[&str] = &[
     "invalid",
@@ -53,6 +54,9 @@ const KINDS: &[&str] = &[
 ];
 /// The flags that are about the memory, and not about one access to it.
 const FLAGS_OF_MEMORY: u32 = 0b111;
+pub const DECODED: u32 = 1 << 3;
+pub const READ: u32 = 1 << 4;
+pub const WRITE: u32 = 1 << 5;
 const VALID_OFFSET: u32 = 1 << 0;
 const VALID_SIZE: u32 = 1 << 1;
 const VALID_CPU: u32 = 1 << 2;
@@ -61,7 +65,7 @@ const VALID_SITE: u32 = 1 << 4;
 const VALID_PFN: u32 = 1 << 5;
 
 /// `struct perf_addrinfo`, followed by `struct perf_addrinfo_detail`.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(C)]
 pub struct Records {
     address_type: u32,
@@ -78,6 +82,17 @@ pub struct Records {
 }
 
 const _: () = assert!(size_of::<Records>() == 80);
+
+/// A sample's time goes mostly to finding its row, so this hashes less than a derived one would.
+impl Hash for Records {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let name = Bytes::new(&self.name, false).words();
+        state.write_u64(name.fold(0, |all, word| all.rotate_left(13) ^ word));
+        state.write_u64(self.offset ^ (u64::from(self.kind) << 48));
+        state.write_u64(self.site_or_pfn ^ self.size.rotate_left(32));
+    }
+}
 
 impl Records {
     #[inline]
@@ -146,10 +161,9 @@ impl Records {
         set.map(|(_, &flag)| flag).collect()
     }
 
-    #[inline(always)]
-    pub fn has_flag(&self, name: &str) -> bool {
-        let bit = FLAGS.iter().position(|&flag| flag == name);
-        bit.is_some_and(|bit| (self.flags >> bit) & 1 != 0)
+    #[inline]
+    pub fn has_flag(&self, flag: u32) -> bool {
+        self.flags & flag != 0
     }
 
     pub fn name(&self) -> Option<&[u8]> {

@@ -2,7 +2,10 @@
 
 //! One `PERF_RECORD_SAMPLE`, from a file or from a ring buffer.
 
-use crate::{bytes::Bytes, record::Records};
+use crate::{
+    bytes::Bytes,
+    record::{self, Records},
+};
 
 /// `PERF_SAMPLE_*`.
 pub mod bit {
@@ -115,7 +118,7 @@ impl Format {
     }
 
     /// `None` if the sample is too short for its fields.
-    #[inline]
+    #[inline(always)]
     pub fn parse<'a>(&self, misc: u16, mut body: Bytes<'a>) -> Option<Sample<'a>> {
         let body = &mut body;
         let mode = match misc & 7 {
@@ -152,10 +155,10 @@ impl Format {
             addr,
             cpu: cpu.filter(|&cpu| cpu < MAX_CPUS),
             node: None,
-            is_read: records.has_flag("read")
+            is_read: records.has_flag(record::READ)
                 || source & MEM_LOAD != 0
                 || self.watched == WATCH_READS,
-            is_write: records.has_flag("write")
+            is_write: records.has_flag(record::WRITE)
                 || source & MEM_STORE != 0
                 || self.watched == WATCH_WRITES,
             latency: weight

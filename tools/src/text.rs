@@ -13,6 +13,9 @@ static HELD: Mutex<Option<Vec<String>>> = Mutex::new(None);
 
 /// A name as a string, with `\xNN` for each byte that is not UTF-8.
 pub fn from_bytes(bytes: &[u8]) -> String {
+    if let Ok(valid) = std::str::from_utf8(bytes) {
+        return valid.into();
+    }
     let mut text = String::new();
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());

@@ -8,6 +8,7 @@ use crate::{
         sharing::{self, Finding},
         Detail, Profile, Tally,
     },
+    record,
     recording::{self, Provenance, Recording},
     text,
     types::Assertion,
@@ -52,7 +53,7 @@ impl Analysis {
                     let provenance = provenance.clone();
                     scope.spawn(|| kernel_of(provenance))
                 });
-                is_decoded |= sample.records.has_flag("decoded");
+                is_decoded |= sample.records.has_flag(record::DECODED);
                 has_callers |= sample.callchain.is_some();
                 tally.count(sample);
             });

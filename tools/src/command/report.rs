@@ -21,6 +21,7 @@ use crate::{
 use anyhow::{bail, ensure, Context, Result};
 use clap::ValueHint::AnyPath;
 use std::{
+    mem::ManuallyDrop,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -110,6 +111,8 @@ pub fn run(options: &Options) -> Result<()> {
         &files,
         &options.assertions.types,
     )?;
+    // Freeing every symbol and type takes a tenth of the run, and the process is about to end.
+    let analysis = ManuallyDrop::new(analysis);
     files.check_against(&[&analysis.recording.provenance])?;
     analysis.kernel.check_assertions()?;
 

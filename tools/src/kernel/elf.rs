@@ -134,8 +134,8 @@ impl Elf {
                     .unwrap_or_default();
                 let name =
                     text::from_bytes(name.split(|&byte| byte == 0).next().unwrap_or_default());
-                let is_label = name.is_empty() || name.starts_with(['$', '.']);
-                if is_label || ![STT_FUNC, STT_OBJECT, STT_NOTYPE].contains(&symbol.st_type()) {
+                let is_label = name.is_empty() || matches!(name.as_bytes()[0], b'$' | b'.');
+                if is_label || !matches!(symbol.st_type(), STT_FUNC | STT_OBJECT | STT_NOTYPE) {
                     continue;
                 }
                 let is_code =

@@ -3,7 +3,8 @@
 //! The kernel's symbols by address and by name, whichever file they came from.
 
 use anyhow::{bail, Result};
-use std::{cell::OnceCell, ops::Range};
+use rustc_hash::FxBuildHasher;
+use std::{cell::OnceCell, hash::BuildHasher};
 
 /// What follows one of these is no part of it. After the last come the string constants.
 const END_MARKS: &[&str] = &[
@@ -42,7 +43,8 @@ impl Symbol {
 pub struct SymbolTable {
     /// In order of `is_percpu` and address, with the best name for each address first.
     symbols: Vec<Symbol>,
-    by_name: OnceCell<Vec<usize>>,
+    /// The hash of each name and its index, sorted: hashes sort much faster than names.
+    by_name: OnceCell<Vec<(u64, usize)>>,
     percpu_start: u64,
 }
 
@@ -79,7 +81,7 @@ impl SymbolTable {
         if !symbols.iter().any(|symbol| symbol.name == "_sdata") {
             symbols.retain(|symbol| symbol.is_function);
         }
-        symbols.sort_by_key(|symbol| {
+        symbols.sort_by_cached_key(|symbol| {
             let underscores = symbol.name.bytes().take_while(|&byte| byte == b'_').count();
             (
                 symbol.is_percpu,
@@ -129,18 +131,22 @@ impl SymbolTable {
     }
 
     /// All that have this name, as static symbols of different files may.
-    pub fn named(&self, name: &str) -> impl Iterator<Item = &Symbol> {
-        let name_of = |&index: &usize| self.symbols[index].name.as_str();
+    pub fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Symbol> {
         let by_name = self.by_name.get_or_init(|| {
-            let mut indices: Vec<usize> = (0..self.symbols.len()).collect();
-            indices.sort_by_key(name_of);
-            indices
+            let hashes = self
+                .symbols
+                .iter()
+                .map(|one| FxBuildHasher.hash_one(&one.name));
+            let mut all: Vec<_> = hashes.zip(0..).collect();
+            all.sort_unstable();
+            all
         });
-        let found = Range {
-            start: by_name.partition_point(|index| name_of(index) < name),
-            end: by_name.partition_point(|index| name_of(index) <= name),
-        };
-        by_name[found].iter().map(|&index| &self.symbols[index])
+        let hash = FxBuildHasher.hash_one(name);
+        let rest = &by_name[by_name.partition_point(|&(other, _)| other < hash)..];
+        let alike = rest.iter().take_while(move |&&(other, _)| other == hash);
+        alike
+            .map(|&(_, index)| &self.symbols[index])
+            .filter(move |one| one.name == name)
     }
 
     /// The address of a symbol of the kernel's own, unless there are none or several.

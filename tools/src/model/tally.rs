@@ -107,8 +107,15 @@ impl Tally {
         } else {
             0
         };
-        let seen = self.spots.entry(spot).or_default();
-        seen.by_code.entry((ip, chain)).or_default().count(sample);
+        // Nearly every sample finds both, and `entry` is the slower way to find one.
+        let seen = match self.spots.get_mut(&spot) {
+            Some(seen) => seen,
+            None => self.spots.entry(spot).or_default(),
+        };
+        match seen.by_code.get_mut(&(ip, chain)) {
+            Some(counts) => counts.count(sample),
+            None => seen.by_code.entry((ip, chain)).or_default().count(sample),
+        }
 
         let Some(address) = sample.addr.filter(|&address| address != 0) else {
             return;

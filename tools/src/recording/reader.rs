@@ -201,7 +201,7 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, record: Record) -> Result<()> {
         if record.kind != SAMPLE {
             self.take_other(record);
@@ -217,7 +217,7 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_sample(&mut self, record: Record) -> Option<()> {
         let event = self.features.events.of_sample(record.body)?;
         if event.is_wanted {

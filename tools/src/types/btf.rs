@@ -25,11 +25,14 @@ pub struct ModuleBtf {
 
 /// `None` stands for the kernel, and a number for a module.
 type Owner = Option<usize>;
+type Structs = Vec<Arc<Type>>;
 
 pub struct Types {
     kernel: Btf,
     modules: Vec<(ModuleBtf, OnceCell<Option<Btf>>)>,
     converted: RefCell<FxHashMap<(Owner, u32), Arc<Type>>>,
+    /// Some structs are listed many times over, and comparing those is slow.
+    by_name: RefCell<FxHashMap<(String, Owner), Structs>>,
 }
 
 impl Types {
@@ -41,13 +44,22 @@ impl Types {
                 .map(|module| (module, OnceCell::new()))
                 .collect(),
             converted: RefCell::default(),
+            by_name: RefCell::default(),
         })
     }
 
     /// The different structs, unions and typedefs of them that have a name.
     ///
     /// Those of `module` hide the kernel's, which hide those of other modules.
-    pub fn structs(&self, name: &str, module: Option<&str>) -> Vec<Arc<Type>> {
+    pub fn structs(&self, name: &str, module: Option<&str>) -> Structs {
+        let (owner, mut by_name) = (self.module(module), self.by_name.borrow_mut());
+        let found = by_name.entry((name.into(), owner));
+        found
+            .or_insert_with(|| self.find_structs(name, owner))
+            .clone()
+    }
+
+    fn find_structs(&self, name: &str, preferred: Owner) -> Structs {
         let of = |owners: Vec<Owner>| {
             let mut found = Vec::new();
             for (owner, id, raw) in owners.into_iter().flat_map(|owner| self.named(owner, name)) {
@@ -60,7 +72,7 @@ impl Types {
             }
             Some(found).filter(|found| !found.is_empty())
         };
-        of(self.module(module).into_iter().map(Some).collect())
+        of(preferred.into_iter().map(Some).collect())
             .or_else(|| of(vec![None]))
             .or_else(|| of((0..self.modules.len()).map(Some).collect()))
             .unwrap_or_default()
