@@ -44,7 +44,9 @@ def _run(command: list[str]) -> tuple[float, int]:
     """Seconds, and the peak of its memory in MB."""
     silence = [(os.POSIX_SPAWN_OPEN, each, os.devnull, os.O_RDWR, 0) for each in range(3)]
     start = time.monotonic()
-    _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ, file_actions=silence), 0)
+    _, status, usage = os.wait4(
+        os.posix_spawn(command[0], command, os.environ, file_actions=silence), 0
+    )
     if status:
         raise Failure(f"{' '.join(command)} failed")
     return time.monotonic() - start, usage.ru_maxrss >> 10
@@ -57,7 +59,8 @@ def _samples(command: list[str]) -> int:
 
 def measure(built: Path, vmlinux: Path, recording: Path) -> Table:
     say("Timing addrinfo report ...")
-    perf = [f"{built}/bin/perf", "report", "--stdio", "--sort=addr_name,addr_offset"]
+    # Both get the vmlinux, which both need to name a variable.
+    perf = [f"{built}/bin/perf", "report", f"-k{vmlinux}", "--stdio", "-saddr_name,addr_offset"]
     ours = [f"{built}/bin/addrinfo", "report", f"-k{vmlinux}"]
     # /tmp is memory here.
     with tempfile.NamedTemporaryFile(dir=cache.location()) as large:

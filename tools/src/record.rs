@@ -64,6 +64,31 @@ const VALID_NODE: u32 = 1 << 3;
 const VALID_SITE: u32 = 1 << 4;
 const VALID_PFN: u32 = 1 << 5;
 
+/// A set of kinds, with a bit for each.
+#[derive(Clone, Copy)]
+pub struct Kinds(u64);
+
+impl Kinds {
+    /// A name that is no kind's stops the build.
+    pub const fn of(names: &[&str]) -> Self {
+        let [name, rest @ ..] = names else {
+            return Self(0);
+        };
+        let mut kind = 0;
+        while !is_same(KINDS[kind].as_bytes(), name.as_bytes()) {
+            kind += 1;
+        }
+        Self(Self::of(rest).0 | (1 << kind))
+    }
+}
+
+const fn is_same(a: &[u8], b: &[u8]) -> bool {
+    match (a, b) {
+        ([x, a @ ..], [y, b @ ..]) => *x == *y && is_same(a, b),
+        _ => a.len() == b.len(),
+    }
+}
+
 /// `struct perf_addrinfo`, followed by `struct perf_addrinfo_detail`.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(C)]
@@ -95,7 +120,7 @@ impl Hash for Records {
 }
 
 impl Records {
-    #[inline]
+    #[inline(always)]
     pub fn parse(bytes: &mut Bytes, has_detail: bool) -> Option<Self> {
         let (address_type, name, flags) = (bytes.u32()?, bytes.array()?, bytes.u32()?);
         if !has_detail {
@@ -125,13 +150,9 @@ impl Records {
     /// Without what tells one object, or one access, from another of its sort.
     #[inline]
     pub fn in_general(&self, keep_offset: bool) -> Self {
-        let position = if keep_offset {
-            VALID_OFFSET | VALID_SIZE
-        } else {
-            0
-        };
+        let position = (VALID_OFFSET | VALID_SIZE) * u32::from(keep_offset);
         let valid = self.valid & (VALID_SITE | position);
-        let kept = |bit, value| if valid & bit != 0 { value } else { 0 };
+        let kept = |bit, value| value * u64::from(valid & bit != 0);
         Self {
             flags: self.flags & FLAGS_OF_MEMORY,
             node: 0,
@@ -152,6 +173,11 @@ impl Records {
 
     pub fn kind(&self) -> Option<&'static str> {
         KINDS.get(usize::from(self.kind)).copied()
+    }
+
+    #[inline]
+    pub fn is_among(&self, kinds: Kinds) -> bool {
+        kinds.0.checked_shr(self.kind.into()).unwrap_or(0) & 1 != 0
     }
 
     pub fn flags(&self) -> Vec<&'static str> {

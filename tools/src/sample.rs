@@ -106,6 +106,7 @@ impl Format {
     }
 
     /// The id of the event that a sample belongs to.
+    #[inline]
     pub fn id_in(&self, mut body: Bytes) -> Option<u64> {
         if !self.has(bit::IDENTIFIER) {
             self.has(bit::ID).then_some(())?;
@@ -156,11 +157,11 @@ impl Format {
             cpu: cpu.filter(|&cpu| cpu < MAX_CPUS),
             node: None,
             is_read: records.has_flag(record::READ)
-                || source & MEM_LOAD != 0
-                || self.watched == WATCH_READS,
+                | (source & MEM_LOAD != 0)
+                | (self.watched == WATCH_READS),
             is_write: records.has_flag(record::WRITE)
-                || source & MEM_STORE != 0
-                || self.watched == WATCH_WRITES,
+                | (source & MEM_STORE != 0)
+                | (self.watched == WATCH_WRITES),
             latency: weight
                 .map(|weight| weight as u32)
                 .filter(|&cycles| cycles != 0),

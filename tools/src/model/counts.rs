@@ -19,12 +19,10 @@ pub struct Partial {
 impl Partial {
     #[inline]
     fn count(&mut self, value: Option<impl Into<u64>>) {
-        if let Some(value) = value {
-            self.add(Self {
-                sum: value.into(),
-                samples: 1,
-            });
-        }
+        self.add(Self {
+            samples: value.is_some().into(),
+            sum: value.map_or(0, Into::into),
+        });
     }
 
     #[inline]
@@ -52,7 +50,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self, sample: &Sample) {
         self.samples += 1;
         self.reads += u64::from(sample.is_read);

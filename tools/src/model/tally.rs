@@ -4,13 +4,16 @@
 
 use super::{Counts, Objects};
 use crate::{
-    record::Records,
+    record::{Kinds, Records},
     sample::{Mode, Sample},
 };
 use rustc_hash::FxHashMap;
 
 /// In a large `kmalloc()`, offsets beyond this are in some array, and would make too many rows.
 const LARGEST_STRUCT: u64 = 64 << 10;
+const IN_OBJECTS: Kinds = Kinds::of(&["object", "kfence", "percpu", "vmemmap"]);
+const IN_SYMBOLS: Kinds = Kinds::of(&["code", "rodata", "data", "bss"]);
+const LARGE: Kinds = Kinds::of(&["large_kmalloc"]);
 /// Stands for any instruction that is not the kernel's.
 pub const IN_USER_SPACE: u64 = 0;
 pub const IN_A_GUEST: u64 = 1;
@@ -94,7 +97,7 @@ impl Tally {
         std::mem::replace(self, Self::new(self.detail))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self, sample: &Sample) {
         let spot = spot_of(sample);
         let ip = match sample.mode {
@@ -117,7 +120,8 @@ impl Tally {
             None => seen.by_code.entry((ip, chain)).or_default().count(sample),
         }
 
-        let Some(address) = sample.addr.filter(|&address| address != 0) else {
+        let has_use = self.detail.objects || self.detail.accesses;
+        let Some(address) = sample.addr.filter(|&address| has_use && address != 0) else {
             return;
         };
         if self.detail.objects {
@@ -168,20 +172,16 @@ impl Tally {
     }
 }
 
+/// Kinds come in no order that a CPU could predict, so this tests bits and does not branch.
 #[inline]
 fn spot_of(sample: &Sample) -> Spot {
     let records = &sample.records;
-    let (keep_offset, address) = match records.kind() {
-        Some("object" | "kfence" | "percpu" | "vmemmap") => (true, None),
-        Some("code" | "rodata" | "data" | "bss") => (true, sample.addr),
-        Some("large_kmalloc") => (
-            records.site().is_some() && records.offset() < Some(LARGEST_STRUCT),
-            None,
-        ),
-        _ => (false, None),
-    };
+    let is_in_symbol = records.is_among(IN_SYMBOLS);
+    let may_be_struct = records.is_among(LARGE)
+        && records.site().is_some()
+        && records.offset() < Some(LARGEST_STRUCT);
     Spot {
-        records: records.in_general(keep_offset),
-        address: address.unwrap_or(0),
+        records: records.in_general(records.is_among(IN_OBJECTS) | is_in_symbol | may_be_struct),
+        address: sample.addr.unwrap_or(0) * u64::from(is_in_symbol),
     }
 }
