@@ -123,7 +123,7 @@ def main() -> int:
     chosen = (
         [*profiles.load_all().values()] if arguments.all_profiles else [profiles.load("default")]
     )
-    results = {}
+    results: dict[str, Tally] = {}
     usual = [name for name in STAGES if name != "slow" or arguments.all_profiles]
     stages = arguments.stages or usual
     are_paired = {"pytest", "oracle"} <= set(stages)

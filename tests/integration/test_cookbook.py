@@ -17,7 +17,7 @@ def boot_options():
 
 def shape(line):
     """Counts, addresses and line numbers differ from run to run."""
-    return re.sub(r"0x[0-9a-f]+|\b[0-9a-f]{16}\b|\d+(\.\d+)?", "N", " ".join(line.split()))
+    return re.sub(r"0x[0-9a-f]+|\b[0-9a-f]{16}\b|\d+([.,]\d+)*", "N", " ".join(line.split()))
 
 
 def commands_and_output(recipe):

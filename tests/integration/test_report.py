@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What `addrinfo report` and `diff` make of real recordings, away from the kernel that made them."""
+"""What `addrinfo report` and `diff` make of real recordings, away from the recorded kernel."""
 
 import json
 import re

@@ -7,11 +7,10 @@ import subprocess
 
 from workbench import cache
 
-RECORD = "perf record --quiet --addr-decode -e cpu-clock:k -o perf.data examples/workload.sh"
-
 
 def test_an_installed_command_reports_a_recording_elsewhere(tmp_path):
-    record = RECORD.replace("perf.data", f"{tmp_path}/perf.data").split()
+    record = ["perf", "record", "--addr-decode", "-e", "cpu-clock:k", "-o", tmp_path / "perf.data"]
+    record += ["examples/workload.sh"]
     subprocess.run(["scripts/vm", "--share", tmp_path, "--", *record], check=True)
 
     clone = tmp_path / "clone"

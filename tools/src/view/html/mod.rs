@@ -33,7 +33,7 @@ pub fn write(out: &mut dyn Write, profile: &Profile, line_size: u64) -> io::Resu
                 h1 { "Kernel data accesses" }
                 p { (safe(&headline(profile))) br; (safe(&where_no_address(profile).unwrap_or_default())) }
                 h2 { "By type, name and field" }
-                p.hint { "Height is the share of the samples that have an address. Point at a box for its figures." }
+                p.hint { "Height is the share of the samples that have an address. Blue is read, and orange written. Point at a box for its figures." }
                 (icicle::draw(profile, &layouts))
                 details { summary { "Every row" } pre { (everything) } }
                 (structs::draw(&layouts, line_size))
