@@ -39,8 +39,10 @@ WITH_A_CORE_PMU = """
 
 @pytest.fixture(scope="module")
 def oracle():
-    subprocess.run([*lint.cargo("build", "decoder"), "--quiet"], check=True)
-    return lint.TEST_CRATE_TARGET / "debug/decoder-oracle"
+    subprocess.run(
+        [*lint.cargo("build", "decoder"), "--quiet", "--example=decoder-oracle"], check=True
+    )
+    return lint.TEST_CRATE_TARGET / "debug/examples/decoder-oracle"
 
 
 def report(capsys, text):

@@ -68,6 +68,7 @@ def test_addresses_work_as_people_paste_them(guest, symbols, encode):
             "kind": "data",
             "symbol": "init_task",
             "offset": offset,
+            "field": f"struct task_struct.thread_info.{'status' if offset == 16 else 'flags'}",
             "node": 0,
         }
         for offset in (0, 1, 2, 3, 16)
@@ -104,7 +105,8 @@ def test_values_that_are_not_pointers(guest):
 
 def test_a_percpu_variable_is_that_of_the_cpu_asked_for(guest):
     plain = guest("addrinfo lookup --cpu 1 runqueues+64").stdout
-    assert re.fullmatch(r"\w{16} +linear +percpu +runqueues\+64, cpu 1, node 0\n", plain)
+    line = r"\w{16} +linear +percpu +runqueues\+64, struct rq\.\w+, cpu 1, node 0\n"
+    assert re.fullmatch(line, plain)
 
     answer = only_answer(guest("addrinfo lookup --json fixture_counters+8 '[addrinfo_fixture]'"))
     wanted = {"cpu": 0, "symbol": "fixture_counters", "module": "addrinfo_fixture", "offset": 8}
