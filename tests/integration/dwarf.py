@@ -36,8 +36,11 @@ def bytes_of(ty, path):
             member = bare(ty).member(name)
             ty, bit, bits = member.type, bit + member.bit_offset, member.bit_field_size
         else:
-            assert not bare(ty).length or int(index) < bare(ty).length, "it is out of bounds"
-            ty = bare(ty).type
+            # BTF has an array of arrays as one long array.
+            ty, length = bare(ty), 1
+            while ty.kind == drgn.TypeKind.ARRAY:
+                ty, length = ty.type, length * (ty.length or 0)
+            assert not length or int(index) < length, "it is out of bounds"
             bit += 8 * int(index) * drgn.sizeof(ty)
     return range(bit // 8, (bit + (bits or 8 * drgn.sizeof(ty)) + 7) // 8)
 

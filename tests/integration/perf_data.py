@@ -51,7 +51,7 @@ def write(path, samples, *, order="<", sites=b"", with_records=True, cut=0, more
     def string(text):
         return pack("I", len(text) + 1) + text + b"\0"
 
-    data = b""
+    data = bytearray()
     for index, sample in enumerate(samples):
         body = pack("QIIQQ", KERNEL_TEXT + 16, 1, 1, index + 1, sample.addr)
         body += sample.records(order) if with_records else b""

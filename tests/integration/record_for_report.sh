@@ -14,6 +14,7 @@ addrinfo report workload.data --json >reported-there.json
 addrinfo top --json -- "$workload" >top.json
 cp /proc/kallsyms /sys/kernel/btf/vmlinux .
 mv vmlinux btf
+grep . /sys/kernel/slab/*/object_size >object-sizes
 
 short=(find /sys/devices -ignore_readdir_race -size +1000G)
 record compressed.data -z -e page-faults -- "${short[@]}"
@@ -21,7 +22,8 @@ record - -e page-faults -- "${short[@]}" >pipe.data
 record threads.data --threads -a -- "${short[@]}"
 perf record --quiet --no-buildid -e page-faults -o plain.data true
 
-# A real line may well be shared too, so nothing else runs meanwhile.
+# An object that KFENCE happens to take has no site.
+echo 0 >/sys/module/kfence/parameters/sample_interval
 for module in sharing sharing_padded; do
 	modprobe addrinfo_$module
 	record $module.data -a -F 1000 -- sleep 2

@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from perf_data import Sample, write
 from workbench import build_root, cache
 
 KERNEL = ["--vmlinux", "kernel/vmlinux"]
@@ -51,6 +52,20 @@ def test_most_slab_samples_get_a_field_and_dwarf_agrees_with_every_field(addrinf
     assert {"object", "vmemmap"} <= {row["kind"] for row in fields}
     misplaced = {**with_field[0], "field": "struct dentry.d_seq", "offset": 8, "size": 192}
     assert len(wrong := disagreements([*fields, misplaced], files)) == 1, wrong
+
+
+def test_dwarf_agrees_on_every_byte_of_every_cache(addrinfo, files, tmp_path):
+    caches = re.findall(r"([^/]+)/object_size:(\d+)", (files / "object-sizes").read_text())
+    samples = [
+        Sample(4096, 8, 30, name.encode(), offset=offset, size=int(size))
+        for name, size in caches
+        if "kmalloc" not in name
+        for offset in range(min(int(size), 4096))
+    ]
+    write(tmp_path / "all.data", samples)
+    rows = addrinfo.rows("report", tmp_path / "all.data", *KERNEL)
+    fields = [row for row in rows if "field" in row]
+    assert len(fields) > 20_000 and disagreements(fields, files) == []
 
 
 def test_each_global_that_is_listed_has_that_type_in_the_dwarf(files):

@@ -56,6 +56,7 @@ def test_a_process_and_a_cpu_can_be_chosen(guest):
 
 
 def test_a_module_gives_its_types_and_only_the_other_nodes_cpu_is_remote(guest):
+    guest("echo 0 >/sys/module/kfence/parameters/sample_interval")
     script = "modprobe addrinfo_sharing; addrinfo top --json -d 1; rmmod addrinfo_sharing"
     rows = {row.get("field"): row for row in rows_of(guest(script))}
     counter = rows["struct sharing_counter.value"]
