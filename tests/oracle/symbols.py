@@ -6,6 +6,7 @@ import collections
 import itertools
 import random
 
+from drgn import SymbolKind
 from drgn.helpers.linux import cpumask, module, slab
 from physical import node_of, prog, type_by_range
 
@@ -51,7 +52,9 @@ def _kallsyms():
 KALLSYMS = _kallsyms()
 NAMES = collections.defaultdict(set)
 for _symbol in ALL:
-    NAMES[_symbol.address].add(_symbol.name)
+    # An empty variable has the address of whatever comes after it.
+    if _symbol.size or _symbol.kind != SymbolKind.OBJECT:
+        NAMES[_symbol.address].add(_symbol.name)
 
 
 def _inside(symbols, owner="", *, only_start=False):

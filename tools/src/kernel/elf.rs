@@ -141,7 +141,9 @@ impl Elf {
                 let is_code =
                     sections.section(section)?.sh_flags(endian) & u64::from(SHF_EXECINSTR) != 0;
                 let (address, size) = (symbol.st_value(endian), symbol.st_size(endian));
-                symbols.push(Symbol::new(address, &name, is_code, None));
+                let mut found = Symbol::new(address, &name, is_code, None);
+                found.is_empty |= size == 0 && symbol.st_type() == STT_OBJECT;
+                symbols.push(found);
                 sizes.extend((size != 0).then_some((address, size)));
             }
             Ok((symbols, sizes))
@@ -168,10 +170,18 @@ pub fn address_of(symbols: &[Symbol], name: &str) -> Option<u64> {
         .map(|symbol| symbol.address)
 }
 
-/// The sizes of the symbols of `vmlinux`, at the addresses that they have in `loaded`.
-pub fn sizes_for(vmlinux: &Elf, loaded: &[Symbol]) -> Option<Vec<(u64, u64)>> {
+/// Marks the empty symbols of `loaded`, and gives the sizes of the rest at their addresses there.
+pub fn measure(vmlinux: &Elf, loaded: &mut [Symbol]) -> Option<Vec<(u64, u64)>> {
     let (linked, sizes) = vmlinux.symbols().ok()?;
     let slide = address_of(loaded, "_stext")?.wrapping_sub(address_of(&linked, "_stext")?);
+    let empty: FxHashSet<_> = linked
+        .iter()
+        .filter(|one| one.is_empty)
+        .map(|one| (one.address.wrapping_add(slide), one.name.as_str()))
+        .collect();
+    for symbol in loaded {
+        symbol.is_empty |= empty.contains(&(symbol.address, symbol.name.as_str()));
+    }
     Some(
         sizes
             .into_iter()

@@ -197,7 +197,7 @@ impl Recorded {
 impl Origin for Recorded {
     fn symbols(&self) -> Result<Symbols> {
         let (mut symbols, mut sizes) = match (self.kallsyms()?, &self.vmlinux) {
-            (Some(listed), vmlinux) => {
+            (Some(mut listed), vmlinux) => {
                 let is_foreign = |vmlinux| !elf::has_functions_of(vmlinux, &listed);
                 ensure!(
                     self.files.kallsyms.is_none() || !vmlinux.as_ref().is_some_and(is_foreign),
@@ -205,7 +205,7 @@ impl Origin for Recorded {
                 );
                 let sizes = vmlinux
                     .as_ref()
-                    .and_then(|vmlinux| elf::sizes_for(vmlinux, &listed));
+                    .and_then(|vmlinux| elf::measure(vmlinux, &mut listed));
                 (listed, sizes)
             }
             (None, Some(vmlinux)) => vmlinux

@@ -79,10 +79,10 @@ impl Running {
 
 impl Origin for Running {
     fn symbols(&self) -> Result<Symbols> {
-        let symbols = Self::kallsyms()?;
+        let mut symbols = Self::kallsyms()?;
         let vmlinux =
             Self::build_id().and_then(|id| Elf::find(Elf::usual_places(&Self::release()), &id));
-        let sizes = vmlinux.and_then(|vmlinux| elf::sizes_for(&vmlinux, &symbols));
+        let sizes = vmlinux.and_then(|vmlinux| elf::measure(&vmlinux, &mut symbols));
         Ok(Symbols::new(symbols, sizes))
     }
 

@@ -24,7 +24,8 @@ pub struct Symbol {
     /// Its address is then a per-CPU pointer, and no CPU's copy is there.
     pub is_percpu: bool,
     pub is_function: bool,
-    is_end_mark: bool,
+    /// A mark, or a variable of no size: what is at its address is something else.
+    pub is_empty: bool,
 }
 
 impl Symbol {
@@ -35,7 +36,7 @@ impl Symbol {
             module: module.map(str::to_owned),
             is_percpu: false,
             is_function,
-            is_end_mark: !is_function && END_MARKS.iter().any(|mark| name.starts_with(mark)),
+            is_empty: !is_function && END_MARKS.iter().any(|mark| name.starts_with(mark)),
         }
     }
 }
@@ -86,7 +87,7 @@ impl SymbolTable {
             (
                 symbol.is_percpu,
                 symbol.address,
-                symbol.is_end_mark,
+                symbol.is_empty,
                 underscores,
             )
         });
@@ -117,7 +118,7 @@ impl SymbolTable {
             .partition_point(|s| key(s) <= (is_percpu, address));
         let last = key(self.symbols[..after].last()?);
         let best = &self.symbols[self.symbols.partition_point(|s| key(s) < last)];
-        (best.is_percpu == is_percpu && !best.is_end_mark).then_some(best)
+        (best.is_percpu == is_percpu && !best.is_empty).then_some(best)
     }
 
     /// How far it is from a symbol to the next, which bounds its size.
