@@ -3,8 +3,11 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
+import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import cache, products, source
@@ -70,17 +73,17 @@ def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
         make = ["make", "-s", "-C", str(built.kernel_objects), f"M={directory}"]
         yield f"CLIPPY=1 W=1 ({name})", [*make, "CLIPPY=1", "W=1", "modules"]
 
-    # checkpatch leaves a file where it runs, and in a repository expects the kernel to be one too.
-    checkpatch = ["env", f"--chdir={copy}", f"{built.source}/scripts/checkpatch.pl"]
-    checkpatch += [*CHECKPATCH_OPTIONS, "--color=never"]
-    ignore = f"--ignore={','.join(IGNORED_IN_PATCHES)}"
-    yield "checkpatch (patches)", [*checkpatch, ignore, *source.series()]
-    ignore = f"--ignore={','.join(IGNORED_IN_FILES)}"
+    def checkpatch(ignored: dict[str, str]) -> list[str]:
+        # It keeps a file where it runs, and in a repository expects the kernel to be one too.
+        in_own_directory = ["env", f"--chdir={tempfile.mkdtemp(dir=copy)}"]
+        options = [*CHECKPATCH_OPTIONS, "--color=never", f"--ignore={','.join(ignored)}"]
+        return [*in_own_directory, f"{built.source}/scripts/checkpatch.pl", *options]
+
+    yield "checkpatch (patches)", [*checkpatch(IGNORED_IN_PATCHES), *source.series()]
     traces = sorted(PROJECT.glob("rust/trace_*.h"))
     plain = [path for path in (*files(".c"), *files(".h")) if path not in traces]
-    yield "checkpatch (C)", [*checkpatch, ignore, "--file", *plain]
-    ignore = f"--ignore={','.join(IGNORED_IN_TRACE_HEADERS)}"
-    yield "checkpatch (tracepoint)", [*checkpatch, ignore, "--file", *traces]
+    yield "checkpatch (C)", [*checkpatch(IGNORED_IN_FILES), "--file", *plain]
+    yield "checkpatch (tracepoint)", [*checkpatch(IGNORED_IN_TRACE_HEADERS), "--file", *traces]
 
     python = files(".py", "python3")
     yield "ruff check", ["ruff", "check", "--quiet", "--no-cache", *python]
@@ -94,10 +97,15 @@ def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
 def run(built: products.Products) -> Tally:
     """A linter passes by succeeding in silence. The caller holds the cache's lock."""
     tally = Tally()
-    for name, command in _linters(built):
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        complaints = printable(done.stdout + done.stderr).strip()
-        tally.record(name, passed=not done.returncode and not complaints)
-        if complaints:
-            print(complaints, flush=True)
+    linters = dict(_linters(built))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for name, done in zip(linters, pool.map(_run_one, linters.values())):
+            complaints = printable(done.stdout + done.stderr).strip()
+            tally.record(name, passed=not done.returncode and not complaints)
+            if complaints:
+                print(complaints, flush=True)
     return tally
+
+
+def _run_one(command: Command) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, capture_output=True, text=True, check=False)
