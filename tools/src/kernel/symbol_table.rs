@@ -16,6 +16,9 @@ const END_MARKS: &[&str] = &[
     "kallsyms_seqs_of_names",
 ];
 
+/// A lock's key is empty without lockdep, and `const_current_task` is an alias for the compiler.
+const SECOND_CHOICES: &[&str] = &["__key.", "const_"];
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Symbol {
     pub address: u64,
@@ -89,6 +92,9 @@ impl SymbolTable {
                 symbol.address,
                 symbol.is_empty,
                 underscores,
+                SECOND_CHOICES
+                    .iter()
+                    .any(|start| symbol.name.starts_with(start)),
             )
         });
         Self {
@@ -201,9 +207,12 @@ mod tests {
 2000 D __stop_tags
 3000 D __per_cpu_start
 3000 D first_percpu
+3040 D const_runqueues
 3040 D runqueues
 3100 D __per_cpu_end
 3100 b in_bss
+3200 b __key.0
+3200 b __delay_enabled.1
 4000 B _end
 3110 d counter\t[mod]
 9000 t probe\t[mod]
@@ -223,6 +232,7 @@ mod tests {
         assert_eq!(at(0x1900, 0x1800), None);
         assert_eq!(at(0x1308, 0x1000), Some("__stop_tty"));
         assert_eq!(at(0x2008, 0x1000), None);
+        assert_eq!(at(0x3200, 0x3100), Some("__delay_enabled.1"));
     }
 
     #[test]
