@@ -9,12 +9,16 @@ import socket
 import drgn
 from drgn.helpers.linux import fs, mm, net, percpu, pid
 from physical import prog
+from slabs import KFENCE
 
 # The kernel makes no more of an rtable's allocation than a dst_entry.
 ASSERTIONS = ["--type", "dst_alloc=rtable"]
 
 
 def _members(pointer, *, is_asserted=False):
+    # An object that KFENCE happens to take has no site, which its type may depend on.
+    if pointer.value_() in KFENCE:
+        return {}
     facts, whole = {}, pointer[0].type_.unqualified()
     for member in whole.members:
         is_empty = not member.type.is_complete() or not drgn.sizeof(member.type)
