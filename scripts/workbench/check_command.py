@@ -6,8 +6,8 @@ from __future__ import annotations
 import argparse
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 from . import build_root, cache, lint, machine, products, profiles, sandbox, supervisor, tally
 from .console import Command, Failure, say
@@ -86,17 +86,26 @@ def _slow(_: list[Profile]) -> Tally:
     return _run_counted(command, tally.of_pytest)
 
 
-def _pytest_and_oracle(all_profiles: bool) -> dict[str, Tally]:
-    """Each keeps little more than one core busy, so they run side by side."""
-    command = ["nice", "-n5", "scripts/check", "oracle", *["--all-profiles"] * all_profiles]
-    with tempfile.TemporaryFile() as log:
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as oracle:
-            of_pytest = _pytest([])
-        log.seek(0)
-        transcript = Transcript()
-        transcript(log.read())
-    of_oracle = tally.of_kselftests(transcript.text()).given_status(oracle.returncode)
-    return {"pytest": of_pytest, "oracle": of_oracle}
+def _run_quietly(stage: str) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(
+        ["nice", "-n5", "scripts/check", stage],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        check=False,
+    )
+
+
+def _pytest_beside(stages: list[str]) -> dict[str, Tally]:
+    """pytest keeps little more than one core busy, so these take turns on another."""
+    with ThreadPoolExecutor(1) as lane:
+        runs = lane.map(_run_quietly, stages)
+        results = {"pytest": _pytest([])}
+        for stage, done in zip(stages, runs):
+            transcript = Transcript()
+            transcript(done.stdout)
+            results[stage] = tally.of_kselftests(transcript.text()).given_status(done.returncode)
+    return results
 
 
 STAGES = {
@@ -126,13 +135,15 @@ def main() -> int:
     results: dict[str, Tally] = {}
     usual = [name for name in STAGES if name != "slow" or arguments.all_profiles]
     stages = arguments.stages or usual
-    are_paired = {"pytest", "oracle"} <= set(stages)
+    # The debug kernel is too slow to share the machine.
+    may_share = "pytest" in stages and not arguments.all_profiles
+    beside_pytest = [name for name in ("oracle", "kselftests") if may_share and name in stages]
     for name in stages:
-        if name == "oracle" and are_paired:
+        if name in beside_pytest:
             continue
         print(f"\n=== {name}", flush=True)
-        if name == "pytest" and are_paired:
-            results |= _pytest_and_oracle(arguments.all_profiles)
+        if name == "pytest":
+            results |= _pytest_beside(beside_pytest)
         else:
             results[name] = STAGES[name](chosen)
 
