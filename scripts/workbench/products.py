@@ -26,6 +26,7 @@ EMULATOR = PROJECT / "scripts/emulator"
 TOOL_SOURCES = [PROJECT / "tools" / name for name in ("Cargo.toml", "Cargo.lock", "src")]
 # Parts of perf that take long to build and that no guest can use.
 PERF_OPTIONS = ["NO_JEVENTS=1", "BUILD_BPF_SKEL=0", "NO_LIBLLVM=1", "NO_SHELLCHECK=1", "WERROR=1"]
+IMAGE = "kernel-image"
 # A change to how things are built makes them stale too.
 RECIPE = Path(__file__)
 
@@ -90,12 +91,13 @@ def _module_directory(kernel: Step) -> Path:
 def _build_kernel(profile: Profile, tree: Step) -> Step:
     wanted = profile.wanted_config()
     directory = cache.location() / "profiles" / profile.name / "kernel"
-    step = Step(directory, RECIPE, sandbox.root_name(), tree.key, wanted, *profile.make)
+    step = Step(directory, RECIPE, sandbox.root_name(), tree.key, wanted, *profile.kbuild())
     if not step.is_stale():
         return step
     with step.running():
         objects = _objects(step)
-        make = [*MAKE, "-C", str(tree.directory), f"O={objects}", *profile.make]
+        image = objects / profile.architecture.image
+        make = [*MAKE, "-C", str(tree.directory), f"O={objects}", *profile.kbuild()]
         (directory / "wanted.config").write_text(wanted)
         capture(*make, f"KCONFIG_ALLCONFIG={directory}/wanted.config", "allnoconfig")
         if missing := missing_options(wanted, (objects / ".config").read_text()):
@@ -103,12 +105,12 @@ def _build_kernel(profile: Profile, tree: Step) -> Step:
         estimate = "" if (objects / "vmlinux").exists() else " (10 to 25 minutes on two cores)"
         run_logged(
             f"Building the kernel{estimate}",
-            [*make, "bzImage", "modules", "headers"],
+            [*make, image.name, "modules", "headers"],
             cache.log(f"{profile.name}-kernel"),
         )
         out = _fresh_output(step, ".")
         capture(*make, f"INSTALL_MOD_PATH={out}", "modules_install")
-        shutil.copy(objects / "arch/x86/boot/bzImage", out)
+        shutil.copy(image, out / IMAGE)
         # perf and drgn both look for build/vmlinux.
         build = out / _module_directory(step) / "build"
         build.unlink()
@@ -129,7 +131,7 @@ def _build_modules(
         with step.running():
             copy_sources(sources, _objects(step))
             directory = _objects(step) / subdirectory
-            make = [*MAKE, "-C", str(_objects(kernel)), f"M={directory}", *profile.make, "modules"]
+            make = [*MAKE, "-C", str(_objects(kernel)), f"M={directory}", *profile.kbuild(), "modules"]
             run_logged(f"Building the {name}", make, cache.log(name))
             updates = _fresh_output(step, _module_directory(kernel) / "updates")
             for built in (directory / "modules.order").read_text().split():

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from . import architectures
+from .architectures import Architecture
 from .cache import PROJECT
 from .console import Failure
 
@@ -18,6 +20,7 @@ class Boot:
     append: str = ""
     nodes: int = 1
     oracle: bool = True
+    qemu: str = ""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,10 @@ class Profile:
     make: list[str] = field(default_factory=list)
     patched: bool = True
     hang_timeout: int = 120
+    architecture: Architecture = architectures.X86_64
+
+    def kbuild(self) -> list[str]:
+        return [*self.architecture.kbuild, *self.make]
 
     def wanted_config(self) -> str:
         try:
@@ -51,6 +58,13 @@ def _inherit(table: dict[str, Any], earlier: dict[str, dict[str, Any]]) -> dict[
     return {**earlier[like], **table, "config": earlier[like]["config"] + table.get("config", [])}
 
 
+def _architecture(name: str) -> Architecture:
+    if name not in architectures.ALL:
+        known = ", ".join(architectures.ALL)
+        raise Failure(f"{FILE.name}: no architecture '{name}': choose from {known}")
+    return architectures.ALL[name]
+
+
 def load_all(file: Path = FILE) -> dict[str, Profile]:
     import tomllib  # Only the build root is sure to have it.
 
@@ -59,6 +73,8 @@ def load_all(file: Path = FILE) -> dict[str, Profile]:
         for name, table in tomllib.loads(file.read_text(encoding="utf-8-sig"))["profile"].items():
             if "test_boots" in table:
                 table["test_boots"] = [Boot(**boot) for boot in table["test_boots"]]
+            if "architecture" in table:
+                table["architecture"] = _architecture(table["architecture"])
             tables[name] = _inherit(table, tables)
         return {name: Profile(name=name, **table) for name, table in tables.items()}
     except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
