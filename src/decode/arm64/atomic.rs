@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Decodes the exclusive, acquiring, releasing and atomic accesses, whose address is their base.
+
+use super::instruction::Instruction;
+use crate::abstractions::access::{
+    Access,
+    Direction::{Read, ReadWrite},
+    Registers,
+};
+
+/// What the field of a register holds in an instruction that does not have that register.
+const UNUSED: u8 = 0b1_1111;
+
+/// `ldxr`, `ldxp`, `ldar`, `ldlar`, their stores, `cas` and `casp`
+#[inline(always)]
+pub(super) fn exclusive_or_ordered(
+    instruction: Instruction,
+    registers: &impl Registers,
+) -> Option<Access> {
+    let (rs, rt, rt2) = (instruction.rs(), instruction.rt(), instruction.rt2());
+    let plain = instruction.load_or_store();
+    let status_is_apart = rs != rt && !instruction.base_is(rs);
+
+    let (direction, is_valid) = match (instruction.bit(23), instruction.bit(21), plain) {
+        // ldar, ldlar, stlr and stllr; ldxr; stxr
+        (true, false, _) | (false, false, Read) => (plain, rs == UNUSED && rt2 == UNUSED),
+        (false, false, _) => (plain, status_is_apart && rt2 == UNUSED),
+        // cas; casp, whose pairs start at even registers
+        (true, true, _) => (ReadWrite, rt2 == UNUSED),
+        (false, true, _) if !instruction.bit(31) => {
+            (ReadWrite, rt2 == UNUSED && (rs | rt) & 1 == 0)
+        }
+        // ldxp; stxp
+        (false, true, Read) => (plain, rs == UNUSED && rt != rt2),
+        (false, true, _) => (plain, status_is_apart && rs != rt2),
+    };
+    is_valid.then(|| instruction.access(registers, 0, direction))
+}
+
+/// `ldadd` and its kin, `swp`, and `ldapr`, which is encoded among them
+#[inline(always)]
+pub(super) fn operation(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+    const LDADD: u32 = 0b0000;
+    const SWP: u32 = 0b1000;
+    const LDAPR: u32 = 0b1100;
+    const ACQUIRE_ONLY: u32 = 0b10;
+
+    let direction = match (instruction.bits(15, 12), instruction.bits(23, 22)) {
+        _ if instruction.is_simd() => return None,
+        (LDADD..=SWP, _) => ReadWrite,
+        (LDAPR, ACQUIRE_ONLY) if instruction.rs() == UNUSED => Read,
+        _ => return None,
+    };
+    Some(instruction.access(registers, 0, direction))
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Decodes the loads and stores of one register, in each addressing mode.
+
+use super::instruction::{value_or_zero, Instruction};
+use crate::abstractions::access::{
+    Access,
+    Direction::{self, Read, Write},
+    Registers,
+};
+
+/// The direction, and the logarithm of the size in bytes.
+#[inline(always)]
+fn transfer(instruction: Instruction) -> Option<(Direction, u32)> {
+    let size = instruction.size();
+    match (instruction.is_simd(), instruction.bits(23, 22), size) {
+        (_, 0b00, _) => Some((Write, size)),
+        (_, 0b01, _) => Some((Read, size)),
+        // These extend the sign. A doubleword has no need to, and its encoding is the prefetch.
+        (false, 0b10, 0..=2) | (false, 0b11, 0..=1) => Some((Read, size)),
+        (true, _, 0) => Some((instruction.load_or_store(), 4)),
+        _ => None,
+    }
+}
+
+/// `ldr x0, [x1, #8]`
+#[inline(always)]
+pub(super) fn scaled(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+    let (direction, scale) = transfer(instruction)?;
+    let offset = i64::from(instruction.bits(21, 10)).wrapping_shl(scale);
+    Some(instruction.access(registers, offset, direction))
+}
+
+/// `ldur` and `ldtr`, and `ldr` with an index before or after.
+#[inline(always)]
+pub(super) fn unscaled(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+    const POST_INDEX: u32 = 0b01;
+    const UNPRIVILEGED: u32 = 0b10;
+    const PRE_INDEX: u32 = 0b11;
+
+    let (direction, _) = transfer(instruction)?;
+    let offset = match instruction.bits(11, 10) {
+        UNPRIVILEGED if instruction.is_simd() => return None,
+        PRE_INDEX | POST_INDEX if instruction.base_is(instruction.rt()) => return None,
+        POST_INDEX => 0,
+        _ => instruction.signed(20, 12),
+    };
+    Some(instruction.access(registers, offset, direction))
+}
+
+/// `ldr x0, [x1, w2, sxtw #3]`
+#[inline(always)]
+pub(super) fn register_offset(
+    instruction: Instruction,
+    registers: &impl Registers,
+) -> Option<Access> {
+    const UXTW: u32 = 0b010;
+    const LSL: u32 = 0b011;
+    const SXTW: u32 = 0b110;
+    const SXTX: u32 = 0b111;
+
+    let (direction, scale) = transfer(instruction)?;
+    let index = value_or_zero(registers, instruction.rs());
+    let index = match instruction.bits(15, 13) {
+        UXTW => i64::from(index as u32),
+        SXTW => i64::from(index as i32),
+        LSL | SXTX => index as i64,
+        _ => return None,
+    };
+    let shift = if instruction.bit(12) { scale } else { 0 };
+    Some(instruction.access(registers, index.wrapping_shl(shift), direction))
+}
+
+/// `ldapur` and `stlur`
+#[inline(always)]
+pub(super) fn ordered(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+    let (direction, _) = transfer(instruction)?;
+    let offset = instruction.signed(20, 12);
+    (!instruction.is_simd()).then(|| instruction.access(registers, offset, direction))
+}
+
+/// `ldr x0, label`
+#[inline(always)]
+pub(super) fn literal(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+    const PREFETCH: u32 = 0b11;
+
+    let offset = instruction.signed(23, 5) << 2;
+    (instruction.size() != PREFETCH).then(|| Access {
+        address: registers.instruction_pointer().wrapping_add_signed(offset),
+        direction: Read,
+    })
+}

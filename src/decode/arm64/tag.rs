@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Decodes the loads and stores of MTE tags, as accesses to the memory that has the tags.
+
+use super::instruction::Instruction;
+use crate::abstractions::access::{
+    Access,
+    Direction::{Read, Write},
+    Registers,
+};
+
+const GRANULE: u64 = 16;
+
+/// With this mode, the opcodes are not those of `stg`, `stzg`, `st2g` and `stz2g`.
+const OTHER: u32 = 0b00;
+const POST_INDEX: u32 = 0b01;
+
+const STZGM: u32 = 0b00;
+const LDG: u32 = 0b01;
+const STGM: u32 = 0b10;
+const LDGM: u32 = 0b11;
+
+#[inline(always)]
+pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+    if instruction.size() != 0b11 || instruction.is_simd() {
+        return None;
+    }
+    let offset = instruction.signed(20, 12).wrapping_mul(GRANULE as i64);
+    match (instruction.bits(11, 10), instruction.bits(23, 22), offset) {
+        (OTHER, LDG, _) => {
+            let mut access = instruction.access(registers, offset, Read);
+            access.address &= !(GRANULE - 1);
+            Some(access)
+        }
+        // These round the base down to a block, whose size only the CPU knows.
+        (OTHER, LDGM, 0) => Some(instruction.access(registers, 0, Read)),
+        (OTHER, STGM | STZGM, 0) => Some(instruction.access(registers, 0, Write)),
+        (OTHER, _, _) => None,
+        (POST_INDEX, _, _) => Some(instruction.access(registers, 0, Write)),
+        _ => Some(instruction.access(registers, offset, Write)),
+    }
+}
