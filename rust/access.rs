@@ -10,6 +10,7 @@ pub(crate) struct Code {
 }
 
 impl Code {
+    /// The most bytes that there can be.
     pub(crate) const SIZE: usize = 16;
 
     /// The first byte is the lowest of `bytes`.
@@ -25,6 +26,7 @@ impl Code {
         code
     }
 
+    /// How many of the bytes were mapped.
     #[inline(always)]
     pub(crate) fn length(&self) -> usize {
         self.length
@@ -55,13 +57,17 @@ pub(crate) trait Registers {
 pub(crate) struct Access {
     /// The first byte.
     pub(crate) address: u64,
+    /// What is done there.
     pub(crate) direction: Direction,
 }
 
 /// A write that depends on a comparison counts as a write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {
+    /// A load.
     Read,
+    /// A store.
     Write,
+    /// Both, to the same place.
     ReadWrite,
 }

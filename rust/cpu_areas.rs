@@ -19,6 +19,7 @@ pub(crate) struct CpuAreaMap {
 }
 
 impl CpuAreaMap {
+    /// Starts with the CPUs that have been up, and follows those that come later.
     pub(crate) fn new() -> impl PinInit<Self, Error> {
         // Listening comes first, so that no CPU falls between the two.
         try_pin_init!(Self {
@@ -29,6 +30,7 @@ impl CpuAreaMap {
         .pin_chain(|map| map.hotplug.listener().add(PossibleCpu::all()))
     }
 
+    /// The area that has `address` in it.
     pub(crate) fn find(&self, address: usize, section: ReadSection<'_>) -> Option<CpuArea> {
         let (range, &cpu) = self.hotplug.listener().owners.find(address, section)?;
         Some(CpuArea {

@@ -85,6 +85,16 @@ pub(crate) struct SiteHandle(pub(crate) u64);
 /// Laid out as `struct perf_addrinfo_detail`: with no padding, every byte is initialised.
 ///
 /// A field is zero unless its bit is set in `valid`.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::addrinfo::detail::{Detail, Kind};
+///
+/// let detail = Detail::new(Kind::Object);
+/// assert_eq!(detail.offset(), None);
+/// assert_eq!(detail.within(&(0x1000..0x10c0), 0x1008).offset(), Some(8));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub(crate) struct Detail {
@@ -121,11 +131,13 @@ impl Detail {
         }
     }
 
+    /// What the address is.
     #[inline]
     pub(crate) const fn kind(&self) -> Kind {
         self.kind
     }
 
+    /// The offset of the address in the thing, if that is known.
     #[inline]
     pub(crate) fn offset(&self) -> Option<u64> {
         (self.valid & Self::HAS_OFFSET != 0).then_some(self.offset)

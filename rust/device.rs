@@ -14,18 +14,24 @@ use kernel::{
     miscdevice::{MiscDevice, MiscDeviceOptions, MiscDeviceRegistration},
     prelude::*,
     types::Opaque,
+    ModuleMetadata,
 };
 
 /// An open file of the device. It pins the module.
 pub(crate) trait OpenFile: Send + Sync + Sized + 'static {
+    /// The module that an open file pins.
+    type Owner: ModuleMetadata;
+
     /// What each file starts from.
     type Shared: Send + Sync;
 
     /// The node's mode lets everyone through, so this has to check who is asking.
     fn open(shared: &Self::Shared) -> Result<Pin<KBox<Self>>>;
 
+    /// Serves `read()`, and returns the number of bytes.
     fn read(&self, position: &mut i64, destination: &mut IovIterDest<'_>) -> Result<usize>;
 
+    /// Serves `ioctl()`.
     fn ioctl(&self, command: u32, argument: UserPtr) -> Result<isize>;
 }
 
@@ -48,6 +54,7 @@ unsafe impl<T: OpenFile> Send for Registration<T> {}
 unsafe impl<T: OpenFile> Sync for Registration<T> {}
 
 impl<T: OpenFile> Registration<T> {
+    /// Creates `/dev/<name>`.
     pub(crate) fn new(name: &'static CStr, shared: T::Shared) -> impl PinInit<Self, Error> {
         try_pin_init!(Self {
             shared,
@@ -78,6 +85,8 @@ struct Adapter<T>(PhantomData<T>);
 
 #[vtable]
 impl<T: OpenFile> MiscDevice for Adapter<T> {
+    // The default is the crate that this file is in, which need not be the one that has `T`.
+    type OwnerModule = T::Owner;
     type Ptr = Pin<KBox<T>>;
 
     fn open(_: &File, misc: &MiscDeviceRegistration<Self>) -> Result<Self::Ptr> {

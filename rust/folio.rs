@@ -4,7 +4,7 @@
 
 use super::{
     bindings::{
-        ADDRINFO_FOLIO_ORDER_OFFSET, ADDRINFO_PAGE_LINK_OFFSET, ADDRINFO_PAGE_MAPPING_OFFSET,
+        self, ADDRINFO_FOLIO_ORDER_OFFSET, ADDRINFO_PAGE_LINK_OFFSET, ADDRINFO_PAGE_MAPPING_OFFSET,
         ADDRINFO_PAGE_PRIVATE_OFFSET, ADDRINFO_PAGE_REFCOUNT_OFFSET, ADDRINFO_PAGE_TYPE_OFFSET,
     },
     modules::ModuleMap,
@@ -76,12 +76,34 @@ impl<'a> Page<'a> {
     }
 
     /// One reading of this page's folio, or `None` if what was read does not fit together.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use kernel::addrinfo::{
+    ///     memory_map::MemoryMap, modules::ModuleMap, rcu::ReadSection, snapshot::Usage,
+    /// };
+    /// use kernel::page::PAGE_SIZE;
+    ///
+    /// let map = KBox::pin_init(MemoryMap::new(), GFP_KERNEL)?;
+    /// let modules = KBox::pin_init(ModuleMap::new(), GFP_KERNEL)?;
+    /// let buffer = KVec::<u8>::with_capacity(4 * PAGE_SIZE, GFP_KERNEL)?;
+    /// let start = buffer.as_ptr().addr();
+    ///
+    /// let state = ReadSection::enter(|section| {
+    ///     map.page(start + 3 * PAGE_SIZE, section)?.folio_state(&modules)
+    /// })
+    /// .ok_or(ENOENT)?;
+    /// assert_eq!(state.usage, Usage::LargeKmalloc);
+    /// assert_eq!(state.range, start..start + 4 * PAGE_SIZE);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub(crate) fn folio_state(&self, modules: &ModuleMap) -> Option<FolioState> {
         let folio = self.folio()?;
         Some(FolioState {
             range: folio.range(folio.order_reaching(self)?),
             usage: folio.usage(),
-            site: modules.site(Tag::of_folio(&folio), self.section()),
+            site: modules.site(folio.tag(), self.section()),
         })
     }
 
@@ -132,6 +154,12 @@ impl<'a> Folio<'a> {
     #[inline]
     pub(super) fn range(&self, order: u32) -> Range<usize> {
         self.head.block(order)
+    }
+
+    #[inline]
+    fn tag(&self) -> Tag {
+        // SAFETY: By the invariant of `Page` the head is online, and this is in a read section.
+        Tag(unsafe { bindings::addrinfo_helper_page_peek_alloc_tag(self.head.as_ptr()) })
     }
 
     fn usage(&self) -> Usage {

@@ -40,6 +40,8 @@ pub(crate) struct Layout {
 /// A part of the kernel image or of a module.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Section {
+    /// Its addresses.
     pub(crate) range: Range<usize>,
+    /// What it holds.
     pub(crate) kind: Kind,
 }

@@ -12,6 +12,23 @@ use kernel::{bindings::page, page::PAGE_SHIFT, prelude::*};
 ///
 /// Frame 0 is at `linear_start`, and its descriptor at `descriptors`, which is aligned to more
 /// than the descriptors of a section take up.
+///
+/// # Examples
+///
+/// Any number may be asked about.
+///
+/// ```
+/// use kernel::addrinfo::{memory_map::MemoryMap, rcu::ReadSection};
+///
+/// let map = KBox::pin_init(MemoryMap::new(), GFP_KERNEL)?;
+/// let has_page = |address| ReadSection::enter(|section| map.page(address, section).is_some());
+///
+/// let object = KBox::new(0u64, GFP_KERNEL)?;
+/// assert!(has_page((&raw const *object).addr()));
+/// assert!(!has_page(0));
+/// assert!(!has_page(usize::MAX));
+/// # Ok::<(), Error>(())
+/// ```
 #[pin_data]
 pub(crate) struct MemoryMap {
     linear_start: usize,
@@ -21,6 +38,7 @@ pub(crate) struct MemoryMap {
 }
 
 impl MemoryMap {
+    /// Notes which memory is online, and follows memory hotplug from then on.
     pub(crate) fn new() -> impl PinInit<Self, Error> {
         let (linear_start, descriptors) = arch::memory_origins();
         let frames = end_of_memory().wrapping_sub(linear_start) >> PAGE_SHIFT;

@@ -10,20 +10,13 @@ use super::{
     bindings,
     memory_map::MemoryMap,
     snapshot::Raced,
+    table_entry::Entry,
 };
 use core::iter;
 use kernel::page::{PAGE_SHIFT, PAGE_SIZE};
 
 const ENTRY_SIZE: usize = size_of::<usize>();
 const ENTRIES: usize = PAGE_SIZE / ENTRY_SIZE;
-
-/// What an entry leads to, by physical address.
-pub(super) enum Entry {
-    Absent,
-    Table(usize),
-    /// In a huge page's entry, the bits below its size are not part of the address.
-    Leaf(usize),
-}
 
 /// A table, and the lowest bit of an address that selects its entry.
 #[derive(Clone, Copy)]
@@ -49,6 +42,24 @@ impl Level {
 }
 
 /// The page tables of the kernel half.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::addrinfo::{memory_map::MemoryMap, page_table::PageTables};
+/// use kernel::page::PAGE_SIZE;
+///
+/// let map = KBox::pin_init(MemoryMap::new(), GFP_KERNEL)?;
+/// let tables = PageTables::new(&map);
+/// let page = VVec::<u8>::with_capacity(PAGE_SIZE, GFP_KERNEL)?;
+/// let start = page.as_ptr().addr();
+///
+/// let physical = tables.translate(start, &map).ok().flatten().ok_or(EFAULT)?;
+/// assert_eq!(tables.translate(start + 8, &map), Ok(Some(physical + 8)));
+/// // A guard page follows.
+/// assert_eq!(tables.translate(start + PAGE_SIZE, &map), Ok(None));
+/// # Ok::<(), Error>(())
+/// ```
 pub(crate) struct PageTables {
     top: Level,
     /// The lowest table that spans the module area. It maps this very code, so it is never freed.
@@ -57,6 +68,7 @@ pub(crate) struct PageTables {
 }
 
 impl PageTables {
+    /// Finds the tables that the walks start from.
     pub(crate) fn new(map: &MemoryMap) -> Self {
         let format = TableFormat::new();
         let top = Level {

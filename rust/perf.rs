@@ -58,10 +58,13 @@ pub(crate) struct Sample<'a> {
 
 /// A sample that has just been classified, on this CPU.
 pub(crate) struct Observed<'a> {
+    /// The data address.
     pub(crate) address: usize,
     /// The sample's instruction pointer.
     pub(crate) instruction: usize,
+    /// The first record of the answer.
     pub(crate) record: &'a Record,
+    /// The second.
     pub(crate) detail: &'a Detail,
 }
 
@@ -70,6 +73,53 @@ pub(crate) struct Observed<'a> {
 /// # Invariants
 ///
 /// `hook` is registered, and its functions are the callbacks for `T`.
+///
+/// # Examples
+///
+/// A classifier that knows only the user half. There is room for one at a time.
+///
+/// ```
+/// use kernel::addrinfo::{
+///     access::Access,
+///     arch,
+///     detail::{Detail, Kind},
+///     interrupted::Interrupted,
+///     perf::{Classifier, Observed, Registration, Sample},
+///     record::{Record, Type},
+/// };
+///
+/// struct UserHalf(core::ops::Range<usize>);
+///
+/// impl Classifier for UserHalf {
+///     fn decode(&self, _: Interrupted<'_>) -> Option<Access> {
+///         None
+///     }
+///
+///     fn classify(&self, sample: Sample<'_>, record: &mut Record) {
+///         if !sample.is_from_guest && self.0.contains(&sample.address) {
+///             record.set_type(Type::User);
+///         }
+///     }
+///
+///     fn classify_in_detail(&self, sample: Sample<'_>, record: &mut Record, detail: &mut Detail) {
+///         self.classify(sample, record);
+///         if record.address_type() == Type::User {
+///             *detail = Detail::new(Kind::User);
+///         }
+///     }
+///
+///     fn observe(&self, _: &Observed<'_>) {}
+/// }
+///
+/// let register = || {
+///     let module = kernel::module::this_module::<crate::LocalModule>();
+///     let classifier = Ok::<_, Error>(UserHalf(arch::layout().user));
+///     KBox::pin_init(Registration::new(module, classifier), GFP_KERNEL)
+/// };
+/// // This fails too, if a classifier is built in.
+/// let _first = register();
+/// assert_eq!(register().err(), Some(EBUSY));
+/// ```
 #[pin_data(PinnedDrop)]
 pub(crate) struct Registration<T: Classifier> {
     #[pin]
@@ -110,6 +160,7 @@ impl<T: Classifier> Registration<T> {
         })
     }
 
+    /// The classifier that was registered.
     pub(crate) fn classifier(&self) -> &T {
         &self.classifier
     }

@@ -87,6 +87,23 @@ impl Name {
 }
 
 /// An answer, laid out as `struct perf_addrinfo`: with no padding, every byte is initialised.
+///
+/// # Examples
+///
+/// A name that does not fit is cut, and the record says so.
+///
+/// ```
+/// use kernel::addrinfo::record::{Flags, Name, Record, NAME_LEN};
+///
+/// let mut long = Record::BLANK;
+/// long.set_name(&Name::new(&[b'x'; NAME_LEN]));
+///
+/// let mut cut = Record::BLANK;
+/// cut.set_name(&Name::new(&[b'x'; NAME_LEN - 1]));
+/// assert!(long != cut);
+/// cut.flag(Flags::TRUNCATED);
+/// assert_eq!(long, cut);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub(crate) struct Record {
@@ -103,6 +120,7 @@ impl Record {
         flags: Flags(0),
     };
 
+    /// What the address is.
     #[inline]
     pub(crate) fn address_type(&self) -> Type {
         self.address_type
@@ -119,11 +137,13 @@ impl Record {
         self
     }
 
+    /// Whether the address was worked out from the interrupted instruction.
     #[inline]
     pub(crate) fn is_decoded(&self) -> bool {
         self.flags.0 & Flags::DECODED.0 != 0
     }
 
+    /// Says what the address is.
     #[inline]
     pub(crate) fn set_type(&mut self, address_type: Type) {
         self.address_type = address_type;
@@ -136,11 +156,13 @@ impl Record {
         self.flag_if(name.truncated, Flags::TRUNCATED);
     }
 
+    /// Adds `flags` to those that are set.
     #[inline]
     pub(crate) fn flag(&mut self, flags: Flags) {
         self.flags.0 |= flags.0;
     }
 
+    /// The same, if `condition` holds.
     #[inline]
     pub(crate) fn flag_if(&mut self, condition: bool, flags: Flags) {
         self.flag(if condition { flags } else { Flags(0) });

@@ -4,7 +4,7 @@
 //!
 //! C header: `include/linux/alloc_tag_peek.h`.
 
-use super::{bindings, detail::SiteHandle, folio::Folio};
+use super::{bindings, detail::SiteHandle};
 use core::{ops::Range, ptr};
 use kernel::{
     bindings::{codetag, module},
@@ -23,12 +23,6 @@ impl Tag {
     #[inline]
     pub(super) fn is_none(self) -> bool {
         self.0 < PAGE_SIZE
-    }
-
-    #[inline]
-    pub(super) fn of_folio(folio: &Folio<'_>) -> Self {
-        // SAFETY: By the invariant of `Page` the head is online, and this is in a read section.
-        Self(unsafe { bindings::addrinfo_helper_page_peek_alloc_tag(folio.head().as_ptr()) })
     }
 }
 
@@ -55,10 +49,15 @@ pub(super) fn tags_are_current() -> bool {
 
 /// A line of code that allocates.
 pub(crate) struct Site<'a> {
+    /// What stands for it in a sample.
     pub(crate) handle: SiteHandle,
+    /// The path of the source file.
     pub(crate) file: &'a CStr,
+    /// The line in that file.
     pub(crate) line: u32,
+    /// The function that has the line.
     pub(crate) function: &'a CStr,
+    /// The module, unless the code is built in.
     pub(crate) module: Option<&'a CStr>,
 }
 

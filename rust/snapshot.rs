@@ -21,10 +21,13 @@ pub(crate) struct CacheLabel {
 /// How a slab is divided: into as many slots as fit, each of which has one object in it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Slots {
+    /// Its addresses in the linear map.
     pub(crate) slab: Range<usize>,
+    /// The distance from one object to the next.
     pub(crate) slot_size: usize,
     /// Where in its slot an object starts.
     pub(crate) object_offset: usize,
+    /// The size of an object, without the allocator's own data.
     pub(crate) object_size: usize,
     /// KFENCE gives an object a page, as a slab with one slot.
     pub(crate) is_kfence: bool,
@@ -35,27 +38,37 @@ pub(crate) struct Slots {
 pub(crate) struct FolioState {
     /// Its addresses in the linear map.
     pub(crate) range: Range<usize>,
+    /// What it is for.
     pub(crate) usage: Usage,
+    /// The code that allocated it, if that is known.
     pub(crate) site: Option<SiteHandle>,
 }
 
 /// What the descriptor of a folio says that it is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Usage {
+    /// It holds a file's data.
     PageCache,
+    /// It holds anonymous memory.
     Anon,
+    /// It is a page table.
     PageTable,
+    /// It came from `kmalloc()`, but is too large for a slab.
     LargeKmalloc,
+    /// It belongs to hugetlbfs.
     Hugetlb,
+    /// It was set aside at boot.
     Reserved,
     /// Nothing refers to it. It may be free, or the inside of a block that is not a folio.
     Unreferenced,
+    /// None of the others.
     Unknown,
 }
 
 /// An address in per-CPU memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct PercpuCopy {
+    /// The CPU whose copy it is.
     pub(crate) cpu: u32,
     /// The per-CPU pointer, which is the same for every CPU's copy.
     pub(crate) pointer: usize,
@@ -64,6 +77,8 @@ pub(crate) struct PercpuCopy {
 /// Memory that is mapped for the use of one CPU.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct CpuArea {
+    /// Its addresses.
     pub(crate) range: Range<usize>,
+    /// The CPU that uses it.
     pub(crate) cpu: u32,
 }

@@ -6,6 +6,14 @@ use super::{arch, bindings};
 use core::ops::Range;
 
 /// The stack of the current task, which in an interrupt is not the stack that is in use.
+///
+/// # Examples
+///
+/// ```
+/// let local = 0u8;
+/// let stack = kernel::addrinfo::stack::of_current_task();
+/// assert!(stack.contains(&(&raw const local).addr()));
+/// ```
 #[inline]
 pub(crate) fn of_current_task() -> Range<usize> {
     // SAFETY: The current task is alive, and its `stack` does not change while it can run.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Defines the tracepoint, which Rust cannot do out of tree.
+ * Defines the tracepoint, which takes C macros.
  */
 #include <linux/perf_addrinfo.h>
 #include <linux/sched.h>

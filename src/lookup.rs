@@ -35,6 +35,7 @@ pub(crate) struct LookupFile {
 }
 
 impl OpenFile for LookupFile {
+    type Owner = crate::LocalModule;
     type Shared = Hook;
 
     /// Whoever may record samples may read the table that goes with them.

@@ -8,7 +8,7 @@ use super::{
     cpu::PossibleCpu,
     detail::Kind,
     layout::{Layout, Section},
-    page_table::Entry,
+    table_entry::Entry,
 };
 use core::{
     arch::asm,

@@ -33,6 +33,7 @@ pub(crate) struct ModuleMap {
 }
 
 impl ModuleMap {
+    /// Starts with the modules that are live.
     pub(crate) fn new() -> impl PinInit<Self, Error> {
         let range = TagArray::find(ptr::null());
         let first_handle = 1;

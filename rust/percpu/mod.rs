@@ -21,6 +21,7 @@ pub(crate) struct PercpuMap {
 }
 
 impl PercpuMap {
+    /// Starts with the chunks that exist.
     pub(crate) fn new() -> impl PinInit<Self, Error> {
         try_pin_init!(Self {
             notifier <- notifier::Registration::new(try_pin_init!(Chunks {

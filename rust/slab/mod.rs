@@ -26,6 +26,33 @@ use protocol::Sighting;
 ///
 /// `address` was in that slab, and `cache` owned it. A cache is freed an RCU grace period after its
 /// last slab, so it is readable for `'a`.
+///
+/// # Examples
+///
+/// An address is narrowed to a page and then to a slab, from which only copies are kept.
+///
+/// ```
+/// use kernel::addrinfo::{memory_map::MemoryMap, rcu::ReadSection};
+///
+/// let map = KBox::pin_init(MemoryMap::new(), GFP_KERNEL)?;
+/// let slots_at = |address| {
+///     ReadSection::enter(|section| {
+///         let page = map.page(address, section)?;
+///         // The freeing of another slab can spoil an attempt.
+///         let slab = (0..8).find_map(|_| page.slab().ok())??;
+///         Some(slab.slots())
+///     })
+/// };
+///
+/// let small = KBox::new([0u8; 256], GFP_KERNEL)?;
+/// let slots = slots_at(small.as_ptr().addr()).ok_or(ENOENT)?;
+/// assert!(slots.slab.contains(&small.as_ptr().addr()));
+/// assert_eq!(slots.object_size, 256);
+///
+/// let large = KVec::<u8>::with_capacity(4 * kernel::page::PAGE_SIZE, GFP_KERNEL)?;
+/// assert_eq!(slots_at(large.as_ptr().addr()), None);
+/// # Ok::<(), Error>(())
+/// ```
 pub(crate) struct Slab<'a> {
     address: usize,
     cache: *const kmem_cache,
