@@ -67,6 +67,7 @@ TEST_F(cpus, a_chunk_from_before_the_classifier_is_known)
 	int cpu = stay_on_cpu(_metadata);
 	struct region copy = get_region(_metadata, FIXTURE_DYNAMIC_PERCPU, 32768, "");
 
+	SKIP_IF_BUILT_IN();
 	ASSERT_EQ(0, system("rmmod perf_addrinfo && modprobe perf_addrinfo"));
 	expect_dynamic(_metadata, copy, cpu);
 }

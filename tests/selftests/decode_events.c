@@ -72,8 +72,10 @@ TEST_F(decode_events, a_core_pmu_takes_it_unless_the_event_is_precise)
 
 TEST_F(decode_events, a_refusal_leaves_the_module_unpinned)
 {
-	long before = read_number(_metadata, "/sys/module/perf_addrinfo/refcnt");
+	long before;
 
+	SKIP_IF_BUILT_IN();
+	before = read_number(_metadata, "/sys/module/perf_addrinfo/refcnt");
 	ASSERT_EQ(-EOPNOTSUPP, event_try_open(timer_attr(PERF_COUNT_SW_PAGE_FAULTS)));
 	EXPECT_GE(before, read_number(_metadata, "/sys/module/perf_addrinfo/refcnt"));
 }

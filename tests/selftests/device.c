@@ -121,6 +121,7 @@ TEST_F(device, the_memory_that_is_asked_about_is_not_touched)
 
 TEST_F(device, an_open_file_pins_the_module)
 {
+	SKIP_IF_BUILT_IN();
 	EXPECT_EQ(-EWOULDBLOCK, try_unload());
 }
 

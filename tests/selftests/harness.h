@@ -129,8 +129,19 @@ static inline long read_number(struct __test_metadata *_metadata, const char *pa
 	return number;
 }
 
+static inline bool is_built_in(void)
+{
+	return access("/sys/module/perf_addrinfo/initstate", F_OK);
+}
+
+#define SKIP_IF_BUILT_IN() do {							\
+	if (is_built_in())							\
+		SKIP(return, "perf_addrinfo is built in");			\
+} while (0)
+
 #define SKIP_UNLESS_UNLOADABLE() do {						\
 	SKIP_UNLESS_SUPPORTED();						\
+	SKIP_IF_BUILT_IN();							\
 	if (read_number(_metadata, "/sys/module/perf_addrinfo/refcnt"))		\
 		SKIP(return, "something else is using perf_addrinfo");		\
 } while (0)

@@ -154,6 +154,7 @@ TEST_F(modules, a_module_loaded_after_the_classifier_is_named)
 
 TEST_F(modules, a_module_loaded_before_the_classifier_is_named)
 {
+	SKIP_IF_BUILT_IN();
 	ASSERT_EQ(0, system("rmmod perf_addrinfo && modprobe perf_addrinfo"));
 	expect_fixture_named(_metadata);
 }
@@ -163,6 +164,7 @@ TEST_F(modules, the_classifier_names_itself)
 	__u64 text = 0;
 	FILE *file = fopen("/sys/module/perf_addrinfo/sections/.text", "r");
 
+	SKIP_IF_BUILT_IN();
 	ASSERT_NE(NULL, file);
 	ASSERT_EQ(1, fscanf(file, "%llx", &text));
 	expect_asked(_metadata, text, IS(MODULE, "perf_addrinfo"));

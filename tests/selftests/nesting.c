@@ -19,6 +19,30 @@ FIXTURE_SETUP(nesting)
 
 FIXTURE_TEARDOWN(nesting) {}
 
+/* Built in, its code is known by its symbols: Rust's hold the name of their crate. */
+static bool is_the_classifiers(struct __test_metadata *_metadata, __u64 ip)
+{
+	char line[1024];
+	__u64 start, nearest = 0;
+	bool is_its = false;
+	FILE *kallsyms;
+
+	if (!is_built_in())
+		return !strcmp("perf_addrinfo", ask(_metadata, ip).name);
+
+	kallsyms = fopen("/proc/kallsyms", "r");
+	ASSERT_NE(NULL, kallsyms);
+	while (fgets(line, sizeof(line), kallsyms)) {
+		start = strtoull(line, NULL, 16);
+		if (start > nearest && start <= ip) {
+			nearest = start;
+			is_its = strstr(line, " _R") && strstr(line, "addrinfo");
+		}
+	}
+	fclose(kallsyms);
+	return is_its;
+}
+
 /* Has the object classified in a way that takes `command`. Returns the nested samples. */
 static int sample_under_watch(struct __test_metadata *_metadata, struct region object,
 			      unsigned long command, __u64 watched, struct expected expected)
@@ -39,7 +63,7 @@ static int sample_under_watch(struct __test_metadata *_metadata, struct region o
 
 	while (event_next_body(&event, &nested, sizeof(nested))) {
 		expect_record(_metadata, watched, &nested.answer.info, expected);
-		count += !strcmp("perf_addrinfo", ask(_metadata, nested.ip).name);
+		count += is_the_classifiers(_metadata, nested.ip);
 	}
 	event_close(&event);
 	return count;

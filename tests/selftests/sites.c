@@ -125,6 +125,7 @@ TEST_F(sites, the_kernels_own_sites_are_in_the_table)
 
 TEST_F(sites, a_module_from_before_the_classifier_has_sites)
 {
+	SKIP_IF_BUILT_IN();
 	ASSERT_EQ(0, system("rmmod perf_addrinfo && modprobe perf_addrinfo"));
 	expect_site_of(_metadata, FIXTURE_FOLIO, 1, "get_folio");
 }
