@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Compares the module's decoder, or the samples that it made, with iced-x86, and prints the tally.
+//! Compares a decoder, or the samples that it made, with a disassembler, and prints the tally.
 
 #![deny(unsafe_code)]
 
@@ -8,38 +8,52 @@
 mod abstractions {
     pub(crate) mod access;
 }
-#[path = "../../../src/decode/x86_64/mod.rs"]
-mod decode;
 #[expect(dead_code, reason = "only words are read here")]
 #[path = "../../../tools/src/live/kcore.rs"]
 mod kcore;
 
-mod cpu;
-mod image;
-mod reference;
-mod samples;
+mod arm64;
+mod script;
 mod tally;
+mod x86_64;
 
-#[cfg(test)]
-#[expect(unsafe_code)]
-mod bit_tests;
-#[cfg(test)]
-mod encoding_tests;
-#[cfg(test)]
-mod rule_tests;
-
-use anyhow::{bail, Result};
+use anyhow::{bail, Context, Result};
+use object::elf::{EM_AARCH64, EM_X86_64};
+use serde_json::Value;
+use std::{fs::File, io::Read};
 
 const USAGE: &str = "usage: decoder-oracle image ELF-FILE...
-       perf script -F cpu,addr,addrinfo,ip,iregs | decoder-oracle samples";
+       perf script -F cpu,addr,addrinfo,iregs | decoder-oracle samples [--vmlinux ARM64-FILE]";
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let script = std::io::stdin().lock();
     let tally = match arguments.split_first() {
-        Some((mode, files)) if mode == "image" && !files.is_empty() => image::compare(files)?,
-        Some((mode, [])) if mode == "samples" => samples::compare(std::io::stdin().lock())?,
+        Some((mode, files)) if mode == "image" && !files.is_empty() => compare_images(files)?,
+        Some((mode, [])) if mode == "samples" => x86_64::samples::compare(script)?.to_json(),
+        Some((mode, [option, vmlinux])) if mode == "samples" && option == "--vmlinux" => {
+            let text = arm64::text::Text::read(vmlinux).with_context(|| vmlinux.clone())?;
+            arm64::samples::compare(script, &text)?.to_json()
+        }
         _ => bail!(USAGE),
     };
-    println!("{:#}", tally.to_json());
+    println!("{tally:#}");
     Ok(())
+}
+
+fn compare_images(paths: &[String]) -> Result<Value> {
+    let first = &paths[0];
+    match machine(first).with_context(|| first.clone())? {
+        EM_X86_64 => Ok(x86_64::image::compare(paths)?.to_json()),
+        EM_AARCH64 => Ok(arm64::image::compare(paths)?.to_json()),
+        _ => bail!("{first}: give ELF files for x86-64 or arm64"),
+    }
+}
+
+/// The `e_machine` of an ELF header.
+fn machine(path: &str) -> Result<u16> {
+    let mut header = [0; 20];
+    File::open(path)?.read_exact(&mut header)?;
+    let [.., low, high] = header;
+    Ok(u16::from_le_bytes([low, high]))
 }

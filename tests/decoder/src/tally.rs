@@ -1,65 +1,63 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Counts how the decoder's answers compare with the truth.
+//! Counts how a decoder's answers compare with the truth.
 
-use crate::{
-    abstractions::access::Access,
-    cpu::{decode, Cpu},
-    reference::{self, Truth},
-};
-use iced_x86::{Code, Instruction};
+use crate::abstractions::access::Access;
 use serde_json::{json, Value};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Debug};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Truth {
+    /// It touches no memory, or is invalid.
+    Nothing,
+    /// It depends on something that no sample has, so any address is wrong.
+    Unknowable,
+    Is(Access),
+}
+
+impl Truth {
+    /// The answer of a decoder that misses nothing that can be known.
+    pub(crate) fn best_answer(self) -> Option<Access> {
+        match self {
+            Self::Is(access) => Some(access),
+            Self::Nothing | Self::Unknowable => None,
+        }
+    }
+}
+
+/// `Kind` is what the disassembler calls an instruction.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct Tally<Kind> {
     pub(crate) instructions: usize,
     pub(crate) decoded: usize,
     /// The accesses that got no address.
-    pub(crate) missed: BTreeMap<Code, usize>,
+    pub(crate) missed: BTreeMap<Kind, usize>,
     pub(crate) wrong: usize,
     /// The first wrong answer for each kind of instruction.
-    pub(crate) examples: BTreeMap<Code, String>,
+    pub(crate) examples: BTreeMap<Kind, String>,
 }
 
-impl Tally {
-    /// Runs the decoder on the instruction that `code` starts with. Returns iced-x86's reading.
-    pub(crate) fn check(&mut self, code: &[u8], mut cpu: Cpu) -> Instruction {
-        let instruction = reference::parse(code, cpu.ip);
-        // With an offset inside the first word, iced-x86 is right. bit_tests.rs has the others.
-        if let Some(register) = reference::bit_offset_register(&instruction) {
-            cpu.general[reference::number(register)] %= 16;
-        }
-        let truth = reference::judge(&instruction, &cpu);
-        self.record(code, &instruction, truth, decode(code, &cpu));
-        instruction
-    }
-
-    pub(crate) fn record(
-        &mut self,
-        code: &[u8],
-        instruction: &Instruction,
-        truth: Truth,
-        answer: Option<Access>,
-    ) {
+impl<Kind: Debug + Ord> Tally<Kind> {
+    pub(crate) fn record(&mut self, kind: Kind, code: &[u8], truth: Truth, answer: Option<Access>) {
         self.instructions += 1;
         match answer {
             None if truth == Truth::Nothing => {}
-            None => *self.missed.entry(instruction.code()).or_default() += 1,
+            None => *self.missed.entry(kind).or_default() += 1,
             Some(access) if truth == Truth::Is(access) => self.decoded += 1,
             Some(access) => {
                 self.wrong += 1;
                 let code = &code[..code.len().min(15)];
                 self.examples
-                    .entry(instruction.code())
+                    .entry(kind)
                     .or_insert_with(|| format!("{code:02x?}: {access:x?}, but {truth:x?}"));
             }
         }
     }
 
     pub(crate) fn to_json(&self) -> Value {
-        fn by_name<T>(map: &BTreeMap<Code, T>) -> BTreeMap<String, &T> {
-            map.iter().map(|(k, v)| (format!("{k:?}"), v)).collect()
+        fn by_name<T>(map: &BTreeMap<impl Debug, T>) -> BTreeMap<String, &T> {
+            let name = |kind| format!("{kind:?}").replace('"', "");
+            map.iter().map(|(k, v)| (name(k), v)).collect()
         }
         json!({
             "instructions": self.instructions,

@@ -2,10 +2,9 @@
 
 //! Whatever the bytes, the decoder either agrees with iced-x86 or gives no address.
 
-use crate::{
+use super::{
     cpu::{decode, Cpu},
-    reference,
-    tally::Tally,
+    reference, Tally,
 };
 use fastrand::Rng;
 use iced_x86::{Code, CpuidFeature, EncodingKind, Mnemonic};

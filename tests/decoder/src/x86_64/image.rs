@@ -2,10 +2,10 @@
 
 //! Runs the decoder on every instruction of a kernel or a module, with random registers.
 
-use crate::{cpu::Cpu, tally::Tally};
-use anyhow::{Context, Result};
+use super::{cpu::Cpu, Tally};
+use anyhow::{ensure, Context, Result};
 use fastrand::Rng;
-use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
+use object::{Architecture, Object, ObjectSection, ObjectSymbol, SectionKind};
 use std::collections::BTreeSet;
 
 pub(crate) fn compare(paths: &[String]) -> Result<Tally> {
@@ -19,6 +19,10 @@ pub(crate) fn compare(paths: &[String]) -> Result<Tally> {
 fn compare_file(path: &str, tally: &mut Tally, rng: &mut Rng) -> Result<()> {
     let data = std::fs::read(path)?;
     let file = object::File::parse(&*data)?;
+    ensure!(
+        file.architecture() == Architecture::X86_64,
+        "not for x86-64, as the first file is"
+    );
 
     for section in file.sections().filter(|s| s.kind() == SectionKind::Text) {
         let text = section.data()?;

@@ -4,12 +4,12 @@
 //!
 //! Unlike `vmlinux`, that text has been patched by the alternatives, as the module saw it.
 
+use super::{cpu::Cpu, reference, Tally};
 use crate::{
-    abstractions::access::{Access, Direction},
-    cpu::Cpu,
+    abstractions::access::Access,
     kcore::Kcore,
-    reference::{self, Truth},
-    tally::Tally,
+    script::{hex, Line},
+    tally::Truth,
 };
 use anyhow::{Context, Result};
 use iced_x86::Instruction;
@@ -39,7 +39,7 @@ pub(crate) fn compare(script: impl BufRead) -> Result<Tally> {
             let distance = distance_to_bit(&instruction, &cpu).unwrap_or(0);
             access.address = access.address.wrapping_add_signed(distance);
         }
-        tally.record(&code, &instruction, truth, answer);
+        tally.record(instruction.code(), &code, truth, answer);
     }
     Ok(tally)
 }
@@ -59,33 +59,14 @@ fn symbol(name: &str) -> Result<u64> {
     address.with_context(|| format!("kallsyms lacks {name}"))
 }
 
-fn hex(word: &str) -> Option<u64> {
-    u64::from_str_radix(word.trim_start_matches("0x"), 16).ok()
-}
-
-/// Reads a line such as `[001] ff110000034c1008 slab:dentry [decoded,read] ... AX:0x1 ...`.
 fn parse(line: &str) -> Option<(u64, Cpu, Option<Access>)> {
-    let words: Vec<_> = line.split_whitespace().collect();
-    let register = |name: &str| {
-        let value = |word: &&str| hex(word.strip_prefix(name)?.strip_prefix(':')?);
-        words.iter().find_map(value)
-    };
+    let line = Line::parse(line)?;
     let mut cpu = Cpu {
-        ip: register("IP")?,
+        ip: line.register("IP")?,
         ..Cpu::default()
     };
     for (slot, name) in cpu.general.iter_mut().zip(REGISTERS.split(' ')) {
-        *slot = register(name)?;
+        *slot = line.register(name)?;
     }
-
-    let number = words.first()?.trim_matches(['[', ']']).parse().ok()?;
-    let address = hex(words.get(1)?)?;
-    let direction = match words.get(3).and_then(|flags| flags.split_once("decoded")) {
-        None => return Some((number, cpu, None)),
-        Some((_, ",read]")) => Direction::Read,
-        Some((_, ",write]")) => Direction::Write,
-        Some((_, ",read,write]")) => Direction::ReadWrite,
-        Some(_) => return None,
-    };
-    Some((number, cpu, Some(Access { address, direction })))
+    Some((line.cpu, cpu, line.access))
 }

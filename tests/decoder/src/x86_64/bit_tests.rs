@@ -2,10 +2,8 @@
 
 //! Runs bit tests on this machine's CPU, to see which word they use. iced-x86 does not say.
 
-use crate::{
-    abstractions::access::{Access, Direction},
-    cpu::{decode, Cpu},
-};
+use super::cpu::{decode, Cpu};
+use crate::abstractions::access::{Access, Direction};
 use fastrand::Rng;
 use std::{arch::asm, slice};
 

@@ -2,23 +2,15 @@
 
 //! What iced-x86 says that an instruction accesses, narrowed to one access as the manual says.
 
+use super::cpu::Cpu;
 use crate::{
     abstractions::access::{Access, Direction},
-    cpu::Cpu,
+    tally::Truth,
 };
 use iced_x86::{
     Decoder, DecoderOptions, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
     Register, UsedMemory,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Truth {
-    /// It touches no memory, or is invalid.
-    Nothing,
-    /// It depends on a register that no sample has, so any address is wrong.
-    Unknowable,
-    Is(Access),
-}
 
 pub(crate) fn parse(code: &[u8], ip: u64) -> Instruction {
     Decoder::with_ip(64, code, ip, DecoderOptions::NONE).decode()

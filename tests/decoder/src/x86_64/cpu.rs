@@ -2,10 +2,8 @@
 
 //! Registers with whatever values a test gives them.
 
-use crate::{
-    abstractions::access::{Access, Code, Registers},
-    decode,
-};
+use super::decode;
+use crate::abstractions::access::{Access, Code, Registers};
 use fastrand::Rng;
 
 #[derive(Clone, Debug, Default)]

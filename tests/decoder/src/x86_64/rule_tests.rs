@@ -2,10 +2,8 @@
 
 //! The rules that the manual states, on addresses that were worked out without either decoder.
 
-use crate::{
-    abstractions::access::Direction::{self, Read, ReadWrite, Write},
-    cpu::{decode, Cpu},
-};
+use super::cpu::{decode, Cpu};
+use crate::abstractions::access::Direction::{self, Read, ReadWrite, Write};
 
 const IP: u64 = 0xffff_ffff_8100_0000;
 const GS: u64 = 0xffff_8880_fb00_0000;

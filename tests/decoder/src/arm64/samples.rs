@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Checks recorded samples against their registers and the `vmlinux` of a boot with `nokaslr`.
+//!
+//! The file does not say which alternatives the kernel applied. Where that matters, a sample can be
+//! shown to be wrong, but never to be right.
+
+use super::{
+    cpu::Cpu,
+    llvm::{Listing, ALL_EXTENSIONS},
+    reference::judge,
+    text::Text,
+    Tally,
+};
+use crate::{abstractions::access::Access, script::Line};
+use anyhow::{ensure, Context, Result};
+use serde_json::{json, Value};
+use std::io::BufRead;
+
+#[derive(Default)]
+pub(crate) struct Comparison {
+    pub(crate) tally: Tally,
+    /// Samples that fit one of several instructions that differ in their access.
+    pub(crate) patched: usize,
+    /// Samples in modules and in generated code.
+    pub(crate) outside: usize,
+}
+
+impl Comparison {
+    pub(crate) fn to_json(&self) -> Value {
+        let mut json = self.tally.to_json();
+        json["not_compared"] = json!({ "patched": self.patched, "outside": self.outside });
+        json
+    }
+}
+
+pub(crate) fn compare(script: impl BufRead, text: &Text) -> Result<Comparison> {
+    let mut samples = Vec::new();
+    for line in script.lines() {
+        let line = line?;
+        let advice = || format!("record with --sample-cpu and --intr-regs: cannot read {line}");
+        samples.push(parse(&line).with_context(advice)?);
+    }
+    samples.retain(|(cpu, _)| cpu.pc >> 63 == 1);
+    let words = samples.iter().flat_map(|(cpu, _)| text.candidates(cpu.pc));
+    let listing = Listing::new(&words.collect::<Vec<_>>(), ALL_EXTENSIONS)?;
+
+    let mut result = Comparison::default();
+    for (cpu, answer) in samples {
+        let words = text.candidates(cpu.pc);
+        let truth = |&word| judge(&listing.get(word), &cpu);
+        let truths: Vec<_> = words.iter().map(truth).collect();
+        let differ = truths.iter().any(|&truth| truth != truths[0]);
+        let fits_one = truths.iter().any(|truth| truth.best_answer() == answer);
+        match words.first() {
+            None => result.outside += 1,
+            Some(_) if differ && fits_one => result.patched += 1,
+            Some(&word) => result.tally.check(&listing, word, &cpu, answer),
+        }
+    }
+    ensure!(
+        result.tally.instructions > 0,
+        "no sample is in the text of vmlinux: record a kernel that was booted with nokaslr"
+    );
+    Ok(result)
+}
+
+fn parse(line: &str) -> Option<(Cpu, Option<Access>)> {
+    let line = Line::parse(line)?;
+    let mut cpu = Cpu {
+        pc: line.register("pc")?,
+        sp: line.register("sp")?,
+        ..Cpu::default()
+    };
+    let names = (0..30).map(|n| format!("x{n}")).chain(["lr".into()]);
+    for (slot, name) in cpu.x.iter_mut().zip(names) {
+        *slot = line.register(&name)?;
+    }
+    Some((cpu, line.access))
+}

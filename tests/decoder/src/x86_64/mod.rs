@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Compares the x86-64 decoder with iced-x86.
+
+#[path = "../../../../src/decode/x86_64/mod.rs"]
+mod decode;
+
+mod cpu;
+pub(crate) mod image;
+mod reference;
+pub(crate) mod samples;
+
+#[cfg(test)]
+#[expect(unsafe_code)]
+mod bit_tests;
+#[cfg(test)]
+mod encoding_tests;
+#[cfg(test)]
+mod rule_tests;
+
+use cpu::Cpu;
+use iced_x86::{Code, Instruction};
+
+type Tally = crate::tally::Tally<Code>;
+
+impl Tally {
+    /// Runs the decoder on the instruction that `code` starts with. Returns iced-x86's reading.
+    fn check(&mut self, code: &[u8], mut cpu: Cpu) -> Instruction {
+        let instruction = reference::parse(code, cpu.ip);
+        // With an offset inside the first word, iced-x86 is right. bit_tests.rs has the others.
+        if let Some(register) = reference::bit_offset_register(&instruction) {
+            cpu.general[reference::number(register)] %= 16;
+        }
+        let truth = reference::judge(&instruction, &cpu);
+        self.record(instruction.code(), code, truth, cpu::decode(code, &cpu));
+        instruction
+    }
+}
