@@ -5,8 +5,9 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 # zsh and dash leave the tilde in KDIR=~/linux alone.
 kdir = $(patsubst ~/%,$(HOME)/%,$(KDIR))
 kbuild = $(MAKE) -C '$(kdir)' M='$(CURDIR)'
+SERIES_DIR ?= outgoing
 
-.PHONY: modules install clean check-kdir run test test-all bench lint python help
+.PHONY: modules install clean check-kdir run test test-all bench series lint python help
 
 modules: check-kdir
 	$(kbuild) modules
@@ -33,6 +34,9 @@ test-all: python
 bench: python
 	@scripts/bench
 
+series: python
+	@scripts/series -- '$(subst ','\'',$(SERIES_DIR))'
+
 lint: python
 	@scripts/check lint
 
@@ -45,6 +49,7 @@ help:
 	@echo 'make test            run the linters, the host tests and the tests in the VM'
 	@echo 'make test-all        the same in every VM profile, and the long tests'
 	@echo 'make bench           count what a sample costs, beside a C and a BPF classifier'
+	@echo 'make series          write the patches for the mailing lists to outgoing/, or SERIES_DIR'
 	@echo 'make lint            run the linters alone'
 	@echo 'make [KDIR=<build>]  build the module with the toolchain of this machine'
 	@echo 'make install, clean  install that module, or remove what was built'
