@@ -4,7 +4,7 @@
 set -eu
 
 # The settings come from guest_settings() in workbench/machine.py.
-declare products checkout directory terminal input emulated held_back patched
+declare products checkout directory terminal input stale_breakpoints held_back patched
 declare -a shares command
 # shellcheck source=/dev/null
 . "$1"
@@ -26,7 +26,7 @@ export HOME=/run/home LANG=C.UTF-8 TERM
 export PATH=$products/bin:$products/kselftests:/usr/sbin:/usr/bin:/usr/local/venv/bin
 # With this, /proc shows root the true addresses.
 sysctl -q kernel.kptr_restrict=1
-if [[ $emulated ]]; then
+if [[ $stale_breakpoints ]]; then
 	modprobe stale_breakpoint
 fi
 if [[ $held_back ]]; then

@@ -26,6 +26,10 @@ class Architecture:
         return f"{self.machine}-linux-gnu"
 
     @property
+    def rust_target(self) -> str:
+        return f"{self.machine}-unknown-linux-gnu"
+
+    @property
     def kbuild(self) -> list[str]:
         return [f"ARCH={self.name}", f"CROSS_COMPILE={self.triplet}-"] if self.is_foreign else []
 

@@ -56,7 +56,9 @@ def _run_in_guest(profile: Profile, boot: Boot, command: list[str]) -> Tally:
     print(f"--- profile {profile.name}, {boot.nodes} node(s), '{boot.append}'", flush=True)
     transcript = Transcript()
     try:
-        request = machine.Request(profile, command, nodes=boot.nodes, append=[boot.append])
+        request = machine.Request(
+            profile, command, nodes=boot.nodes, append=[boot.append], qemu=boot.qemu.split()
+        )
         status = supervisor.run(request, transcript)
     except Failure as failure:
         say(f"error: {failure}")

@@ -10,13 +10,14 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import sandbox, snapshot
+from . import foreign_root, sandbox, snapshot
 from .console import Failure
+from .products import IMAGE
 from .profiles import Profile
 
 KVM_CREATE_VM = 0xAE01
 # The root never changes under the guest, and without the cache 9p doubles the boot time.
-ROOT_FLAGS = "rootflags=version=9p2000.L,trans=virtio,access=any,cache=loose,msize=512000"
+ROOT_OPTIONS = "version=9p2000.L,trans=virtio,access=any,cache=loose,msize=512000"
 # Anything that goes wrong must show in the log, and must not leave the guest waiting.
 STRICT = ["loglevel=7", "oops=panic", "softlockup_panic=1", "rcupdate.rcu_cpu_stall_timeout=60"]
 
@@ -29,6 +30,7 @@ class Request:
     nodes: int = 1
     icount: bool = False
     append: list[str] = field(default_factory=list)
+    qemu: list[str] = field(default_factory=list)
     shares: list[Path] = field(default_factory=list)
     hang_timeout: float | None = None
 
@@ -38,13 +40,17 @@ class Request:
     def boot_arguments(self) -> list[str]:
         return [word for text in (self.profile.append, *self.append) for word in shlex.split(text)]
 
-    def has_emulator_threads(self) -> bool:
-        return not (self.icount or kvm_works())
+    def is_emulated(self) -> bool:
+        return self.icount or self.profile.architecture.is_foreign or not kvm_works()
+
+    def has_stale_breakpoints(self) -> bool:
+        """Only x86 expects one CPU to see another's change to code without a flush."""
+        return self.is_emulated() and not (self.icount or self.profile.architecture.is_foreign)
 
     def holds_cpus_back(self) -> bool:
         """The kernel patches its text as it boots, before scripts/emulator can be loaded."""
         is_chosen = any(word.startswith(("maxcpus=", "nosm")) for word in self.boot_arguments())
-        return self.has_emulator_threads() and not is_chosen
+        return self.has_stale_breakpoints() and not is_chosen
 
 
 def kvm_works() -> bool:
@@ -71,7 +77,7 @@ def guest_settings(
         "directory": here if visible else checkout,
         "terminal": f"rows {terminal.lines} cols {terminal.columns}" if terminal else "",
         "input": "yes" if has_input else "",
-        "emulated": "yes" if request.has_emulator_threads() else "",
+        "stale_breakpoints": "yes" if request.has_stale_breakpoints() else "",
         "held_back": "yes" if request.holds_cpus_back() else "",
         "patched": "yes" if request.profile.patched else "",
         "TERM": os.environ.get("TERM", "dumb"),
@@ -100,7 +106,15 @@ def numa_options(memory: str, cpus: int, nodes: int) -> list[str]:
 def virtme_command(request: Request, products: Path, channels: Path) -> list[str]:
     profile = request.profile
     script = f"exec bash {sandbox.PROJECT}/scripts/guest.sh {products}/settings"
-    words = ["virtme-run", "--kimg", f"{products}/bzImage", "--mods", "none", "--name", "vm"]
+    words = ["virtme-run", "--kimg", f"{products}/{IMAGE}", "--mods", "none", "--name", "vm"]
+    qemu = []
+    architecture = profile.architecture
+    if architecture.is_foreign:
+        root = _foreign_root(request, products)
+        words += ["--arch", architecture.machine, "--root", str(root), "--cwd", str(root)]
+        top = sandbox.PROJECT.parent
+        qemu += _export("workbench", top, ",readonly=on")
+        script = f"mount -t 9p -o ro,{ROOT_OPTIONS} workbench {top} && {script}"
     cpus = request.cpus or profile.cpus
     # The kernel warns of CPUs that share a cache but not a node.
     sockets = f",sockets={cpus}" if request.nodes > 1 else ""
@@ -109,7 +123,8 @@ def virtme_command(request: Request, products: Path, channels: Path) -> list[str
     # Under emulation virtiofs makes guest programs crash at random.
     words += ["--force-9p", "--show-boot-console", "--script-sh", script]
 
-    boot = [ROOT_FLAGS, *STRICT, f"virtme_link_mods={snapshot.module_directory(products)}"]
+    boot = [f"rootflags={ROOT_OPTIONS}", *STRICT]
+    boot += [f"virtme_link_mods={snapshot.module_directory(products)}"]
     boot += ["maxcpus=1"] if request.holds_cpus_back() else []
     boot += request.boot_arguments()
     words += [f"--kopt={argument}" for argument in boot]
@@ -118,15 +133,27 @@ def virtme_command(request: Request, products: Path, channels: Path) -> list[str
         if any(p.is_relative_to(f"/{name}") for p in [sandbox.host_checkout(), *request.shares]):
             words += ["--overlay-rwdir", f"/{name}"]
 
-    qemu = ["-icount", "shift=0"] if request.icount else []
-    if request.icount or not kvm_works():
+    qemu += ["-icount", "shift=0"] if request.icount else []
+    if request.is_emulated():
         words.append("--disable-kvm")
-        qemu += ["-cpu", "max"]
+        qemu += ["-cpu", architecture.cpu, *architecture.emulation]
     for index, share in enumerate(request.shares):
-        path = str(sandbox.mounted(share)).replace(",", ",,")
-        qemu += ["-fsdev", f"local,id=share{index},path={path},security_model=none,multidevs=remap"]
-        qemu += ["-device", f"virtio-9p-pci,fsdev=share{index},mount_tag=share{index}"]
+        qemu += _export(f"share{index}", sandbox.mounted(share))
     for name, backend in ("stderr", "file"), ("status", "file"), ("echo", "pipe"):
         qemu += ["-chardev", f"{backend},id=workbench-{name},path={channels}/{name}"]
         qemu += ["-device", f"virtserialport,name=workbench.{name},chardev=workbench-{name}"]
-    return [*words, "--qemu-opts", *qemu]
+    return [*words, "--qemu-opts", *qemu, *request.qemu]
+
+
+def _export(tag: str, directory: Path, options: str = "") -> list[str]:
+    path = str(directory).replace(",", ",,")
+    backend = f"local,id={tag},path={path},security_model=none,multidevs=remap{options}"
+    return ["-fsdev", backend, "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"]
+
+
+def _foreign_root(request: Request, products: Path) -> Path:
+    """It is read-only in the guest, so its mount points are made here, in this run's copy."""
+    root = products / foreign_root.DIRECTORY
+    for path in sandbox.host_checkout(), *request.shares:
+        (root / path.relative_to("/")).mkdir(parents=True, exist_ok=True)
+    return root

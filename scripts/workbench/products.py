@@ -12,7 +12,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import cache, sandbox, source
+from . import cache, foreign_root, sandbox, source
+from .architectures import X86_64, Architecture
 from .cache import PROJECT, Step
 from .console import Failure, capture, run_logged
 from .profiles import Profile
@@ -42,19 +43,23 @@ def build_all(profile: Profile) -> Products:
     """The caller holds the cache's lock for as long as it uses the result."""
     tree = source.prepare() if profile.patched else source.prepare_unpatched()
     kernel = _build_kernel(profile, tree)
-    steps = [
-        kernel,
-        _build_modules("stopwatch", profile, kernel, [STOPWATCH], STOPWATCH.name),
-        _build_modules("emulator", profile, kernel, [EMULATOR], EMULATOR.name),
-        _build_benchmark(kernel),
-    ]
+    architecture = profile.architecture
+    steps = [kernel]
+    if architecture.is_foreign:
+        steps.append(foreign_root.build(architecture))
+    else:
+        steps += [
+            _build_modules("stopwatch", profile, kernel, [STOPWATCH], STOPWATCH.name),
+            _build_modules("emulator", profile, kernel, [EMULATOR], EMULATOR.name),
+            _build_benchmark(kernel),
+        ]
     if profile.patched:
         steps += [
             _build_modules("module", profile, kernel, MODULE_SOURCES, "."),
             _build_modules("fixture", profile, kernel, [FIXTURE], FIXTURE.name),
-            _build_selftests(tree, kernel),
-            build_perf(tree),
-            _build_tool(),
+            _build_selftests(tree, kernel, architecture),
+            build_perf(tree, architecture=architecture),
+            _build_tool(architecture),
         ]
     return Products(tree.directory, _objects(kernel), [step.directory / "out" for step in steps])
 
@@ -131,7 +136,14 @@ def _build_modules(
         with step.running():
             copy_sources(sources, _objects(step))
             directory = _objects(step) / subdirectory
-            make = [*MAKE, "-C", str(_objects(kernel)), f"M={directory}", *profile.kbuild(), "modules"]
+            make = [
+                *MAKE,
+                "-C",
+                str(_objects(kernel)),
+                f"M={directory}",
+                *profile.kbuild(),
+                "modules",
+            ]
             run_logged(f"Building the {name}", make, cache.log(name))
             updates = _fresh_output(step, _module_directory(kernel) / "updates")
             for built in (directory / "modules.order").read_text().split():
@@ -139,7 +151,7 @@ def _build_modules(
     return step
 
 
-def _build_selftests(tree: Step, kernel: Step) -> Step:
+def _build_selftests(tree: Step, kernel: Step, architecture: Architecture) -> Step:
     sources = [PROJECT / name for name in ("tests/selftests", "tests/fixture", "uapi")]
     step = Step(kernel.directory.with_name("selftests"), kernel.key, *sources)
     if step.is_stale():
@@ -148,7 +160,7 @@ def _build_selftests(tree: Step, kernel: Step) -> Step:
             out = _fresh_output(step, "kselftests")
             make = [*MAKE, "-C", f"{_objects(step)}/selftests", f"KSRC={tree.directory}"]
             make += [f"KDIR={_objects(kernel)}", f"UAPI={_objects(step)}/uapi"]
-            make += [f"DESTDIR={out}", "install_with_runner"]
+            make += [*architecture.kbuild, f"DESTDIR={out}", "install_with_runner"]
             run_logged("Building the kselftests", make, cache.log("selftests"))
     return step
 
@@ -165,8 +177,13 @@ def _build_benchmark(kernel: Step) -> Step:
     return step
 
 
-def build_perf(tree: Step, name: str = "perf", *options: str) -> Step:
+def build_perf(
+    tree: Step, name: str = "perf", *options: str, architecture: Architecture = X86_64
+) -> Step:
     """Each name has a build of its own. The caller holds the cache's lock."""
+    if architecture.is_foreign:
+        name = f"{name}-{architecture.name}"
+        options += tuple(foreign_root.perf_options(architecture))
     step = Step(cache.location() / name, RECIPE, sandbox.root_name(), tree.key, *options)
     if step.is_stale():
         with step.running():
@@ -182,12 +199,16 @@ def build_perf(tree: Step, name: str = "perf", *options: str) -> Step:
     return step
 
 
-def _build_tool() -> Step:
-    step = Step(cache.location() / "tool", RECIPE, sandbox.root_name(), *TOOL_SOURCES)
+def _build_tool(architecture: Architecture) -> Step:
+    name, built, cross = "tool", cache.location() / "tool/target", []
+    if architecture.is_foreign:
+        name, built = f"tool-{architecture.name}", built / architecture.rust_target
+        cross = foreign_root.cargo_options(architecture)
+    step = Step(cache.location() / name, RECIPE, sandbox.root_name(), *TOOL_SOURCES, *cross)
     if step.is_stale():
         with step.running():
-            run_logged("Building addrinfo", tool_cargo("build"), cache.log("tool"))
-            shutil.copy(step.directory / "target/release/addrinfo", _fresh_output(step, "bin"))
+            run_logged("Building addrinfo", tool_cargo("build", *cross), cache.log(name))
+            shutil.copy(built / "release/addrinfo", _fresh_output(step, "bin"))
     return step
 
 

@@ -29,7 +29,7 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def _boot_arguments(text: str) -> str:
+def _words(text: str) -> str:
     try:
         shlex.split(text)
     except ValueError as error:
@@ -52,10 +52,17 @@ def _parse() -> argparse.Namespace:
     add(
         "--append",
         metavar="ARGS",
-        type=_boot_arguments,
+        type=_words,
         action="append",
         default=[],
         help="more boot arguments",
+    )
+    add(
+        "--qemu",
+        metavar="ARGS",
+        type=_words,
+        default="",
+        help="more arguments for QEMU, as in --qemu='-machine mte=on'",
     )
     add(
         "--share",
@@ -92,6 +99,7 @@ def main() -> int:
         nodes=arguments.nodes,
         icount=arguments.icount,
         append=arguments.append,
+        qemu=shlex.split(arguments.qemu),
         shares=shares,
         hang_timeout=arguments.hang_timeout,
     )
