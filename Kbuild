@@ -3,6 +3,7 @@
 
 obj-m := perf_addrinfo.o
 perf_addrinfo-y := src/addrinfo.o rust/helpers.o rust/trace.o
+perf_addrinfo-$(CONFIG_ARM64) += rust/arch/arm64_helpers.o
 perf_addrinfo-$(CONFIG_X86_64) += rust/arch/x86_64_helpers.o
 # The tracing macros include trace_event.h again, from a kernel header.
 CFLAGS_rust/trace.o := -I$(src)/rust

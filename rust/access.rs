@@ -49,6 +49,7 @@ pub(crate) trait Registers {
     fn general(&self, number: u8) -> u64;
 
     /// What turns a per-CPU pointer into the address of this CPU's copy.
+    #[allow(dead_code, reason = "only some instruction sets add it by themselves")]
     fn percpu_offset(&self) -> u64;
 }
 

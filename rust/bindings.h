@@ -14,6 +14,14 @@
 
 #include "../uapi/perf_addrinfo_lookup.h"
 #include "helpers.h"
+
+#ifdef CONFIG_ARM64
+#include "arch/arm64_helpers.h"
+
+const int ADDRINFO_EX_TYPE_KERNEL_ACCESS = EX_TYPE_KACCESS_ERR_ZERO;
+const long ADDRINFO_VMEMMAP_END = VMEMMAP_END;
+#endif
+
 #ifdef CONFIG_X86_64
 #include "arch/x86_64_helpers.h"
 

@@ -3,6 +3,7 @@
 //! A view of the folio that a page was part of a moment ago.
 
 use super::{
+    arch,
     bindings::{
         self, ADDRINFO_FOLIO_ORDER_OFFSET, ADDRINFO_PAGE_LINK_OFFSET, ADDRINFO_PAGE_MAPPING_OFFSET,
         ADDRINFO_PAGE_PRIVATE_OFFSET, ADDRINFO_PAGE_REFCOUNT_OFFSET, ADDRINFO_PAGE_TYPE_OFFSET,
@@ -99,6 +100,8 @@ impl<'a> Page<'a> {
     /// # Ok::<(), Error>(())
     /// ```
     pub(crate) fn folio_state(&self, modules: &ModuleMap) -> Option<FolioState> {
+        // Two readings that agree mean something only if neither overlaps the other.
+        arch::read_barrier();
         let folio = self.folio()?;
         Some(FolioState {
             range: folio.range(folio.order_reaching(self)?),
@@ -109,6 +112,7 @@ impl<'a> Page<'a> {
 
     /// The free block that this page is in. Only a block's first page is marked, so this searches.
     pub(crate) fn free_block(&self) -> Option<Range<usize>> {
+        arch::read_barrier();
         (0..MAX_PAGE_ORDER + 1).find_map(|order| {
             let head = self.back(self.frame() & !usize::MAX.wrapping_shl(order))?;
             let is_free = head.page_type() == BUDDY

@@ -23,11 +23,15 @@ impl<'a> Interrupted<'a> {
     /// Copies the text at the instruction pointer, or as much of it as is mapped.
     /// Gives `None` for firmware, whose text may border on a device.
     ///
-    /// The copy is never part of an old instruction and part of a new one. Live text is patched
-    /// behind a breakpoint, in steps that each wait for this CPU to take an interrupt.
+    /// The copy is never part of an old instruction and part of a new one. One of a fixed size is
+    /// written and read whole. Others are patched behind a breakpoint, in steps that each wait for
+    /// this CPU to take an interrupt.
     #[inline(always)]
     pub(crate) fn read_code(&self) -> Option<Code> {
         let address = self.instruction_pointer() as usize;
+        if let Some(size) = arch::FIXED_INSTRUCTION_SIZE {
+            return read_aligned(address, size);
+        }
         // SAFETY: It is a constant.
         let image = unsafe { &bindings::perf_addrinfo_image };
         let text = image.text.addr()..image.text_end.addr();
@@ -54,6 +58,18 @@ impl<'a> Interrupted<'a> {
             length,
         ))
     }
+}
+
+/// Where instructions are of one size, the module area has the kernel's own text in it too.
+#[inline(always)]
+fn read_aligned(address: usize, size: usize) -> Option<Code> {
+    if !MODULE_AREA.contains(&address) || address.checked_rem(size) != Some(0) {
+        return None;
+    }
+    let skipped = address % size_of::<usize>();
+    let word = usize::from_le(arch::read_word_nofault(address.wrapping_sub(skipped))?);
+    let bytes = word.wrapping_shr((skipped as u32).wrapping_mul(8));
+    Some(Code::new(bytes as u128, size))
 }
 
 #[derive(Clone, Copy)]

@@ -17,17 +17,17 @@ pub(crate) struct Layout {
     pub(crate) image: [Section; 4],
     /// Where the last of those parts turns into the bss.
     pub(crate) bss_start: usize,
-    /// Where modules and generated code are loaded.
+    /// Where modules and generated code are loaded. It may include the vmalloc area.
     pub(crate) modules: Range<usize>,
     /// The vmalloc area.
     pub(crate) vmalloc: Range<usize>,
     /// The symbols of the kernel's static per-CPU variables. The CPUs' copies are elsewhere.
     pub(crate) percpu_symbols: Range<usize>,
-    /// The room for the array of page descriptors, which starts with that of frame 0.
+    /// The room for the array of page descriptors, from where that of frame 0 would be.
     pub(crate) vmemmap: Range<usize>,
     /// The size of a page descriptor.
     pub(crate) descriptor_size: usize,
-    /// The room for the entry areas of all CPUs.
+    /// The room for the entry areas of all CPUs, if the architecture has such.
     pub(crate) entry_areas: Range<usize>,
     /// The exception stacks, as offsets in a CPU's entry area.
     pub(crate) exception_stacks: [Range<usize>; 6],

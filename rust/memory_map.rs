@@ -10,8 +10,8 @@ use kernel::{bindings::page, page::PAGE_SHIFT, prelude::*};
 ///
 /// # Invariants
 ///
-/// Frame 0 is at `linear_start`, and its descriptor at `descriptors`, which is aligned to more
-/// than the descriptors of a section take up.
+/// Frame 0 is at `linear_start`, or would be if it had memory, and its descriptor at
+/// `descriptors`, which is aligned to what the descriptors of a section take up.
 ///
 /// # Examples
 ///
@@ -41,7 +41,9 @@ impl MemoryMap {
     /// Notes which memory is online, and follows memory hotplug from then on.
     pub(crate) fn new() -> impl PinInit<Self, Error> {
         let (linear_start, descriptors) = arch::memory_origins();
-        let frames = end_of_memory().wrapping_sub(linear_start) >> PAGE_SHIFT;
+        // SAFETY: It is a static that changes, if at all, by a single store.
+        let end = unsafe { (&raw const bindings::high_memory).read_volatile() }.addr();
+        let frames = end.wrapping_sub(linear_start) >> PAGE_SHIFT;
         try_pin_init!(Self {
             linear_start,
             descriptors,
@@ -49,7 +51,7 @@ impl MemoryMap {
         })
     }
 
-    /// The page behind `address`, if that is in the linear map and its memory is online.
+    /// The page behind `address`, if that is in the linear map, has no tag, and its memory is online.
     #[inline]
     pub(crate) fn page<'a>(&'a self, address: usize, section: ReadSection<'a>) -> Option<Page<'a>> {
         let frame = self.frame(address);
@@ -117,18 +119,12 @@ impl MemoryMap {
     /// Whether `word` could point to something of the kernel's, as opposed to being a count.
     #[inline]
     pub(super) fn is_pointer(&self, word: usize) -> bool {
-        word >= self.linear_start
+        arch::untagged(word) >= self.linear_start
     }
 
     /// Whether `address` is in the linear map, and below the end of memory.
     #[inline]
     fn spans(&self, address: usize) -> bool {
-        (self.linear_start..end_of_memory()).contains(&address)
+        (self.linear_start..arch::end_of_memory()).contains(&address)
     }
-}
-
-#[inline]
-fn end_of_memory() -> usize {
-    // SAFETY: It is a static that changes, when memory is added, by a single store.
-    unsafe { (&raw const bindings::high_memory).read_volatile() }.addr()
 }

@@ -2,10 +2,12 @@
 
 //! Safe abstractions over the kernel, written as if for the `kernel` crate.
 //!
-//! All of the module's `unsafe` is here. `access`, `detail`, `layout`, `record`, `snapshot`,
-//! `percpu::units` and `slab::protocol` need only `core`, so that the host tests can use them.
+//! All of the module's `unsafe` is here. `access`, `detail`, `layout`, `page_walk`, `record`,
+//! `snapshot`, `percpu::units` and `slab::protocol` need only `core`, so that the host tests can use
+//! them.
 
 pub(crate) mod access;
+#[cfg_attr(CONFIG_ARM64, path = "arch/arm64.rs")]
 #[cfg_attr(CONFIG_X86_64, path = "arch/x86_64.rs")]
 pub(crate) mod arch;
 mod bindings;
@@ -22,6 +24,7 @@ mod notifier;
 mod online;
 pub(crate) mod page;
 pub(crate) mod page_table;
+mod page_walk;
 pub(crate) mod percpu;
 pub(crate) mod perf;
 mod range_map;
@@ -31,6 +34,5 @@ pub(crate) mod sites;
 pub(crate) mod slab;
 pub(crate) mod snapshot;
 pub(crate) mod stack;
-mod table_entry;
 pub(crate) mod trace;
 pub(crate) mod uapi;

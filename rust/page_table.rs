@@ -1,45 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Walks page tables, from any context.
-//!
-//! A table can be freed under the walk, so each entry is read without faulting, and believed only
-//! if the entry that led to its table is still the same afterwards.
+//! Asks the running kernel's page tables, from any context.
 
 use super::{
     arch::{self, TableFormat, MODULE_AREA},
     bindings,
     memory_map::MemoryMap,
+    page_walk::{Format, Level, Mapping, TableMemory},
     snapshot::Raced,
-    table_entry::Entry,
 };
 use core::iter;
-use kernel::page::{PAGE_SHIFT, PAGE_SIZE};
-
-const ENTRY_SIZE: usize = size_of::<usize>();
-const ENTRIES: usize = PAGE_SIZE / ENTRY_SIZE;
-
-/// A table, and the lowest bit of an address that selects its entry.
-#[derive(Clone, Copy)]
-struct Level {
-    table: usize,
-    shift: u32,
-}
-
-impl Level {
-    #[inline]
-    fn slot(self, address: usize) -> usize {
-        let index = address.wrapping_shr(self.shift) % ENTRIES;
-        self.table.wrapping_add(index.wrapping_mul(ENTRY_SIZE))
-    }
-
-    #[inline]
-    fn next(self, physical: usize, map: &MemoryMap) -> Option<Self> {
-        Some(Self {
-            table: map.linear_address(physical)?,
-            shift: self.shift.wrapping_sub(ENTRIES.ilog2()),
-        })
-    }
-}
 
 /// The page tables of the kernel half.
 ///
@@ -70,21 +40,15 @@ pub(crate) struct PageTables {
 impl PageTables {
     /// Finds the tables that the walks start from.
     pub(crate) fn new(map: &MemoryMap) -> Self {
-        let format = TableFormat::new();
-        let top = Level {
-            // SAFETY: It is a constant.
-            table: unsafe { bindings::perf_addrinfo_image.page_table }.addr(),
-            shift: format.top_shift,
-        };
-        let (first, last) = (MODULE_AREA.start, MODULE_AREA.end.wrapping_sub(1));
-        let descend = |level: &Level| match format.decode(read_word(level.slot(first))?, false) {
-            Entry::Table(next) if level.slot(first) == level.slot(last) => level.next(next, map),
-            _ => None,
-        };
-        let modules = iter::successors(Some(top), descend).last().unwrap_or(top);
+        let format = arch::table_format();
+        // SAFETY: It is a constant.
+        let table = unsafe { bindings::perf_addrinfo_image.page_table };
+        let top = Level::top(table.addr(), &format);
+        let ends = (MODULE_AREA.start, MODULE_AREA.end.wrapping_sub(1));
+        let levels = iter::successors(Some(top), |level| level.narrowed(ends, &format, map));
         Self {
             top,
-            modules,
+            modules: levels.last().unwrap_or(top),
             format,
         }
     }
@@ -95,12 +59,7 @@ impl PageTables {
         address: usize,
         map: &MemoryMap,
     ) -> Result<Option<usize>, Raced> {
-        let start = if MODULE_AREA.contains(&address) {
-            self.modules
-        } else {
-            self.top
-        };
-        self.walk(start, address, map)
+        Ok(self.walk(address, map)?.map(|mapping| mapping.physical))
     }
 
     /// The same through the tables that this CPU is using, so for a user address too.
@@ -109,44 +68,44 @@ impl PageTables {
         address: usize,
         map: &MemoryMap,
     ) -> Result<Option<usize>, Raced> {
-        let table = map.linear_address(arch::active_table()).ok_or(Raced)?;
-        self.walk(Level { table, ..self.top }, address, map)
+        let address = arch::untagged(address);
+        let Some(physical) = arch::active_table(address) else {
+            return self.translate(address, map);
+        };
+        let top = Level::top(map.linear_address(physical).ok_or(Raced)?, &self.format);
+        let mapping = top.walk(address, &self.format, map)?;
+        Ok(mapping.map(|mapping| mapping.physical))
+    }
+
+    /// Whether an address in the module area is mapped to memory that was allocated for code.
+    #[inline]
+    pub(crate) fn is_for_code(&self, address: usize, map: &MemoryMap) -> bool {
+        matches!(self.walk(address, map), Ok(Some(found)) if self.format.is_for_code(found.leaf))
     }
 
     #[inline(always)]
-    fn walk(
-        &self,
-        mut level: Level,
-        address: usize,
-        map: &MemoryMap,
-    ) -> Result<Option<usize>, Raced> {
-        let mut slot = level.slot(address);
-        let mut entry = read_word(slot).ok_or(Raced)?;
-
-        // The last level has no tables.
-        loop {
-            match self.format.decode(entry, level.shift <= PAGE_SHIFT as u32) {
-                Entry::Absent => return Ok(None),
-                Entry::Leaf(start) => {
-                    let page_mask = usize::MAX.wrapping_shl(level.shift);
-                    return Ok(Some(start & page_mask | address & !page_mask));
-                }
-                Entry::Table(next) => level = level.next(next, map).ok_or(Raced)?,
-            }
-            let (parent_slot, parent_entry) = (slot, entry);
-            slot = level.slot(address);
-            entry = read_word(slot).ok_or(Raced)?;
-            if read_word(parent_slot) != Some(parent_entry) {
-                return Err(Raced);
-            }
-        }
+    fn walk(&self, address: usize, map: &MemoryMap) -> Result<Option<Mapping>, Raced> {
+        let start = if MODULE_AREA.contains(&address) {
+            self.modules
+        } else {
+            self.top
+        };
+        // A second walk must follow what was read since the first.
+        arch::read_barrier();
+        start.walk(address, &self.format, map)
     }
 }
 
-/// Reads in program order.
-#[inline]
-fn read_word(address: usize) -> Option<usize> {
-    let word = arch::read_word_nofault(address);
-    arch::read_barrier();
-    word
+impl TableMemory for MemoryMap {
+    #[inline]
+    fn address_of(&self, physical: usize) -> Option<usize> {
+        self.linear_address(physical)
+    }
+
+    #[inline]
+    fn read(&self, address: usize) -> Option<usize> {
+        let word = arch::read_word_nofault(address);
+        arch::read_barrier();
+        word
+    }
 }

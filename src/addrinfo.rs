@@ -15,6 +15,7 @@
 #[path = "../rust/mod.rs"]
 mod abstractions;
 mod classify;
+#[cfg_attr(CONFIG_ARM64, path = "decode/arm64/mod.rs")]
 #[cfg_attr(CONFIG_X86_64, path = "decode/x86_64/mod.rs")]
 mod decode;
 mod describe;

@@ -42,13 +42,14 @@ pub(crate) enum InLinear<M: Machine> {
 pub(crate) enum InModules {
     Module(Section),
     Generated,
-    /// The module area is vmalloc's too, and a guard page in it is like any other.
+    /// The module area is vmalloc's too: it has guard pages, and on some architectures data.
     Vmalloc,
 }
 
 /// Says what `address` is on this machine.
 #[inline(always)]
 pub(crate) fn classify(machine: impl Machine, address: usize, record: &mut Record) {
+    let address = machine.untagged(address);
     match region(machine, address) {
         Region::Invalid => record.set_type(Type::Invalid),
         Region::User => record.set_type(Type::User),
@@ -172,7 +173,7 @@ pub(crate) fn name_in_modules(
         record.set_type(Type::Module);
         record.set_name(name);
         InModules::Module(section)
-    } else if let Ok(Some(_)) = machine.translate(address) {
+    } else if machine.is_for_code(address) {
         record.set_type(Type::Module);
         InModules::Generated
     } else {

@@ -23,11 +23,17 @@ pub(crate) trait Machine: Copy {
     /// The address ranges that are fixed at boot.
     fn layout(&self) -> &Layout;
 
+    /// The address that the CPU would look up, which has no tag. All that follow take only such.
+    fn untagged(&self, address: usize) -> usize;
+
     /// The kernel stack of the task that was sampled.
     fn own_stack(&self) -> Range<usize>;
 
     /// The physical address that a kernel address is mapped to, if it is mapped.
     fn translate(&self, address: usize) -> Result<Option<usize>, Raced>;
+
+    /// Whether an address in the module area is mapped to memory that was allocated for code.
+    fn is_for_code(&self, address: usize) -> bool;
 
     /// `page` and `slab` in one, for the usual case. It is quicker, and gives up on any other.
     fn glance(&self, address: usize) -> Option<(Self::Page, Option<Self::Slab>)>;

@@ -134,6 +134,11 @@ impl<'a> Machine for DuringSample<'a> {
         &self.kernel.layout
     }
 
+    #[inline(always)]
+    fn untagged(&self, address: usize) -> usize {
+        arch::untagged(address)
+    }
+
     fn own_stack(&self) -> Range<usize> {
         stack::of_current_task()
     }
@@ -142,6 +147,12 @@ impl<'a> Machine for DuringSample<'a> {
         self.kernel
             .page_tables
             .translate(address, &self.kernel.memory)
+    }
+
+    fn is_for_code(&self, address: usize) -> bool {
+        self.kernel
+            .page_tables
+            .is_for_code(address, &self.kernel.memory)
     }
 
     #[inline(always)]

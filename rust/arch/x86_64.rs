@@ -8,7 +8,7 @@ use super::{
     cpu::PossibleCpu,
     detail::Kind,
     layout::{Layout, Section},
-    table_entry::Entry,
+    page_walk::{Entry, Format},
 };
 use core::{
     arch::asm,
@@ -25,6 +25,8 @@ use kernel::{
 
 pub(super) const MODULE_AREA: Range<usize> =
     bindings::ADDRINFO_MODULES_START as usize..bindings::ADDRINFO_MODULES_END as usize;
+
+pub(super) const FIXED_INSTRUCTION_SIZE: Option<usize> = None;
 
 fn bounds() -> bindings::addrinfo_x86_layout {
     let mut bounds = MaybeUninit::uninit();
@@ -84,6 +86,19 @@ pub(super) fn memory_origins() -> (usize, usize) {
     (bounds.page_offset, bounds.vmemmap_start)
 }
 
+/// No memory is mapped from here on.
+#[inline]
+pub(super) fn end_of_memory() -> usize {
+    // SAFETY: It is a static that changes, when memory is added, by a single store.
+    unsafe { (&raw const bindings::high_memory).read_volatile() }.addr()
+}
+
+/// The same address: those of the kernel have no tags.
+#[inline(always)]
+pub(crate) fn untagged(address: usize) -> usize {
+    address
+}
+
 /// The entry area and the IRQ stack of a CPU. The second is empty until the CPU first comes up.
 pub(super) fn cpu_areas(cpu: PossibleCpu) -> [Range<usize>; 2] {
     [
@@ -98,43 +113,60 @@ pub(super) fn cpu_areas(cpu: PossibleCpu) -> [Range<usize>; 2] {
     })
 }
 
-/// The physical address of the top-level page table that this CPU is using.
+/// The physical address of the top-level page table that this CPU is using, for any address.
 #[inline]
-pub(super) fn active_table() -> usize {
+pub(super) fn active_table(_address: usize) -> Option<usize> {
     // SAFETY: The helper has no requirements.
-    unsafe { bindings::addrinfo_helper_x86_active_table() }
+    Some(unsafe { bindings::addrinfo_helper_x86_active_table() })
 }
 
 /// How to read the page tables.
 pub(super) struct TableFormat {
-    /// The lowest bit of an address that selects the entry of the top-level table.
-    pub(super) top_shift: u32,
+    top_shift: u32,
     frame_mask: usize,
 }
 
-impl TableFormat {
-    const PRESENT: usize = 1 << 0;
-    /// In the last level the same bit has another meaning.
-    const HUGE: usize = 1 << 7;
+pub(super) fn table_format() -> TableFormat {
+    let bounds = bounds();
+    TableFormat {
+        top_shift: bounds.pgdir_shift,
+        frame_mask: bounds.pte_pfn_mask,
+    }
+}
 
-    pub(super) fn new() -> Self {
-        let bounds = bounds();
-        Self {
-            top_shift: bounds.pgdir_shift,
-            frame_mask: bounds.pte_pfn_mask,
-        }
+impl Format for TableFormat {
+    const PAGE_SHIFT: u32 = PAGE_SHIFT as u32;
+
+    #[inline]
+    fn top_shift(&self) -> u32 {
+        self.top_shift
     }
 
     #[inline]
-    pub(super) fn decode(&self, entry: usize, is_last_level: bool) -> Entry {
+    fn indices(&self, address: usize) -> usize {
+        address
+    }
+
+    #[inline]
+    fn decode(&self, entry: usize, is_last_level: bool) -> Entry {
+        const PRESENT: usize = 1 << 0;
+        /// In the last level the same bit has another meaning.
+        const HUGE: usize = 1 << 7;
+
         let physical = entry & self.frame_mask;
-        if entry & Self::PRESENT == 0 {
+        if entry & PRESENT == 0 {
             Entry::Absent
-        } else if is_last_level || entry & Self::HUGE != 0 {
+        } else if is_last_level || entry & HUGE != 0 {
             Entry::Leaf(physical)
         } else {
             Entry::Table(physical)
         }
+    }
+
+    /// Nothing else is mapped in the module area.
+    #[inline]
+    fn is_for_code(&self, _leaf: usize) -> bool {
+        true
     }
 }
 

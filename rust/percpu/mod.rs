@@ -7,9 +7,10 @@
 mod units;
 
 use super::{
-    bindings, cpu::PossibleCpu, notifier, range_map::RangeMap, rcu::ReadSection,
+    arch, bindings, cpu::PossibleCpu, notifier, range_map::RangeMap, rcu::ReadSection,
     snapshot::PercpuCopy,
 };
+use core::ops::Range;
 use kernel::{bindings::notifier_block, new_mutex, prelude::*};
 use units::{Chunk, Run, Unit};
 
@@ -77,10 +78,12 @@ unsafe impl notifier::Listener for Chunks {
             start: span.start,
             unit_size: span.size,
         };
+        let untagged = |range: Range<usize>| arch::untagged(range.start)..arch::untagged(range.end);
+        let found = units::runs(&self.units, chunk).map(|(range, run)| (untagged(range), run));
         let mut runs = self.runs.update();
         if action == bindings::PCPU_CHUNK_GOING as c_ulong {
             runs.retire(|run| run.chunk == chunk);
-        } else if runs.add(units::runs(&self.units, chunk)).is_err() {
+        } else if runs.add(found).is_err() {
             pr_warn!("out of memory: samples will not name a chunk of per-CPU memory\n");
         }
     }

@@ -92,7 +92,7 @@ impl<'a> Page<'a> {
         // INVARIANT: The protocol vouches for the cache, within the section of `'a`.
         Ok(Some(Slab {
             address: self.address(),
-            cache: ptr::with_exposed_provenance(sighting.cache_word),
+            cache: ptr::with_exposed_provenance(arch::untagged(sighting.cache_word)),
             sighting,
             kfence_object: None,
         }))
@@ -104,7 +104,7 @@ impl<'a> Page<'a> {
 fn is_kfence_address(address: usize) -> bool {
     // SAFETY: It is a static that changes, if KFENCE starts late, by a single store.
     let pool = unsafe { (&raw const bindings::__kfence_pool).read_volatile() };
-    address.wrapping_sub(pool.addr()) < bindings::ADDRINFO_KFENCE_POOL_SIZE
+    address.wrapping_sub(arch::untagged(pool.addr())) < bindings::ADDRINFO_KFENCE_POOL_SIZE
 }
 
 #[cfg(not(CONFIG_KFENCE))]

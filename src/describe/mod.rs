@@ -24,6 +24,7 @@ pub(crate) fn describe(
     record: &mut Record,
     detail: &mut Detail,
 ) {
+    let address = machine.untagged(address);
     // Each function that is out of line has a frame that the others need not pay for.
     match region(machine, address) {
         Region::Invalid => {

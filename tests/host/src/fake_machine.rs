@@ -4,6 +4,7 @@
 
 use crate::{
     abstractions::{
+        arch::arm64_addresses::without_tag,
         detail::{Detail, Kind, SiteHandle},
         layout::{Layout, Section},
         record::{Name, Record},
@@ -27,8 +28,49 @@ pub(crate) const SECOND_NODE: usize = 4096 * MIB;
 
 type Translation = Result<Option<usize>, Raced>;
 
+/// The size of a page, and how many bits each half of the address space has.
+#[derive(Clone, Copy)]
+pub(crate) struct Arm64 {
+    pub(crate) page: usize,
+    pub(crate) bits: u32,
+}
+
+impl Arm64 {
+    pub(crate) const ALL: [Self; 8] = [
+        Self::new(4, 39),
+        Self::new(4, 48),
+        Self::new(4, 52),
+        Self::new(16, 47),
+        Self::new(16, 52),
+        Self::new(64, 42),
+        Self::new(64, 48),
+        Self::new(64, 52),
+    ];
+
+    const fn new(kib: usize, bits: u32) -> Self {
+        let page = kib << 10;
+        Self { page, bits }
+    }
+
+    /// The linear map ends, and the modules start, where they would on a CPU without 52 bits.
+    fn middle(self) -> usize {
+        let least = if self.page == 16 << 10 { 47 } else { 48 };
+        !0 << (self.bits.min(least) - 1)
+    }
+
+    /// That of the first page of memory.
+    pub(crate) fn first_descriptor(self) -> usize {
+        let pages = (self.middle() - (!0 << self.bits)) / self.page;
+        (!0 << 30) - pages * 64
+    }
+}
+
 pub(crate) struct FakeMachine {
     pub(crate) layout: Layout,
+    page_size: usize,
+    has_tags: bool,
+    /// Where physical address 0 would be in the linear map.
+    linear_origin: usize,
     pub(crate) stack: Range<usize>,
     pub(crate) memory: Vec<Range<usize>>,
     pub(crate) slabs: Vec<(CacheLabel, Slots)>,
@@ -37,6 +79,8 @@ pub(crate) struct FakeMachine {
     pub(crate) modules: Vec<(Name, Section)>,
     /// With the physical address of the start.
     pub(crate) mappings: Vec<(Range<usize>, usize)>,
+    /// Without it, all that is mapped in the module area is for code.
+    pub(crate) executable: Option<Vec<Range<usize>>>,
     /// With the CPU and the per-CPU pointer of the start.
     pub(crate) percpu: Vec<(Range<usize>, PercpuCopy)>,
     pub(crate) module_percpu: Range<usize>,
@@ -84,6 +128,9 @@ impl FakeMachine {
                 fixmap: 0xffffffffff579000..0xffffffffff800000,
                 kasan_shadow: 0xffffec0000000000..0xfffffc0000000000,
             },
+            page_size: PAGE,
+            has_tags: false,
+            linear_origin: linear,
             stack: vmalloc + 0x10000..vmalloc + 0x14000,
             // The hole below 4 GiB.
             memory: [0, SECOND_NODE]
@@ -94,12 +141,57 @@ impl FakeMachine {
             free_blocks: Vec::new(),
             modules: Vec::new(),
             mappings: Vec::new(),
+            executable: None,
             percpu: Vec::new(),
             module_percpu: 0..0,
             cpu_areas: Vec::new(),
             races: Cell::new(0),
             next_folios: RefCell::default(),
             next_translations: RefCell::default(),
+        }
+    }
+
+    /// From `arch/arm64/include/asm/memory.h`, with memory from 1 GiB on, as under QEMU.
+    pub(crate) fn arm64(shape: Arm64, slide: usize) -> Self {
+        let (linear, modules) = (!0 << shape.bits, shape.middle());
+        let (vmalloc, descriptors) = (modules + 2048 * MIB, shape.first_descriptor());
+        let text = vmalloc + 64 * MIB + slide * 2 * MIB;
+        let linear_origin = linear - (1 << 30);
+        Self {
+            layout: Layout {
+                user: shape.page..1 << shape.bits,
+                kernel: linear..0xfffffffffffff001,
+                linear: linear..modules,
+                image: [
+                    (0, 13, Kind::Code),
+                    (13, 19, Kind::Rodata),
+                    (19, 19, Kind::Data),
+                    (22, 26, Kind::Data),
+                ]
+                .map(|(start, end, kind)| Section {
+                    range: text + start * MIB..text + end * MIB,
+                    kind,
+                }),
+                bss_start: text + 24 * MIB,
+                modules: modules..descriptors - 8 * MIB,
+                vmalloc: vmalloc..descriptors - 8 * MIB,
+                percpu_symbols: text + 21 * MIB..text + 21 * MIB + 0x30000,
+                vmemmap: descriptors - (1 << 30) / shape.page * 64..!0 << 30,
+                descriptor_size: 64,
+                entry_areas: 0..0,
+                exception_stacks: Default::default(),
+                fixmap: 0xffffffffff400000..0xffffffffff800000,
+                kasan_shadow: 0..0,
+            },
+            page_size: shape.page,
+            has_tags: true,
+            linear_origin,
+            stack: vmalloc + MIB..vmalloc + MIB + 0x10000,
+            memory: [1 << 30, SECOND_NODE]
+                .map(|start| linear_origin + start..linear_origin + start + MEMORY_SIZE)
+                .into(),
+            executable: Some(Vec::new()),
+            ..Self::x86_64(4, 0)
         }
     }
 
@@ -117,7 +209,7 @@ impl FakeMachine {
 
     pub(crate) fn add_slab(&mut self, name: &[u8], merged: bool) -> Range<usize> {
         let start = self.layout.linear.start + (1 + self.slabs.len()) * MIB;
-        let slab = start..start + 8 * PAGE;
+        let slab = start..start + 8 * self.page_size;
         let name = Name::new(name);
         let slots = Slots {
             slab: slab.clone(),
@@ -132,7 +224,7 @@ impl FakeMachine {
 
     pub(crate) fn add_module(&mut self, name: &[u8]) -> Range<usize> {
         let start = self.layout.modules.start + (1 + self.modules.len()) * MIB;
-        let range = start..start + PAGE;
+        let range = start..start + self.page_size;
         let section = Section {
             range: range.clone(),
             kind: Kind::Rodata,
@@ -159,6 +251,13 @@ impl Machine for &FakeMachine {
         &self.layout
     }
 
+    fn untagged(&self, address: usize) -> usize {
+        match self.has_tags {
+            true => without_tag(address, true),
+            false => address,
+        }
+    }
+
     fn own_stack(&self) -> Range<usize> {
         self.stack.clone()
     }
@@ -172,6 +271,11 @@ impl Machine for &FakeMachine {
             .unwrap_or(Ok(truth))
     }
 
+    fn is_for_code(&self, address: usize) -> bool {
+        let may_run = |all: &Vec<Range<usize>>| all.iter().any(|range| range.contains(&address));
+        matches!(self.translate(address), Ok(Some(_))) && self.executable.iter().all(may_run)
+    }
+
     /// It gives up on a race, and on the second node, so that tests there take the careful way.
     fn glance(&self, address: usize) -> Option<(usize, Option<Self::Slab>)> {
         let is_usual = self.races.get() == 0 && self.memory[0].contains(&address);
@@ -183,7 +287,7 @@ impl Machine for &FakeMachine {
     }
 
     fn physical_page(&self, physical: usize) -> Option<usize> {
-        self.page(self.layout.linear.start + physical)
+        self.page(self.linear_origin + physical)
     }
 
     fn node(&self, page: &usize) -> u16 {
@@ -191,9 +295,9 @@ impl Machine for &FakeMachine {
     }
 
     fn folio(&self, page: &usize) -> Option<FolioState> {
-        let start = page - page % PAGE;
+        let start = page - page % self.page_size;
         let unused = FolioState {
-            range: start..start + PAGE,
+            range: start..start + self.page_size,
             usage: Usage::Unreferenced,
             site: None,
         };

@@ -13,6 +13,7 @@ mod describe;
 #[path = "../../../src/machine.rs"]
 mod machine;
 
+mod arm64_tests;
 mod classify_tests;
 mod describe_tests;
 mod fake_machine;

@@ -2,6 +2,10 @@
 
 //! The parts of `rust/` that need no kernel.
 
+#[path = "../../../../rust/arch"]
+pub(crate) mod arch {
+    pub(crate) mod arm64_addresses;
+}
 #[expect(
     dead_code,
     reason = "only a sample can be of no address, or of a guest"
@@ -10,6 +14,8 @@
 pub(crate) mod detail;
 #[path = "../../../../rust/layout.rs"]
 pub(crate) mod layout;
+#[path = "../../../../rust/page_walk.rs"]
+mod page_walk;
 #[expect(
     dead_code,
     reason = "only the kernel has names that are padded already, and decodes"
@@ -26,6 +32,8 @@ pub(crate) mod percpu {
 }
 #[path = "../../../../rust/snapshot.rs"]
 pub(crate) mod snapshot;
+
+mod arm64_table_tests;
 
 /// What user space reads: the type, the name and the flags.
 pub(crate) fn on_the_wire(record: record::Record) -> (u32, [u8; 32], u32) {
