@@ -16,6 +16,10 @@ const TYPES: &[&str] = &[
     "module",
     "slab",
 ];
+/// The types from here on are of the host's kernel, for certain.
+const LINEAR: u32 = 3;
+/// Where arm64 allows a tag. A kernel address without one has all of these bits set, on x86 too.
+pub const TAG: u64 = 0xff << 56;
 const FLAGS: &[&str] = &["raced", "truncated", "merged", "decoded", "read", "write"];
 const KINDS: &[&str] = &[
     "none",
@@ -178,6 +182,12 @@ impl Records {
     #[inline]
     pub fn is_among(&self, kinds: Kinds) -> bool {
         kinds.0.checked_shr(self.kind.into()).unwrap_or(0) & 1 != 0
+    }
+
+    /// `address` without its tag, if it is in memory that the kernel hands out.
+    #[inline]
+    pub fn untagged(&self, address: u64) -> u64 {
+        address | (u64::from(self.address_type >= LINEAR) * TAG)
     }
 
     pub fn flags(&self) -> Vec<&'static str> {

@@ -3,7 +3,7 @@
 //! The large structures that are allocated at boot, and so have neither a symbol nor a cache.
 
 use super::kcore::Kcore;
-use crate::kernel::SymbolTable;
+use crate::{kernel::SymbolTable, record::TAG};
 use anyhow::Result;
 use std::ops::Range;
 
@@ -34,6 +34,7 @@ pub fn find(kallsyms: &SymbolTable, kcore: &Kcore) -> Result<Vec<Structure>> {
     let mut add = |name, pointer, size: u64| {
         let start = kcore.read_u64(pointer)?;
         if start != 0 {
+            let start = start | TAG;
             let range = start..start.saturating_add(size);
             found.push(Structure { name, range });
         }

@@ -12,7 +12,7 @@ use crate::{answer::Answer, record::Records};
 
 impl LiveKernel {
     pub(super) fn explain(&self, address: u64, records: &Records) -> Answer {
-        let (mut answer, _) = self.kernel.explain(address, records);
+        let (mut answer, _) = self.kernel.explain(records.untagged(address), records);
         match answer.kind.unwrap_or_default() {
             "reserved" | "kernel_page" => self.add_structure(&mut answer),
             "vmalloc" => {
@@ -21,6 +21,7 @@ impl LiveKernel {
             }
             _ => None,
         };
+        answer.addr = address;
         answer
     }
 

@@ -124,6 +124,8 @@ impl Tally {
         let Some(address) = sample.addr.filter(|&address| has_use && address != 0) else {
             return;
         };
+        // Neighbours in a cache line have different tags, and so has one object over time.
+        let address = sample.records.untagged(address);
         if self.detail.objects {
             // Samples in a symbol are listed by their own addresses, as its start is not known yet.
             let is_object = spot.address == 0 && sample.records.size().is_some();
@@ -182,6 +184,6 @@ fn spot_of(sample: &Sample) -> Spot {
         && records.offset() < Some(LARGEST_STRUCT);
     Spot {
         records: records.in_general(records.is_among(IN_OBJECTS) | is_in_symbol | may_be_struct),
-        address: sample.addr.unwrap_or(0) * u64::from(is_in_symbol),
+        address: records.untagged(sample.addr.unwrap_or(0)) * u64::from(is_in_symbol),
     }
 }
