@@ -6,7 +6,7 @@ import functools
 import drgn
 from drgn.helpers.common.memory import IdentifiedSymbol, identify_address_all
 from drgn.helpers.linux import common, mm
-from physical import prog
+from physical import arch, prog
 
 
 def _as_fact(address, identity):
@@ -14,7 +14,7 @@ def _as_fact(address, identity):
         info = identity.slab_object_info
         fact = {"type": "slab", "name": info.slab_cache.name.string_().decode()[:31]}
         # drgn counts red zones and padding as part of an object, and the slab's tail as one more.
-        offset = address - info.address
+        offset = arch.untagged(address) - arch.untagged(info.address)
         start = mm.page_to_virt(drgn.cast("struct page *", info.slab)).value_()
         slots_end = start + (info.slab.objects * info.slab_cache.size).value_()
         if 0 <= offset < info.slab_cache.object_size and address < slots_end:

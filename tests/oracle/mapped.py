@@ -7,11 +7,9 @@ import random
 
 import drgn
 from drgn.helpers.linux import cpumask, mm, pid
-from drgn.helpers.linux.percpu import per_cpu
-from physical import NODES, PAGE, frame_of, node_of, node_of_frame, prog
+from physical import NODES, PAGE, arch, frame_of, node_of, node_of_frame, prog
 
 STACK_SIZE = prog["THREAD_SIZE"].value_()
-IRQ_STACK_SIZE = drgn.sizeof(prog.type("struct irq_stack"))
 
 
 def _across(start, size, step, fact):
@@ -44,15 +42,14 @@ def task_stacks(asker):
 
 
 def _read_cpu_stacks(cpu):
-    top = per_cpu(prog["hardirq_stack_ptr"], cpu).value_() + 8
+    stack = arch.irq_stack(cpu)
     fact = {"type": "vmalloc", "kind": "irq_stack", "cpu": cpu}
-    facts = _across(top - IRQ_STACK_SIZE, IRQ_STACK_SIZE, 100, fact)
+    facts = _across(stack.start, len(stack), 100, fact)
 
-    stacks = per_cpu(prog["cea_exception_stacks"], cpu)
     fact = {"type": "kernel", "kind": "exception_stack", "cpu": cpu}
-    for stack in stacks.DF_stack, stacks.NMI_stack, stacks.DB_stack, stacks.MCE_stack:
-        facts |= _across(stack.address_, len(stack), 100, fact)
-        facts[stack.address_ - 1] = {"type": "kernel", "kind": "entry_area", "cpu": cpu}
+    for stack in arch.exception_stacks(cpu):
+        facts |= _across(stack.start, len(stack), 100, fact)
+        facts[stack.start - 1] = {"type": "kernel", "kind": "entry_area", "cpu": cpu}
     return facts
 
 
@@ -77,7 +74,7 @@ def vmalloc_areas(asker):
     return [
         functools.partial(_read_area, start, asker_stack)
         for start in starts
-        if start < prog.symbol("_text").address
+        if arch.is_plain_vmalloc(start)
     ]
 
 

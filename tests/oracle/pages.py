@@ -13,9 +13,10 @@ import drgn
 from drgn.helpers.linux import fs, mm, mmzone, pid
 from drgn.helpers.linux.list import list_for_each_entry
 from drgn.helpers.linux.xarray import xa_for_each, xa_is_value
-from physical import LINEAR, PAGE, node_of_frame, prog
+from physical import LINEAR, PAGE, arch, node_of_frame, prog
 
-HUGE = 2 << 20
+ENTRIES = PAGE // 8
+HUGE = PAGE * ENTRIES
 MAP_HUGETLB = 0x40000
 HUGETLB_POOL = Path("/proc/sys/vm/nr_hugepages")
 MADV_COLLAPSE = 25
@@ -81,14 +82,14 @@ def page_cache():
 
 def _read_page_tables(task):
     """From the top-level table down to the one that maps the task's code."""
-    address, table = task.mm.start_code.value_(), task.mm.pgd.value_()
+    address, table = task.mm.start_code.value_(), arch.untagged(task.mm.pgd)
     facts = {}
-    for shift in range(prog["pgdir_shift"].value_(), 11, -9):
+    for shift in range(arch.TOP_SHIFT, 11, 1 - ENTRIES.bit_length()):
         facts |= _page_facts(mm.virt_to_page(table), "page_table")
-        entry = prog.read_word(table + 8 * (address >> shift & 511))
+        entry = prog.read_word(table + 8 * ((address >> shift) % ENTRIES))
         if not entry & 1:
             break
-        table = LINEAR + (entry & 0xFFFFFFFFFF000)
+        table = LINEAR + (entry & -PAGE) % (1 << 48)
     return facts
 
 
@@ -124,7 +125,10 @@ def _read_boot_structures():
     }
     for name, bits in ("dentry", 32 - prog["d_hash_shift"]), ("inode", prog["i_hash_shift"]):
         table = prog[f"{name}_hashtable"]
-        structures[f"{name}_hashtable"] = table.value_(), drgn.sizeof(table[0]) << bits.value_()
+        structures[f"{name}_hashtable"] = (
+            arch.untagged(table),
+            drgn.sizeof(table[0]) << bits.value_(),
+        )
 
     facts = {}
     for name, (start, size) in structures.items():

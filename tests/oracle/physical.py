@@ -2,13 +2,15 @@
 """Where memory is, by the page tables and the nodes' spans, and not by a page's flags."""
 
 import functools
+import importlib
+import platform
 
 import drgn
 from drgn.helpers.linux import mm, mmzone
 
+arch = importlib.import_module(platform.machine())
 prog = drgn.get_default_prog()
 PAGE = prog["PAGE_SIZE"].value_()
-LINEAR = mm.pfn_to_virt(0).value_()
 INIT_MM = prog["init_mm"].address_of_()
 NODES = {
     node.node_id.value_(): range(
@@ -16,7 +18,9 @@ NODES = {
     )
     for node in mmzone.for_each_online_pgdat()
 }
-VMALLOC = prog["vmalloc_base"].value_()
+_FIRST_FRAME = NODES[min(NODES)].start
+# Where physical address 0 is, or would be if it had memory.
+LINEAR = mm.pfn_to_virt(_FIRST_FRAME).value_() - _FIRST_FRAME * PAGE
 
 
 def node_of_frame(frame):
@@ -42,4 +46,4 @@ def _node_of_page(address):
 
 
 def type_by_range(address):
-    return "linear" if LINEAR <= address < VMALLOC else "vmalloc"
+    return "linear" if LINEAR <= address < arch.VMALLOC else "vmalloc"

@@ -8,7 +8,7 @@ import random
 
 from drgn import SymbolKind
 from drgn.helpers.linux import cpumask, module, slab
-from physical import node_of, prog, type_by_range
+from physical import arch, node_of, prog, type_by_range
 
 IMAGE_SYMBOLS = 5000
 MODULE_KINDS = {
@@ -79,7 +79,7 @@ def image():
     in_full = {symbol.address for symbol in random.sample(SIZED, IMAGE_SYMBOLS)}
     for symbol in SIZED:
         if symbol.address in INIT:
-            facts[symbol.address] = {"type": "kernel", "kind": "other", "symbol": None}
+            facts[symbol.address] = {**arch.FREED_IMAGE, "symbol": None}
         for kind in (kind for kind, section in IMAGE.items() if symbol.address in section):
             for address, keys in _inside([symbol], only_start=symbol.address not in in_full):
                 facts[address] = {"type": "text", "kind": kind, "node": node_of(address), **keys}

@@ -8,7 +8,7 @@ import socket
 
 import drgn
 from drgn.helpers.linux import fs, mm, net, percpu, pid
-from physical import prog
+from physical import arch, prog
 from slabs import KFENCE
 
 # The kernel makes no more of an rtable's allocation than a dst_entry.
@@ -47,7 +47,7 @@ def objects(connected):
         task.fs.pwd.dentry,
         task.fs.pwd.dentry.d_sb,
         percpu.per_cpu(prog["runqueues"], 1).address_of_(),
-        mm.virt_to_page(task),
+        mm.virt_to_page(prog, arch.untagged(task)),
     ]
     route = drgn.cast("struct rtable *", sock.sk_dst_cache)
     subjects = [functools.partial(_members, pointer.read_()) for pointer in pointers]

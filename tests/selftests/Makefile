@@ -12,9 +12,12 @@ CFLAGS += -O2 -g -Wall -Werror -isystem $(KDIR)/usr/include -I$(UAPI) -I../fixtu
 TEST_GEN_PROGS := types names kinds slabs cpus sites page_sizes format device sweep permissions
 TEST_GEN_PROGS += lifetime decode_events decode_text decode_loop ring nesting reload torture
 TEST_GEN_PROGS += tracepoint
+ifneq ($(filter arm64 aarch64,$(or $(ARCH),$(shell uname -m))),)
+TEST_GEN_PROGS += arm64
+endif
 TEST_GEN_PROGS_EXTENDED := workload
 LDLIBS += -lm
-LOCAL_HDRS := $(wildcard *.h ../fixture/*_uapi.h ../fixture/torture/*_uapi.h $(UAPI)/*.h)
+LOCAL_HDRS := $(wildcard *.h arch/*.h ../fixture/*_uapi.h ../fixture/torture/*_uapi.h $(UAPI)/*.h)
 
 include $(selftests)/lib.mk
 

@@ -104,7 +104,7 @@ TEST_F(cpus, the_stack_that_the_tss_has_for_nmis_is_an_exception_stack)
 		__u64 size = stack.facts.size;
 
 		if (err == -EOPNOTSUPP)
-			SKIP(return, "with FRED the TSS has no stacks");
+			SKIP(return, "only x86 without FRED has stacks in a TSS");
 		ASSERT_EQ(0, err);
 		expect_kind(_metadata, stack.first,
 			    KIND(KERNEL, EXCEPTION_STACK, .cpu = cpu, .offset = 0, .size = size));
@@ -117,15 +117,19 @@ TEST_F(cpus, the_stack_that_the_tss_has_for_nmis_is_an_exception_stack)
 
 TEST_F(cpus, the_descriptor_tables_are_in_the_entry_area)
 {
+	struct region table;
+
+	if (try_get_region(&table, FIXTURE_GDT, 0, "") == -EOPNOTSUPP)
+		SKIP(return, "only x86 has an entry area");
 	for (int cpu = next_cpu(-1); cpu >= 0; cpu = next_cpu(cpu))
 		expect_kind(_metadata, find_region(_metadata, FIXTURE_GDT).first,
 			    KIND(KERNEL, ENTRY_AREA, .cpu = cpu, .offset = 0, .size = ANY));
 	expect_kind(_metadata, find_region(_metadata, FIXTURE_IDT).last, KIND(KERNEL, ENTRY_AREA));
 }
 
-TEST_F(cpus, the_local_apic_is_in_the_fixmap_and_on_no_node)
+TEST_F(cpus, a_slot_of_the_fixmap_without_ram_is_on_no_node)
 {
-	expect_kind(_metadata, find_region(_metadata, FIXTURE_APIC_FIXMAP).first,
+	expect_kind(_metadata, find_region(_metadata, FIXTURE_FIXMAP).first,
 		    KIND(KERNEL, FIXMAP, .node = ABSENT));
 }
 

@@ -2,7 +2,6 @@
 /*
  * A timer finds the objects that a known loop touches, as often as it touches them.
  */
-#include <cpuid.h>
 #include <math.h>
 
 #include "decode.h"
@@ -33,7 +32,7 @@ FIXTURE_SETUP(decode_loop)
 {
 	struct profile *profile = &self->profile;
 	struct region stack;
-	int cpu;
+	int cpu, err;
 
 	SKIP_UNLESS_SUPPORTED();
 	/* If there is a choice, not CPU 0, whose per-CPU copy could be right by accident. */
@@ -41,7 +40,10 @@ FIXTURE_SETUP(decode_loop)
 	cpu = stay_on_cpu(_metadata);
 	add_cache(_metadata, profile, LOOP_FIRST_CACHE, "fixture_first");
 	add_cache(_metadata, profile, LOOP_SECOND_CACHE, "fixture_second");
-	ASSERT_EQ(0, call_fixture(FIXTURE_LOOP, (uintptr_t)&profile->loop));
+	err = call_fixture(FIXTURE_LOOP, (uintptr_t)&profile->loop);
+	if (err == -EOPNOTSUPP)
+		SKIP(return, "this CPU lacks an instruction of the loop");
+	ASSERT_EQ(0, err);
 	profile->loop.rounds = ROUNDS_PER_CALL;
 
 	profile->objects[LOOP_PERCPU] =
@@ -141,11 +143,7 @@ TEST_F(decode_loop, so_does_task_clock)
 static bool time_counts_instructions(void)
 {
 	for (int attempt = 0; attempt < 10; attempt++) {
-		__u32 before, after;
-
-		asm volatile("rdtsc; mov %%eax, %0; .rept 998; nop; .endr; rdtsc"
-			     : "=&r"(before), "=a"(after) : : "rdx");
-		if (after - before == 1000)
+		if (time_1000_instructions() == 1000)
 			return true;
 	}
 	return false;
@@ -189,19 +187,7 @@ TEST_F_TIMEOUT(decode_loop, the_shares_are_those_of_the_accesses, 120)
 		expect_share(_metadata, profile->hits[i], profile->total, 1);
 }
 
-/*
- * With a thread for each CPU, QEMU can go on running a breakpoint that another
- * CPU has removed, and the kernel dies of it. Under -icount it has one thread.
- */
-static bool hot_text_can_be_patched(void)
-{
-	unsigned int last_leaf, hypervisor[3];
-
-	__cpuid(0x40000000, last_leaf, hypervisor[0], hypervisor[1], hypervisor[2]);
-	return memcmp(hypervisor, "TCGTCGTCGTCG", sizeof(hypervisor)) || time_counts_instructions();
-}
-
-/* A probe is first a breakpoint, and soon after a jump that also covers what follows. */
+/* A probe is a breakpoint, and on x86 soon after a jump that also covers what follows. */
 static void keep_probing(struct __test_metadata *_metadata, const struct fixture_loop *loop,
 			 int *probes)
 {
@@ -229,7 +215,8 @@ TEST_F_TIMEOUT(decode_loop, text_that_is_being_patched_gets_the_right_address_or
 
 	if (access("/sys/bus/event_source/devices/kprobe", F_OK))
 		SKIP(return, "this kernel has no kprobe events");
-	if (!hot_text_can_be_patched())
+	/* Under -icount QEMU has one thread. */
+	if (emulator_can_run_stale_text() && !time_counts_instructions())
 		SKIP(return, "needs --icount or KVM, as plain emulation can run stale text");
 
 	ASSERT_NE(MAP_FAILED, probes);

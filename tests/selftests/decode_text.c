@@ -6,8 +6,7 @@
 
 #define CACHE		"fixture_text"
 
-/* movl $0x11223344, 0x18(%rax) */
-static const __u8 store[] = { 0xc7, 0x40, 0x18, 0x44, 0x33, 0x22, 0x11 };
+static const __u8 store[] = STORE_CODE;
 
 FIXTURE(decode_text) {};
 FIXTURE_SETUP(decode_text) { SKIP_UNLESS_SUPPORTED(); }
@@ -34,7 +33,7 @@ static struct decoded interrupt(struct __test_metadata *_metadata, struct fixtur
 /* The first 'size' bytes of the store, with an unmapped page after them. */
 static struct fixture_interrupt storing_to(__u64 addr, size_t size)
 {
-	struct fixture_interrupt regs = { .ax = addr - 0x18, .code_size = size };
+	struct fixture_interrupt regs = { .base = addr - 0x18, .code_size = size };
 
 	memcpy(regs.code, store, sizeof(store));
 	return regs;
@@ -48,7 +47,7 @@ TEST_F(decode_text, an_instruction_before_an_unmapped_page_is_decoded_if_it_is_w
 	for (size_t size = 1; size <= 16; size++) {
 		struct decoded sample = interrupt(_metadata, storing_to(object.first + 40, size));
 
-		if (size < sizeof(store))
+		if (size < sizeof(store) || size % INSTRUCTION_ALIGNMENT)
 			expect_no_address(_metadata, sample);
 		else
 			expect_answer(_metadata, sample.answer, decoded_as(WRITES, wanted));
@@ -61,7 +60,7 @@ TEST_F(decode_text, the_physical_address_and_the_page_size_follow)
 	struct decoded sample = interrupt(_metadata, storing_to(object.last, 16));
 
 	EXPECT_EQ(object.last, sample.answer.addr);
-	EXPECT_EQ(object.last - find_region(_metadata, FIXTURE_LINEAR_MAP).first, sample.physical);
+	EXPECT_EQ(object.last - linear_origin(_metadata), sample.physical);
 	EXPECT_EQ(object.facts.mapping_size, sample.page_size);
 }
 
@@ -80,6 +79,10 @@ TEST_F(decode_text, an_access_that_is_about_to_fault_is_still_an_access)
  */
 TEST_F(decode_text, the_page_size_of_an_espfix_stack_is_looked_up_in_finite_time)
 {
+	struct region table;
+
+	if (try_get_region(&table, FIXTURE_GDT, 0, "") == -EOPNOTSUPP)
+		SKIP(return, "only x86 has an espfix area");
 	for (__u64 gib = 0; gib < 512; gib++) {
 		__u64 addr = 0xffffff0000000000 + (gib << 30);
 
@@ -108,7 +111,7 @@ TEST_F(decode_text, the_mode_decides_and_not_the_ip)
 
 TEST_F(decode_text, an_ip_that_is_unmapped_or_not_the_kernels_text_is_not_followed)
 {
-	/* The zero page would pass for add %al, (%rax). */
+	/* On x86 the zero page would pass for add %al, (%rax). */
 	const __u64 ips[] = {
 		0, -1, 1ULL << 63, (uintptr_t)store,
 		find_region(_metadata, FIXTURE_MODULE_AREA).last,
@@ -116,7 +119,7 @@ TEST_F(decode_text, an_ip_that_is_unmapped_or_not_the_kernels_text_is_not_follow
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(ips); i++) {
-		struct fixture_interrupt regs = { .ip = ips[i], .ax = getpagesize() };
+		struct fixture_interrupt regs = { .ip = ips[i], .base = getpagesize() };
 
 		expect_no_address(_metadata, interrupt(_metadata, regs));
 	}

@@ -4,6 +4,7 @@
  */
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -36,10 +37,21 @@ struct perf_event_attr watchpoint_attr(__u64 addr, __u64 sample_type)
 	return attr;
 }
 
-static int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group)
+int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group)
 {
-	int fd = syscall(SYS_perf_event_open, attr, pid, cpu, group, PERF_FLAG_FD_CLOEXEC);
+	bool watches_the_kernel = attr->type == PERF_TYPE_BREAKPOINT && (__s64)attr->bp_addr < 0;
+	cpu_set_t only;
+	int fd;
 
+	if (watches_the_kernel && !TASKS_CAN_WATCH_THE_KERNEL) {
+		pid = -1;
+		cpu = sched_getcpu();
+		CPU_ZERO(&only);
+		CPU_SET(cpu, &only);
+		if (sched_setaffinity(0, sizeof(only), &only))
+			return -errno;
+	}
+	fd = syscall(SYS_perf_event_open, attr, pid, cpu, group, PERF_FLAG_FD_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
 

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "arch.h"
+
 #define ADDR_AND_INFO (PERF_SAMPLE_ADDR | PERF_SAMPLE_ADDRINFO)
 #define BOTH_RECORDS (ADDR_AND_INFO | PERF_SAMPLE_ADDRINFO_DETAIL)
 
@@ -31,6 +33,9 @@ struct answer {
 
 struct perf_event_attr software_attr(__u64 config, __u64 sample_type);
 struct perf_event_attr watchpoint_attr(__u64 addr, __u64 sample_type);
+
+/* Returns a descriptor or a negative errno. It may bind the caller to its CPU. */
+int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group);
 
 /* These return 0 or a negative errno. */
 int event_open_on(struct event *event, struct perf_event_attr attr, pid_t pid, int cpu, int group);

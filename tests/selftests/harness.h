@@ -108,6 +108,15 @@ static inline struct region find_region(struct __test_metadata *_metadata, __u32
 	return get_region(_metadata, source, 0, "");
 }
 
+/* Where physical address 0 is in the linear map, or would be if it had memory. */
+static inline __u64 linear_origin(struct __test_metadata *_metadata)
+{
+	struct region map = find_region(_metadata, FIXTURE_LINEAR_MAP);
+
+	close(map.fd);
+	return map.first - map.facts.physical;
+}
+
 /* Returns 0 or a negative errno. */
 static inline int call_fixture(unsigned long command, __u64 argument)
 {
@@ -258,7 +267,7 @@ static inline void expect_asked(struct __test_metadata *_metadata, __u64 addr,
 	expect_record(_metadata, addr, &got, expected);
 }
 
-/* Has a watchpoint fire on the address. On x86 that is an NMI-like context. */
+/* Has a watchpoint fire on the address. That is an NMI-like context. */
 static inline void expect_watched(struct __test_metadata *_metadata, __u64 addr,
 				  struct expected expected)
 {

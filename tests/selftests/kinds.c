@@ -15,9 +15,7 @@ FIXTURE_TEARDOWN(kinds) {}
 
 static struct region in_linear_map(struct __test_metadata *_metadata, const char *user, __u64 size)
 {
-	__u64 map = find_region(_metadata, FIXTURE_LINEAR_MAP).first;
-
-	return span(map + physical_address(_metadata, user), size);
+	return span(linear_origin(_metadata) + physical_address(_metadata, user), size);
 }
 
 TEST_F(kinds, values_that_are_not_pointers_say_what_they_are)
@@ -44,10 +42,11 @@ TEST_F(kinds, a_descriptor_says_which_page_it_describes)
 {
 	struct region descriptor = find_region(_metadata, FIXTURE_PAGE_DESCRIPTOR);
 	__u64 pfn = descriptor.facts.pfn, size = descriptor.facts.size;
+	__u64 first = find_region(_metadata, FIXTURE_LINEAR_MAP).facts.physical / getpagesize();
 
 	expect_whole(_metadata, descriptor, KIND(KERNEL, VMEMMAP, .pfn = pfn));
-	expect_whole(_metadata, span(descriptor.first - pfn * size, size),
-		     KIND(KERNEL, VMEMMAP, .pfn = 0));
+	expect_whole(_metadata, span(descriptor.first - (pfn - first) * size, size),
+		     KIND(KERNEL, VMEMMAP, .pfn = first));
 	/* That page would be 16 TiB further on. */
 	expect_kind(_metadata, descriptor.first + (size << 32), KIND(KERNEL, OTHER));
 }
@@ -57,7 +56,7 @@ TEST_F(kinds, the_shadow_of_an_object)
 	struct region shadow = {};
 
 	if (try_get_region(&shadow, FIXTURE_KASAN_SHADOW, 0, "") == -EOPNOTSUPP)
-		SKIP(return, "this kernel has no KASAN");
+		SKIP(return, "this kernel has no KASAN with a shadow");
 	expect_kind(_metadata, shadow.first, KIND(KERNEL, KASAN_SHADOW));
 }
 
@@ -216,11 +215,11 @@ static void expect_section(struct __test_metadata *_metadata, const char *start,
 TEST_F(kinds, the_sections_of_the_image)
 {
 	expect_section(_metadata, "_text", "schedule", "_etext", KIND(TEXT, CODE));
-	expect_section(_metadata, "__start_rodata", "linux_banner", "__end_rodata",
-		       KIND(TEXT, RODATA));
-	expect_section(_metadata, "_sdata", "init_task", "__init_begin", KIND(TEXT, DATA));
+	expect_section(_metadata, "__start_rodata", "linux_banner", RODATA_END, KIND(TEXT, RODATA));
+	expect_section(_metadata, "_sdata", "init_task", DATA_END, KIND(TEXT, DATA));
 	expect_section(_metadata, "__bss_start", "nr_threads", "_end", KIND(TEXT, BSS));
-	expect_kind(_metadata, symbol(_metadata, "start_kernel"), KIND(KERNEL, OTHER));
+	expect_kind(_metadata, symbol(_metadata, "start_kernel"),
+		    IMAGE_IS_IN_VMALLOC ? KIND(VMALLOC, UNMAPPED) : KIND(KERNEL, OTHER));
 }
 
 TEST_F(kinds, the_sections_of_a_module)

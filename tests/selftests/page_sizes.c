@@ -32,13 +32,13 @@ static struct sample next_sample(struct __test_metadata *_metadata, struct event
 /* Runs code in the page that reads data in it, so that both sizes are that page's. */
 static void expect_user_page(struct __test_metadata *_metadata, char *page, __u64 size)
 {
-	/* mov (%rdi), %al; ret */
-	const char code[] = { 0x8a, 0x07, 0xc3 };
+	const __u8 code[] = READER_CODE;
 	char *data = page + size - 77;
 	struct sample sample;
 	struct event event;
 
 	memcpy(page, code, sizeof(code));
+	__builtin___clear_cache(page, page + sizeof(code));
 	ASSERT_EQ(0, mprotect(page, size, PROT_READ | PROT_WRITE | PROT_EXEC));
 	ASSERT_EQ(0, event_open(&event, watchpoint_attr((uintptr_t)data, BITS)));
 	((void (*)(char *))page)(data);
@@ -52,7 +52,7 @@ static void expect_user_page(struct __test_metadata *_metadata, char *page, __u6
 
 TEST_F(page_sizes, a_small_user_page)
 {
-	expect_user_page(_metadata, small_page(), 4096);
+	expect_user_page(_metadata, small_page(), getpagesize());
 }
 
 TEST_F(page_sizes, a_transparent_huge_page)
@@ -85,7 +85,7 @@ static struct sample touch(struct __test_metadata *_metadata, __u64 addr)
 TEST_F(page_sizes, a_slab_object)
 {
 	struct region object = get_region(_metadata, FIXTURE_SLAB_OBJECT, 64, "fixture_sizes");
-	__u64 map = find_region(_metadata, FIXTURE_LINEAR_MAP).first;
+	__u64 map = linear_origin(_metadata);
 	struct sample sample = touch(_metadata, object.first + 9);
 
 	expect_answer(_metadata, sample.answer,
@@ -101,7 +101,7 @@ TEST_F(page_sizes, small_and_huge_vmalloc)
 	struct sample sample = touch(_metadata, small.last);
 
 	expect_answer(_metadata, sample.answer, KIND(VMALLOC, VMALLOC));
-	EXPECT_EQ(4096, sample.data_page_size);
+	EXPECT_EQ(small.facts.mapping_size, sample.data_page_size);
 	/* perf gives none for vmalloc, with or without the records. */
 	EXPECT_EQ(0, sample.physical);
 

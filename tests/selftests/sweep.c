@@ -113,7 +113,7 @@ TEST_F_TIMEOUT(sweep, a_million_addresses, 240)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(symbols); i++)
 		marks[nr_marks++] = symbol(_metadata, symbols[i]);
-	for (__u32 source = FIXTURE_KMALLOC; source <= FIXTURE_APIC_FIXMAP; source++) {
+	for (__u32 source = FIXTURE_KMALLOC; source <= FIXTURE_FIXMAP; source++) {
 		struct region region = {};
 
 		if (try_get_region(&region, source, 8192, ""))

@@ -113,9 +113,6 @@ static struct torture_report run(struct __test_metadata *_metadata, int cpus, __
 	struct workers workers = {};
 	int patience = PATIENCE_SECONDS;
 
-	device = open("/dev/" TORTURE_NAME, O_RDWR | O_CLOEXEC);
-	ASSERT_LE(0, device) TH_LOG("%m");
-
 	add_worker(_metadata, &workers, churn_cache);
 	add_worker(_metadata, &workers, split_a_huge_page);
 	add_worker(_metadata, &workers, load_and_unload_a_module);
@@ -151,6 +148,10 @@ TEST_F_TIMEOUT(torture, no_answer_is_wrong_while_memory_changes_hands, TIMEOUT_S
 	write_text(NMI_LONGEST, "10000000000");
 
 	allocations = rust_allocations();
+	device = open("/dev/" TORTURE_NAME, O_RDWR | O_CLOEXEC);
+	if (device < 0 && errno == EOPNOTSUPP)
+		SKIP(return, "this machine has no NMIs");
+	ASSERT_LE(0, device) TH_LOG("%m");
 	report = run(_metadata, cpus, amount("ADDRINFO_NMIS", SHORT_RUN_NMIS));
 
 	ksft_print_msg("%12llu wrong answers\n", report.wrong);

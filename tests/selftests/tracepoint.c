@@ -125,8 +125,12 @@ TEST_F(tracepoint, the_physical_address_is_that_of_the_fixture_or_of_pagemap)
 
 	stay_on_cpu(_metadata);
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
-		struct region region = get_region(_metadata, sources[i], HUGE_SIZE, "");
+		struct region region = {};
+		int err = try_get_region(&region, sources[i], HUGE_SIZE, "");
 
+		if (sources[i] == FIXTURE_GDT && err == -EOPNOTSUPP)
+			continue;
+		ASSERT_EQ(0, err);
 		ASSERT_NE(0, region.facts.physical);
 		expect_physical(_metadata, &self->reader, region.first + 5,
 				region.facts.physical + 5);
@@ -145,7 +149,8 @@ TEST_F(tracepoint, what_is_not_mapped_has_no_physical_address)
 	struct region area = get_region(_metadata, FIXTURE_VMALLOC, getpagesize(), "");
 	/* But for its top bits, the last is a mapped address. */
 	const __u64 addrs[] = {
-		0, 16, -EINVAL, (uintptr_t)untouched, area.last + 1, area.first & ~(1ULL << 62),
+		0, 16, -EINVAL, (uintptr_t)untouched, area.last + 1,
+		area.first & ~(1ULL << 62 | 1ULL << 55),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(addrs); i++)
@@ -159,7 +164,7 @@ TEST_F(tracepoint, it_fires_for_an_event_with_no_ring_buffer)
 {
 	struct perf_event_attr attr = watchpoint_attr(self->object.first, PERF_SAMPLE_ADDRINFO);
 
-	ASSERT_LE(0, syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0));
+	ASSERT_LE(0, perf_event_open(&attr, 0, -1, -1));
 	ASSERT_EQ(0, call_fixture(FIXTURE_TOUCH, self->object.first));
 	EXPECT_EQ(self->object.first, fired_once(_metadata, &self->reader).vaddr);
 }

@@ -8,11 +8,20 @@
 #include "harness.h"
 
 #define MAX_ERRNO 4095
+#define OUTSIDE_THE_IMAGE (IMAGE_IS_IN_VMALLOC ? IS(VMALLOC) : IS(KERNEL))
 #define MEMORY_BLOCKS "/sys/devices/system/memory/"
 
 FIXTURE(types) {};
 FIXTURE_SETUP(types) { SKIP_UNLESS_SUPPORTED(); }
 FIXTURE_TEARDOWN(types) {}
+
+/* For an address that is in no range, and may be below the kernel half. */
+static void expect_nothing_at(struct __test_metadata *_metadata, __u64 addr)
+{
+	__u64 half = find_region(_metadata, FIXTURE_USER_SPACE).last + 1;
+
+	expect_asked(_metadata, addr, addr < -half ? IS(INVALID) : IS(KERNEL));
+}
 
 TEST_F(types, values_that_are_not_pointers_are_invalid)
 {
@@ -29,15 +38,15 @@ TEST_F(types, values_that_are_not_pointers_are_invalid)
 
 TEST_F(types, the_hole_between_the_halves_follows_the_paging_levels)
 {
-	/* The last page of the user half is a guard, which tasks cannot map. */
-	__u64 half = find_region(_metadata, FIXTURE_USER_SPACE).last + 1 + getpagesize();
+	__u64 half = find_region(_metadata, FIXTURE_USER_SPACE).last + 1;
 
-	TH_LOG("addresses have %d bits", __builtin_ctzll(half) + 1);
+	TH_LOG("each half has %d bits", __builtin_ctzll(half));
 	expect_asked(_metadata, getpagesize(), IS(USER));
 	expect_asked(_metadata, half - 1, IS(USER));
 	expect_asked(_metadata, half, IS(INVALID));
 	expect_asked(_metadata, -half - 1, IS(INVALID));
-	expect_asked(_metadata, -half, IS(KERNEL));
+	/* On arm64 the linear map starts there. */
+	EXPECT_NE(PERF_ADDRINFO_INVALID, ask(_metadata, -half).type);
 }
 
 TEST_F(types, a_page_fault_is_user)
@@ -73,7 +82,7 @@ TEST_F(types, the_linear_map_ends_with_memory)
 	struct region map = find_region(_metadata, FIXTURE_LINEAR_MAP);
 	__u32 last = ask(_metadata, map.last).type;
 
-	expect_asked(_metadata, map.first - 1, IS(KERNEL));
+	expect_nothing_at(_metadata, map.first - 1);
 	expect_asked(_metadata, map.first, IS(LINEAR));
 	EXPECT_TRUE(last == PERF_ADDRINFO_LINEAR || last == PERF_ADDRINFO_SLAB);
 	expect_asked(_metadata, map.last + 1, IS(KERNEL));
@@ -82,7 +91,7 @@ TEST_F(types, the_linear_map_ends_with_memory)
 
 TEST_F(types, offline_memory_is_kernel)
 {
-	__u64 map = find_region(_metadata, FIXTURE_LINEAR_MAP).first;
+	__u64 map = linear_origin(_metadata);
 	FILE *file = fopen(MEMORY_BLOCKS "block_size_bytes", "r");
 	__u64 size;
 	glob_t states;
@@ -121,8 +130,8 @@ TEST_F(types, the_image_is_text)
 		expect_asked(_metadata, symbol(_metadata, parts[i][1]) - 1, IS(TEXT));
 	}
 	expect_watched(_metadata, symbol(_metadata, "linux_banner"), IS(TEXT));
-	expect_asked(_metadata, symbol(_metadata, "_text") - 1, IS(KERNEL));
-	expect_asked(_metadata, symbol(_metadata, "_end"), IS(KERNEL));
+	expect_asked(_metadata, symbol(_metadata, "_text") - 1, OUTSIDE_THE_IMAGE);
+	expect_asked(_metadata, symbol(_metadata, "_end"), OUTSIDE_THE_IMAGE);
 }
 
 TEST_F(types, freed_parts_of_the_image_are_not_text)
@@ -131,11 +140,11 @@ TEST_F(types, freed_parts_of_the_image_are_not_text)
 	__u64 rodata = symbol(_metadata, "__start_rodata");
 
 	expect_asked(_metadata, init - 1, IS(TEXT));
-	expect_asked(_metadata, init, IS(KERNEL));
-	expect_asked(_metadata, end - 1, IS(KERNEL));
+	expect_asked(_metadata, init, OUTSIDE_THE_IMAGE);
+	expect_asked(_metadata, end - 1, OUTSIDE_THE_IMAGE);
 	expect_asked(_metadata, end, IS(TEXT));
 	if (rodata > symbol(_metadata, "_etext"))
-		expect_asked(_metadata, rodata - 1, IS(KERNEL));
+		expect_asked(_metadata, rodata - 1, OUTSIDE_THE_IMAGE);
 }
 
 TEST_F(types, the_vmalloc_area_is_vmalloc)

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What the tests have to know of arm64. x86_64.h explains the names.
+ */
+#ifndef ADDRINFO_ARM64_H
+#define ADDRINFO_ARM64_H
+
+#define TASKS_CAN_WATCH_THE_KERNEL	false
+#define IMAGE_IS_IN_VMALLOC		true
+#define RODATA_END			"__init_begin"
+#define DATA_END			"__bss_start"
+
+#define INSTRUCTION_ALIGNMENT		4
+/* str w1, [x0, #0x18] */
+#define STORE_CODE			{ 0x01, 0x18, 0x00, 0xb9 }
+/* ldrb w0, [x0]; ret */
+#define READER_CODE			{ 0x00, 0x00, 0x40, 0x39, 0xc0, 0x03, 0x5f, 0xd6 }
+
+static inline void store_where_interrupts_land(long *word)
+{
+	asm volatile("b 1f; 1: str xzr, %0" : "=Q"(*word));
+}
+
+static inline __u32 time_1000_instructions(void)
+{
+	__u64 before, after;
+
+	asm volatile("mrs %0, cntvct_el0; .rept 999; nop; .endr; mrs %1, cntvct_el0"
+		     : "=&r"(before), "=r"(after));
+	return after - before;
+}
+
+static inline bool emulator_can_run_stale_text(void)
+{
+	return false;
+}
+
+#endif
