@@ -17,6 +17,7 @@ from .architectures import X86_64, Architecture
 from .cache import PROJECT, Step
 from .console import Failure, capture, run_logged
 from .profiles import Profile
+from .series import generate
 
 MAKE = ["make", f"-j{len(os.sched_getaffinity(0))}"]
 MODULE_SOURCES = [PROJECT / name for name in ("Kbuild", "src", "rust", "uapi")]
@@ -42,7 +43,8 @@ class Products:
 def build_all(profile: Profile) -> Products:
     """The caller holds the cache's lock for as long as it uses the result."""
     tree = source.prepare() if profile.patched else source.prepare_unpatched()
-    kernel = _build_kernel(profile, tree)
+    kernel_tree = generate.prepare_tree() if profile.in_tree else tree
+    kernel = _build_kernel(profile, kernel_tree)
     architecture = profile.architecture
     steps = [kernel]
     if architecture.is_foreign:
@@ -53,15 +55,18 @@ def build_all(profile: Profile) -> Products:
             _build_modules("emulator", profile, kernel, [EMULATOR], EMULATOR.name),
             _build_benchmark(kernel),
         ]
-    if profile.patched:
+    if profile.in_tree:
+        steps.append(_build_selftests_in_tree(kernel_tree, kernel))
+    elif profile.patched:
         steps += [
             _build_modules("module", profile, kernel, MODULE_SOURCES, "."),
             _build_modules("fixture", profile, kernel, [FIXTURE], FIXTURE.name),
             _build_selftests(tree, kernel, architecture),
-            build_perf(tree, architecture=architecture),
-            _build_tool(architecture),
         ]
-    return Products(tree.directory, _objects(kernel), [step.directory / "out" for step in steps])
+    if profile.patched:
+        steps += [build_perf(tree, architecture=architecture), _build_tool(architecture)]
+    outputs = [step.directory / "out" for step in steps]
+    return Products(kernel_tree.directory, _objects(kernel), outputs)
 
 
 def copy_sources(sources: list[Path], destination: Path) -> None:
@@ -161,6 +166,17 @@ def _build_selftests(tree: Step, kernel: Step, architecture: Architecture) -> St
             make = [*MAKE, "-C", f"{_objects(step)}/selftests", f"KSRC={tree.directory}"]
             make += [f"KDIR={_objects(kernel)}", f"UAPI={_objects(step)}/uapi"]
             make += [*architecture.kbuild, f"DESTDIR={out}", "install_with_runner"]
+            run_logged("Building the kselftests", make, cache.log("selftests"))
+    return step
+
+
+def _build_selftests_in_tree(tree: Step, kernel: Step) -> Step:
+    step = Step(kernel.directory.with_name("selftests"), kernel.key)
+    if step.is_stale():
+        with step.running():
+            make = [*MAKE, "-C", f"{tree.directory}/tools/testing/selftests", "install"]
+            make += ["TARGETS=perf_addrinfo", "FORCE_TARGETS=1", f"O={_objects(kernel)}"]
+            make += [f"KSFT_INSTALL_PATH={_fresh_output(step, 'kselftests')}"]
             run_logged("Building the kselftests", make, cache.log("selftests"))
     return step
 

@@ -34,6 +34,7 @@ class Profile:
     without: list[str] = field(default_factory=list)
     make: list[str] = field(default_factory=list)
     patched: bool = True
+    in_tree: bool = False
     hang_timeout: int = 120
     architecture: Architecture = architectures.X86_64
 

@@ -5,7 +5,9 @@ import re
 import subprocess
 
 import pytest
-from workbench import cache
+from series_tree import Tree
+from workbench import cache, source
+from workbench.series import generate
 
 
 @pytest.fixture
@@ -23,3 +25,17 @@ def kselftest():
         return done.returncode, done.stdout, {words: int(count) for count, words in counts}
 
     return run
+
+
+@pytest.fixture(scope="session")
+def mails(tmp_path_factory):
+    """The cover letter, and then the patches."""
+    with cache.locked():
+        base, _ = source.base()
+    return generate.write_mails(base, generate.NOBODY, tmp_path_factory.mktemp("series"))
+
+
+@pytest.fixture(scope="module")
+def tree(mails):
+    with cache.locked():
+        yield Tree(mails)

@@ -58,8 +58,6 @@ def load(sources: list[str], directory: Path = places.GLUE) -> list[Patch]:
         try:
             claim(list(part.get("left_out", {})))
             for table in part["patch"]:
-                if "once_there_is" in table and table["once_there_is"] not in sources:
-                    continue
                 edits = [Edit(**edit) for edit in table.get("edit", [])]
                 patches.append(Patch(table["message"], claim(table.get("sources", [])), edits))
         except (KeyError, TypeError) as error:

@@ -15,6 +15,7 @@ from .rules import Files, rewrite, select
 IN_KERNEL_CRATE = f"{ABSTRACTIONS}/*.rs"
 IN_MODULE = f"{MODULE}/*.rs"
 ROOT = f"{ABSTRACTIONS}/mod.rs"
+PRIVATE_MODULE = re.compile(r'^(?:#\[path = "(.*)"\]\n)?mod (\w+);', re.MULTILINE)
 INTRODUCTION = """\
 //! Says what an address is, from any context, NMI included.
 //!
@@ -50,9 +51,14 @@ def _part_the_crates(files: Files) -> None:
 
 def _publish(files: Files) -> None:
     """What the module could see becomes `pub`, unless it is in a private file."""
-    for path in map(PurePosixPath, select(files, IN_KERNEL_CRATE)):
-        if f"\nmod {path.stem};" not in files.get(str(path.with_name("mod.rs")), ""):
-            files[str(path)] = files[str(path)].replace("pub(crate)", "pub")
+    paths = select(files, IN_KERNEL_CRATE)
+    private = {
+        str(PurePosixPath(path).with_name(file or f"{name}.rs"))
+        for path in paths
+        for file, name in PRIVATE_MODULE.findall(files[path])
+    }
+    for path in set(paths) - private:
+        files[path] = files[path].replace("pub(crate)", "pub")
 
 
 def _use_the_kernels_bindings(files: Files, read_header: Callable[[str], str]) -> None:
@@ -85,6 +91,9 @@ def _reroute_imports(files: Files) -> None:
     rewrite(files, IN_KERNEL_CRATE, r"^( *use) ((super::)+bindings\b)", r"\1 crate::bindings")
     rewrite(files, IN_KERNEL_CRATE, r"^( *use) kernel::", r"\1 crate::")
     _rustfmt(files, "imports_granularity=Crate", "imports_layout=Vertical")
+    rewrite(files, IN_KERNEL_CRATE, r"^( *)bindings,\n *bindings::(\w+),", r"\1bindings::{self, \2},")
+    rewrite(files, IN_KERNEL_CRATE, r"^( *)bindings,\n *bindings::{", r"\1bindings::{self,")
+    _rustfmt(files, "imports_layout=Vertical")
     # An empty comment keeps rustfmt from joining the lines again.
     rewrite(
         files,

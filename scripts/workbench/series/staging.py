@@ -91,12 +91,15 @@ def _programs_so_far(text: str, files: Files) -> str:
         programs = [name for name in line[2].split() if f"{SELFTESTS}/{name}.c" in files]
         return f"{line[1]}{' '.join(programs)}\n" if programs else ""
 
-    return re.sub(r"^(TEST_GEN_PROGS\w* [:+]= |/)(.*)\n", if_there, text, flags=re.MULTILINE)
+    text = re.sub(r"^(TEST_GEN_PROGS\w* [:+]= |/)(.*)\n", if_there, text, flags=re.MULTILINE)
+    return re.sub(r"^ifn?eq .*\nendif\n", "", text, flags=re.MULTILINE)
 
 
 def _kernel_modules_so_far(text: str, files: Files) -> str:
-    """A paragraph of the Makefile arrives with the first source that it names."""
-    stems = {PurePosixPath(path).stem for path in select(files, f"{FIXTURE}/*.c")} - {"device"}
-    paragraphs = text.rstrip("\n").split("\n\n")
-    kept = [each for each in paragraphs if stems.intersection(re.findall(r"(\w+)\.o\b", each))]
-    return "\n\n".join(kept) + "\n"
+    """A paragraph of the Makefile arrives with the first source that it names in full."""
+
+    def is_due(paragraph: str) -> bool:
+        stems = re.findall(r"= ([\w/]+)\.o\b", paragraph)
+        return any(f"{FIXTURE}/{stem}.c" in files for stem in stems)
+
+    return "\n\n".join(filter(is_due, text.rstrip("\n").split("\n\n"))) + "\n"
