@@ -31,8 +31,7 @@ IGNORED_IN_FILES = {
 }
 # As in the kernel's own include/trace/events.
 IGNORED_IN_TRACE_HEADERS = {
-    "COMPLEX_MACRO": "a list of names is expanded twice, in different ways",
-    "MACRO_ARG_UNUSED": "one of which needs only the numbers",
+    "MACRO_ARG_UNUSED": "a list of names is expanded twice, and once needs only the numbers",
     "TRAILING_SEMICOLON": "and makes a declaration of each",
     "OPEN_ENDED_LINE": "TRACE_EVENT() has a layout of its own",
     "PARENTHESIS_ALIGNMENT": "likewise",

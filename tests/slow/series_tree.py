@@ -12,7 +12,6 @@ from workbench.series import places
 
 # The mm patches come before the option that selects them.
 KCONFIG = """\
-source "Kconfig"
 config SERIES_SELECTS_EARLY
 	bool "Build the mm patches"
 	select SLAB_PEEK
@@ -130,9 +129,8 @@ class Build:
         lines = only or [line for line in text.splitlines() if line.startswith("CONFIG_")]
         lines = [*lines, "CONFIG_PERF_ADDRINFO=y", "CONFIG_TEST_PERF_ADDRINFO=m"]
         # Or a warning would show only in the run that first built its object.
-        lines += ["CONFIG_WERROR=y", "CONFIG_SERIES_SELECTS_EARLY=y"]
-        if without or only:
-            lines.pop()
+        lines += ["CONFIG_WERROR=y"]
+        lines += [] if without or only else ["CONFIG_SERIES_SELECTS_EARLY=y"]
         # Rust goes with KASAN only under clang.
         left_off = [f"CONFIG_{option}" for option in (*without, "DEBUG_INFO*", "KASAN*")]
         self.wanted = "".join(
@@ -149,7 +147,8 @@ class Build:
     def configure(self, *more):
         """Returns the options that are on."""
         self.directory.mkdir(exist_ok=True)
-        (self.directory / "Kconfig.series").write_text(KCONFIG)
+        kconfig = (self.tree.path / "Kconfig").read_text() + KCONFIG
+        (self.directory / "Kconfig.series").write_text(kconfig)
         (self.directory / "wanted.config").write_text(self.wanted + "\n".join([*more, ""]))
         self.make(f"KCONFIG_ALLCONFIG={self.directory}/wanted.config", "allnoconfig")
         lines = (self.directory / ".config").read_text().splitlines()

@@ -74,10 +74,10 @@ def _use_the_kernels_bindings(files: Files, read_header: Callable[[str], str]) -
 
 def _link_to_headers(files: Files) -> None:
     def as_links(line: re.Match[str]) -> str:
-        links = [f"[`{path}`](srctree/{path})" for path in re.findall("`(.*?)`", line[2])]
-        if len(links) == 1:
-            return f"{line[1]} {links[0]}"
-        return line[1] + "".join(f"\n//! - {link}" for link in links)
+        first, *others = paths = re.findall("`(.*?)`", line[2])
+        if not others:
+            return f"{line[1]} [`{first}`](srctree/{first})"
+        return line[1] + "".join(f"\n//! - [`{Path(path).name}`](srctree/{path})" for path in paths)
 
     rewrite(files, IN_KERNEL_CRATE, r"`trace_event\.h` of this module", f"`{TRACE_EVENT}`")
     rewrite(files, IN_KERNEL_CRATE, r"`uapi/(\w+\.h)` of this module", r"`include/uapi/linux/\1`")
@@ -91,7 +91,9 @@ def _reroute_imports(files: Files) -> None:
     rewrite(files, IN_KERNEL_CRATE, r"^( *use) ((super::)+bindings\b)", r"\1 crate::bindings")
     rewrite(files, IN_KERNEL_CRATE, r"^( *use) kernel::", r"\1 crate::")
     _rustfmt(files, "imports_granularity=Crate", "imports_layout=Vertical")
-    rewrite(files, IN_KERNEL_CRATE, r"^( *)bindings,\n *bindings::(\w+),", r"\1bindings::{self, \2},")
+    rewrite(
+        files, IN_KERNEL_CRATE, r"^( *)bindings,\n *bindings::(\w+),", r"\1bindings::{self, \2},"
+    )
     rewrite(files, IN_KERNEL_CRATE, r"^( *)bindings,\n *bindings::{", r"\1bindings::{self,")
     _rustfmt(files, "imports_layout=Vertical")
     # An empty comment keeps rustfmt from joining the lines again.

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the series builds works, built in and as a module.
+
+The `kselftests` stage runs all of the selftests on the first.
+"""
+
+import re
+import shutil
+import subprocess
+
+from workbench import cache, tally
+
+KUNIT_RESULTS = "/sys/kernel/debug/kunit/rust_doctests_kernel/results"
+
+
+def output_of(*command, checkout=cache.PROJECT):
+    words = [checkout / "scripts/vm", "--profile", "series", "--", *command]
+    return subprocess.check_output(words, stdin=subprocess.DEVNULL, text=True)
+
+
+def test_every_example_passes_under_kunit():
+    sources = "".join(path.read_text() for path in (cache.PROJECT / "rust").rglob("*.rs"))
+    examples = sources.count("/// # Examples\n")
+    results = re.findall(r"^ +(ok|not ok) \d+ (.*)$", output_of("cat", KUNIT_RESULTS), re.MULTILINE)
+    print(*results, sep="\n")
+    assert [verdict for verdict, name in results if "SKIP" not in name] == ["ok"] * examples != []
+
+
+def test_built_in_the_tests_that_unload_it_skip():
+    output = output_of("run_kselftest.sh", "-t", "perf_addrinfo:lifetime")
+    counted = tally.of_kselftests(output)
+    assert (counted.passed, counted.failed) == (0, 0)
+    assert counted.skipped == output.count("# SKIP perf_addrinfo is built in") > 0
+
+
+def test_as_a_module_in_the_tree_it_passes_those_too(tmp_path):
+    """Here the abstractions are in vmlinux, and it is another crate that has to be pinned."""
+    checkout = tmp_path / "checkout"
+    shutil.copytree(cache.PROJECT, checkout, ignore=shutil.ignore_patterns(".git", "target"))
+    config = checkout / "scripts/config/series.config"
+    config.write_text(config.read_text().replace("_PERF_ADDRINFO=y", "_PERF_ADDRINFO=m"))
+
+    output = output_of("run_kselftest.sh", checkout=checkout)
+    counted = tally.of_kselftests(output)
+    print(counted)
+    assert counted.passed and not counted.failed and "is built in" not in output, output
