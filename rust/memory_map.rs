@@ -51,7 +51,7 @@ impl MemoryMap {
         })
     }
 
-    /// The page behind `address`, if that is in the linear map, has no tag, and its memory is online.
+    /// The page behind `address`, if that is in the linear map, has no tag, and is online.
     #[inline]
     pub(crate) fn page<'a>(&'a self, address: usize, section: ReadSection<'a>) -> Option<Page<'a>> {
         let frame = self.frame(address);

@@ -3,8 +3,8 @@
 //! Safe abstractions over the kernel, written as if for the `kernel` crate.
 //!
 //! All of the module's `unsafe` is here. `access`, `detail`, `layout`, `page_walk`, `record`,
-//! `snapshot`, `percpu::units` and `slab::protocol` need only `core`, so that the host tests can use
-//! them.
+//! `snapshot`, `percpu::units` and `slab::protocol` need only `core`, so that the host tests can
+//! use them.
 
 pub(crate) mod access;
 #[cfg_attr(CONFIG_ARM64, path = "arch/arm64.rs")]

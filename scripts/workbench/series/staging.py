@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import re
+from itertools import chain
 from pathlib import PurePosixPath
 
 from ..console import Failure
@@ -55,7 +56,7 @@ def _modules_so_far(text: str, directory: str, files: Files) -> str:
         attributes = item[1].splitlines(keepends=True)
         paths = {line: re.findall(r'path = "(.*?)"', line) for line in attributes}
         kept = [line for line in attributes if all(is_there(path) for path in paths[line])]
-        candidates = [f"{item[3]}.rs", f"{item[3]}/mod.rs", *sum(paths.values(), [])]
+        candidates = [f"{item[3]}.rs", f"{item[3]}/mod.rs", *chain(*paths.values())]
         return "".join(kept) + item[2] if any(map(is_there, candidates)) else ""
 
     def is_there(path: str) -> bool:
