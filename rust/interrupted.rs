@@ -66,7 +66,8 @@ fn read_aligned(address: usize, size: usize) -> Option<Code> {
     if !MODULE_AREA.contains(&address) || address.checked_rem(size) != Some(0) {
         return None;
     }
-    let skipped = address % size_of::<usize>();
+    const WORD_SIZE: usize = size_of::<usize>();
+    let skipped = address % WORD_SIZE;
     let word = usize::from_le(arch::read_word_nofault(address.wrapping_sub(skipped))?);
     let bytes = word.wrapping_shr((skipped as u32).wrapping_mul(8));
     Some(Code::new(bytes as u128, size))
