@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import cache, products, source
+from . import cache, products, profiles, source
 from .cache import PROJECT
 from .console import Command, printable
+from .profiles import Profile
 from .tally import Tally
 
 DIRECTORIES = ("src", "rust", "uapi", "tools", "scripts", "tests", "examples", ".ci")
@@ -58,6 +59,18 @@ def cargo(verb: str, crate: str) -> list[str]:
     return ["cargo", verb, manifest, "--locked", f"--target-dir={TEST_CRATE_TARGET}"]
 
 
+def module_linters(built: products.Products, profile: Profile) -> Iterator[tuple[str, Command]]:
+    """Builds of the kernel modules, in a fresh copy. The caller holds the cache's lock."""
+    copy = cache.empty_directory(cache.location() / "lint")
+    others = [products.FIXTURE]
+    if not profile.architecture.is_foreign:
+        others += [products.STOPWATCH, products.EMULATOR]
+    products.copy_sources([*products.MODULE_SOURCES, *others], copy)
+    for name, directory in ("module", copy), *((other.name, copy / other.name) for other in others):
+        make = ["make", "-s", "-C", str(built.kernel_objects), f"M={directory}", *profile.kbuild()]
+        yield f"CLIPPY=1 W=1 ({name})", [*make, "CLIPPY=1", "W=1", "modules"]
+
+
 def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
     yield "rustfmt", ["rustfmt", "--check", *files(".rs")]
     strictly = ["-q", "--all-targets", "--", "-D", "warnings"]
@@ -65,12 +78,8 @@ def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
         yield f"clippy ({crate} tests)", [*cargo("clippy", crate), *strictly]
     yield "clippy (addrinfo)", products.tool_cargo("clippy", *strictly)
 
-    copy = cache.empty_directory(cache.location() / "lint")
-    others = [products.FIXTURE, products.STOPWATCH, products.EMULATOR]
-    products.copy_sources([*products.MODULE_SOURCES, *others], copy)
-    for name, directory in ("module", copy), *((other.name, copy / other.name) for other in others):
-        make = ["make", "-s", "-C", str(built.kernel_objects), f"M={directory}"]
-        yield f"CLIPPY=1 W=1 ({name})", [*make, "CLIPPY=1", "W=1", "modules"]
+    yield from module_linters(built, profiles.load("default"))
+    copy = cache.location() / "lint"
 
     def checkpatch(ignored: dict[str, str]) -> list[str]:
         # It keeps a file where it runs, and in a repository expects the kernel to be one too.
