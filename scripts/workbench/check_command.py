@@ -14,6 +14,8 @@ from .console import Command, Failure, say
 from .profiles import Boot, Profile
 from .tally import Tally
 
+SLOW_TESTS = ["python3", "-m", "pytest", "--verbose", "--capture=no", "tests/slow"]
+
 
 class Transcript:
     """Shows a runner's output as it comes, and keeps it to be counted."""
@@ -84,8 +86,13 @@ def _pytest(_: list[Profile]) -> Tally:
 
 
 def _slow(_: list[Profile]) -> Tally:
-    command = ["python3", "-m", "pytest", "--verbose", "--capture=no", "tests/slow"]
-    return _run_counted(command, tally.of_pytest)
+    return _run_counted([*SLOW_TESTS, "--ignore-glob=*/test_series_*"], tally.of_pytest)
+
+
+def _series(chosen: list[Profile]) -> Tally:
+    profile = profiles.load("series")
+    built_in = Tally() if profile in chosen else _kselftests([profile])
+    return built_in + _run_counted([*SLOW_TESTS, "-k", "test_series_"], tally.of_pytest)
 
 
 def _run_quietly(stage: str) -> subprocess.CompletedProcess[bytes]:
@@ -117,6 +124,7 @@ STAGES = {
     "oracle": _oracle,
     "pytest": _pytest,
     "slow": _slow,
+    "series": _series,
 }
 
 
@@ -124,7 +132,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/check", description="Runs linters and tests.")
     parser.add_argument("stages", metavar="STAGE", nargs="*", help=f"any of: {', '.join(STAGES)}")
     parser.add_argument(
-        "--all-profiles", action="store_true", help="in every profile, with slow too"
+        "--all-profiles", action="store_true", help="in every profile, with slow and series too"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.stages) - set(STAGES):
@@ -135,7 +143,7 @@ def main() -> int:
         [*profiles.load_all().values()] if arguments.all_profiles else [profiles.load("default")]
     )
     results: dict[str, Tally] = {}
-    usual = [name for name in STAGES if name != "slow" or arguments.all_profiles]
+    usual = [name for name in STAGES if name not in ("slow", "series") or arguments.all_profiles]
     stages = arguments.stages or usual
     # The debug kernel is too slow to share the machine.
     may_share = "pytest" in stages and not arguments.all_profiles

@@ -12,6 +12,7 @@ PERF_SOURCES = ("tools/perf", "tools/lib", "tools/include")
 LEAST = [f"CONFIG_{name}=y" for name in ("64BIT", "MODULES", "RUST", "PERF_EVENTS_ADDRINFO")]
 # How each differs, and the options that must then be on and off.
 OTHER_KERNELS = {
+    "arm64": ({"arm64": True}, "ARM64 PERF_ADDRINFO TEST_PERF_ADDRINFO", "X86"),
     "feature-off": ({"without": ["PERF_EVENTS_ADDRINFO"]}, "RUST", "SLAB_PEEK PERF_ADDRINFO"),
     "no-rust": ({"without": ["RUST"]}, "PERF_EVENTS_ADDRINFO", "RUST PERF_ADDRINFO"),
     # x86 always has perf.
@@ -60,13 +61,16 @@ def perf_built_after(tree, commit):
 
 
 def test_each_patch_builds(tree):
-    builds = Build(tree, "x86_64"), Build(tree, "arm64", arm64=True)
+    """For x86-64, and also for arm64 if it touches a file of arm64's."""
+    x86_64, arm64 = Build(tree, "x86_64"), Build(tree, "arm64", arm64=True)
     for commit in tree.commits:
         files = tree.touched(commit)
         if files[0].startswith(PERF_SOURCES):
             built = set(perf_built_after(tree, commit))
         else:
-            built = {name for build in builds for name in built_after(tree, commit, build)}
+            built = set(built_after(tree, commit, x86_64))
+            if any("arm64" in name or "arm_pmu" in name for name in files):
+                built.update(built_after(tree, commit, arm64))
         subject = tree.git("log", "-1", "--format=%s", commit).strip()
         print(f"{len(built):3} built after {subject}", flush=True)
         assert built.issuperset(objects_of(files))
@@ -83,6 +87,8 @@ def test_the_touched_files_build_in_another_kernel(tree, name):
         assert options.issuperset(on.split()) and options.isdisjoint(off.split())
         objects, output = build.compile(tree.touched())
         assert not output
+        if "TEST_PERF_ADDRINFO" in options:
+            objects.append(build_selftests(tree, build))
         return " ".join(objects)
 
     objects = tree.once(check, tree.tip, build.wanted).split()
