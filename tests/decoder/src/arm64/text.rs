@@ -3,14 +3,14 @@
 //! Reads the instructions of an arm64 ELF file, and what a kernel may patch them to as it boots.
 
 use anyhow::{ensure, Context, Result};
-use object::{Architecture, File, Object, ObjectSection, ObjectSymbol, SectionKind};
+use object::{Architecture, File, Object, ObjectSection, SectionKind};
 use std::collections::HashMap;
 
 pub(crate) const NOP: u32 = 0xd503_201f;
 /// The size of the kernel's `struct alt_instr`.
 const ALTERNATIVE_SIZE: usize = 12;
 
-/// Each address and its word. Data amid the code is left out.
+/// Each address and its word. Data amid the code is kept, since `$d` symbols cover some code too.
 pub(crate) fn instructions(file: &File) -> Result<Vec<(u64, u32)>> {
     ensure!(
         file.architecture() == Architecture::Aarch64,
@@ -18,24 +18,9 @@ pub(crate) fn instructions(file: &File) -> Result<Vec<(u64, u32)>> {
     );
     let mut all = Vec::new();
     for section in file.sections().filter(|s| s.kind() == SectionKind::Text) {
-        // The assembler marks where code starts with `$x`, and where data does with `$d`.
-        let starts: HashMap<_, _> = file
-            .symbols()
-            .filter(|symbol| symbol.section_index() == Some(section.index()))
-            .filter_map(|symbol| match symbol.name().ok()?.split('.').next()? {
-                "$x" => Some((symbol.address(), true)),
-                "$d" => Some((symbol.address(), false)),
-                _ => None,
-            })
-            .collect();
-
-        let mut is_code = true;
         let addresses = (section.address()..).step_by(4);
         for (address, bytes) in addresses.zip(section.data()?.chunks_exact(4)) {
-            is_code = *starts.get(&address).unwrap_or(&is_code);
-            if is_code {
-                all.push((address, u32::from_le_bytes(bytes.try_into()?)));
-            }
+            all.push((address, u32::from_le_bytes(bytes.try_into()?)));
         }
     }
     Ok(all)
@@ -65,12 +50,13 @@ impl Text {
         let addresses = (address..).step_by(ALTERNATIVE_SIZE);
         for (address, entry) in addresses.zip(table.chunks(ALTERNATIVE_SIZE)) {
             let entry = entry.try_into().context("struct alt_instr has changed")?;
-            text.add_alternative(address, entry);
+            text.add_alternative(address, entry)
+                .context("an alternative is not in the text")?;
         }
         Ok(text)
     }
 
-    fn add_alternative(&mut self, address: u64, entry: [u8; ALTERNATIVE_SIZE]) {
+    fn add_alternative(&mut self, address: u64, entry: [u8; ALTERNATIVE_SIZE]) -> Option<()> {
         let target = |field: usize| {
             let distance = i32::from_le_bytes(std::array::from_fn(|n| entry[field + n]));
             (address + field as u64).wrapping_add_signed(distance.into())
@@ -80,11 +66,12 @@ impl Text {
             let word = match replacement_length {
                 // A function writes these, and none of them writes a load or a store.
                 0 => NOP,
-                _ => self.original(target(4) + offset).unwrap_or(NOP),
+                _ => self.original(target(4) + offset)?,
             };
             let place = self.replacements.entry(target(0) + offset);
             place.or_default().push(word);
         }
+        Some(())
     }
 
     fn original(&self, address: u64) -> Option<u32> {
