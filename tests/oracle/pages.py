@@ -85,7 +85,9 @@ def _read_page_tables(task):
     address, table = task.mm.start_code.value_(), arch.untagged(task.mm.pgd)
     facts = {}
     for shift in range(arch.TOP_SHIFT, 11, 1 - ENTRIES.bit_length()):
-        facts |= _page_facts(mm.virt_to_page(table), "page_table")
+        # A small top-level table comes from a slab.
+        if not mm.PageSlab(mm.compound_head(mm.virt_to_page(table))):
+            facts |= _page_facts(mm.virt_to_page(table), "page_table")
         entry = prog.read_word(table + 8 * ((address >> shift) % ENTRIES))
         if not entry & 1:
             break

@@ -61,7 +61,8 @@ TEST_F(decode_text, the_physical_address_and_the_page_size_follow)
 
 	EXPECT_EQ(object.last, sample.answer.addr);
 	EXPECT_EQ(object.last - linear_origin(_metadata), sample.physical);
-	EXPECT_EQ(object.facts.mapping_size, sample.page_size);
+	if (PERF_KNOWS_KERNEL_PAGE_SIZES)
+		EXPECT_EQ(object.facts.mapping_size, sample.page_size);
 }
 
 TEST_F(decode_text, an_access_that_is_about_to_fault_is_still_an_access)

@@ -102,9 +102,8 @@ TEST_F(kinds, the_page_cache)
 
 TEST_F(kinds, a_page_table)
 {
-	/* With page table isolation it is the first of two pages. */
 	expect_kind(_metadata, find_region(_metadata, FIXTURE_CALLER_PAGE_TABLE).first + 8,
-		    KIND(LINEAR, PAGE_TABLE, .offset = 8, .size = ANY));
+		    KIND(LINEAR, PAGE_TABLE, .offset = 8, .size = getpagesize()));
 }
 
 TEST_F(kinds, the_linear_alias_of_the_image_is_reserved)

@@ -91,7 +91,8 @@ TEST_F(page_sizes, a_slab_object)
 	expect_answer(_metadata, sample.answer,
 		      KIND(SLAB, OBJECT, .name = "fixture_sizes", .offset = 9, .size = 64));
 	EXPECT_EQ(object.first + 9 - map, sample.physical);
-	EXPECT_EQ(object.facts.mapping_size, sample.data_page_size);
+	if (PERF_KNOWS_KERNEL_PAGE_SIZES)
+		EXPECT_EQ(object.facts.mapping_size, sample.data_page_size);
 }
 
 TEST_F(page_sizes, small_and_huge_vmalloc)
@@ -101,10 +102,12 @@ TEST_F(page_sizes, small_and_huge_vmalloc)
 	struct sample sample = touch(_metadata, small.last);
 
 	expect_answer(_metadata, sample.answer, KIND(VMALLOC, VMALLOC));
-	EXPECT_EQ(small.facts.mapping_size, sample.data_page_size);
 	/* perf gives none for vmalloc, with or without the records. */
 	EXPECT_EQ(0, sample.physical);
 
+	if (!PERF_KNOWS_KERNEL_PAGE_SIZES)
+		SKIP(return, "here perf does not know the size of the kernel's pages");
+	EXPECT_EQ(getpagesize(), sample.data_page_size);
 	if (huge.facts.mapping_size != HUGE_SIZE)
 		SKIP(return, "vmalloc did not use huge pages");
 	sample = touch(_metadata, huge.last);

@@ -113,7 +113,7 @@ TEST_F(types, offline_memory_is_kernel)
 		EXPECT_NE(PERF_ADDRINFO_KERNEL, ask(_metadata, map + index * size).type);
 		return;
 	}
-	SKIP(return, "no memory block can go offline: boot with movablecore=");
+	SKIP(return, "no memory block can go offline: on x86, boot with movablecore=");
 }
 
 TEST_F(types, the_image_is_text)

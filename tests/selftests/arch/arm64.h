@@ -6,6 +6,7 @@
 #define ADDRINFO_ARM64_H
 
 #define TASKS_CAN_WATCH_THE_KERNEL	false
+#define PERF_KNOWS_KERNEL_PAGE_SIZES	false
 #define IMAGE_IS_IN_VMALLOC		true
 #define RODATA_END			"__init_begin"
 #define DATA_END			"__bss_start"

@@ -10,6 +10,8 @@
 
 /* Whether a watchpoint on a kernel address can follow a task. */
 #define TASKS_CAN_WATCH_THE_KERNEL	true
+/* perf looks for the size of a page in the task's tables, so only if they have the kernel. */
+#define PERF_KNOWS_KERNEL_PAGE_SIZES	true
 /* Whether the image lies in the vmalloc area, which then has what is freed of it. */
 #define IMAGE_IS_IN_VMALLOC		false
 /* The symbols that bound the image's constants, and the data that has init_task in it. */
