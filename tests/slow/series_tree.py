@@ -121,16 +121,17 @@ class Tree:
 class Build:
     """The options of the series profile, or of arm64's, with no debug information."""
 
-    def __init__(self, tree, name, *, arm64=False, without=(), only=None):
-        self.tree, self.name = tree, name
-        self.directory = tree.top / name
+    def __init__(self, tree, *, arm64=False, without=(), only=None, early=False):
+        self.tree = tree
         self.architecture = architectures.ARM64 if arm64 else architectures.X86_64
+        # Those with Rust share a directory, since `core` and the macros take minutes to build.
+        self.directory = tree.top / (self.architecture.name + "-c" * ("RUST" in without))
         text = profiles.load("arm64" if arm64 else "default").wanted_config()
         lines = only or [line for line in text.splitlines() if line.startswith("CONFIG_")]
         lines = [*lines, "CONFIG_PERF_ADDRINFO=y", "CONFIG_TEST_PERF_ADDRINFO=m"]
         # Or a warning would show only in the run that first built its object.
         lines += ["CONFIG_WERROR=y"]
-        lines += [] if without or only else ["CONFIG_SERIES_SELECTS_EARLY=y"]
+        lines += ["CONFIG_SERIES_SELECTS_EARLY=y"] if early else []
         # Rust goes with KASAN only under clang.
         left_off = [f"CONFIG_{option}" for option in (*without, "DEBUG_INFO*", "KASAN*")]
         self.wanted = "".join(

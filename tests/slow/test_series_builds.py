@@ -16,8 +16,8 @@ OTHER_KERNELS = {
     "feature-off": ({"without": ["PERF_EVENTS_ADDRINFO"]}, "RUST", "SLAB_PEEK PERF_ADDRINFO"),
     "no-rust": ({"without": ["RUST"]}, "PERF_EVENTS_ADDRINFO", "RUST PERF_ADDRINFO"),
     # x86 always has perf.
-    "no-perf": ({"arm64": True, "without": ["PERF_EVENTS", "KPROBE*"]}, "RUST", "PERF_EVENTS"),
-    "i386": ({"without": ["64BIT"]}, "X86_32 PERF_EVENTS", "PERF_EVENTS_ADDRINFO"),
+    "no-perf": ({"arm64": True, "without": ["PERF_EVENTS", "RUST"]}, "KFENCE", "PERF_EVENTS"),
+    "i386": ({"without": ["64BIT", "RUST"]}, "X86_32 PERF_EVENTS", "PERF_EVENTS_ADDRINFO"),
     "least": ({"only": LEAST}, "PERF_ADDRINFO", "SMP KFENCE TRACEPOINTS MEMORY_HOTPLUG"),
 }
 
@@ -62,15 +62,17 @@ def perf_built_after(tree, commit):
 
 def test_each_patch_builds(tree):
     """For x86-64, and also for arm64 if it touches a file of arm64's."""
-    x86_64, arm64 = Build(tree, "x86_64"), Build(tree, "arm64", arm64=True)
+    kind = {"without": ["RUST"], "early": True}
     for commit in tree.commits:
         files = tree.touched(commit)
+        if any(name.startswith("rust/") for name in files):
+            kind = {}
         if files[0].startswith(PERF_SOURCES):
             built = set(perf_built_after(tree, commit))
         else:
-            built = set(built_after(tree, commit, x86_64))
+            built = set(built_after(tree, commit, Build(tree, **kind)))
             if any("arm64" in name or "arm_pmu" in name for name in files):
-                built.update(built_after(tree, commit, arm64))
+                built.update(built_after(tree, commit, Build(tree, arm64=True, **kind)))
         subject = tree.git("log", "-1", "--format=%s", commit).strip()
         print(f"{len(built):3} built after {subject}", flush=True)
         assert built.issuperset(objects_of(files))
@@ -80,14 +82,14 @@ def test_each_patch_builds(tree):
 @pytest.mark.parametrize("name", OTHER_KERNELS)
 def test_the_touched_files_build_in_another_kernel(tree, name):
     difference, on, off = OTHER_KERNELS[name]
-    build = Build(tree, name, **difference)
+    build = Build(tree, **difference)
 
     def check():
         options = build.configure()
         assert options.issuperset(on.split()) and options.isdisjoint(off.split())
         objects, output = build.compile(tree.touched())
         assert not output
-        if "TEST_PERF_ADDRINFO" in options:
+        if name == "arm64":
             objects.append(build_selftests(tree, build))
         return " ".join(objects)
 

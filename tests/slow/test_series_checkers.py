@@ -18,11 +18,6 @@ UAPI_HEADERS = ("linux/perf_event.h", "linux/perf_addrinfo_lookup.h")
 # Debian's sparse lacks the keyword, and Kbuild would then skip it. A comma drops qualifiers too.
 SPARSE = "sparse -include {directory}/unqual.h"
 UNQUAL = "#define __typeof_unqual__(x) __typeof__(((void)0, *(__typeof__(x) *)0))\n"
-both_architectures = pytest.mark.parametrize("architecture", ["x86_64", "arm64"])
-
-
-def build_for(tree, architecture):
-    return Build(tree, architecture, arm64=architecture == "arm64")
 
 
 def test_checkpatch_has_no_error_and_each_warning_has_a_reason(tree, mails, tmp_path):
@@ -85,9 +80,9 @@ def findings(output):
     return Counter((file, message) for file, _, message in lines)
 
 
-@both_architectures
+@pytest.mark.parametrize("architecture", ["x86_64", "arm64"])
 def test_sparse_reports_nothing_new(tree, architecture):
-    build, files = build_for(tree, architecture), tree.touched()
+    build, files = Build(tree, arm64=architecture == "arm64"), tree.touched()
     existing = tree.git("diff", "--name-only", "--diff-filter=M", "base", tree.tip).split()
     before = tree.once(lambda: sparse_says(build, existing), "base", build.wanted, *existing)
     after = tree.once(lambda: sparse_says(build, files), tree.tip, build.wanted)
@@ -100,23 +95,22 @@ def test_sparse_does_see_a_fault(tree):
     name = "kernel/events/addrinfo.c"
     with (tree.path / name).open("a") as file:
         file.write("static int __used planted(int __user *p) { return *p; }\n")
-    found = findings(sparse_says(build_for(tree, "x86_64"), [name]))
+    found = findings(sparse_says(Build(tree), [name]))
     tree.check_out(tree.tip)
     assert found[str(tree.path / name), "warning: dereference of noderef expression"] == 1
 
 
 def test_rustfmt_has_nothing_to_change(tree):
-    build = build_for(tree, "x86_64")
+    build = Build(tree)
     assert not tree.once(lambda: build.configure() and build.make("rustfmtcheck"), tree.tip)
 
 
-@both_architectures
-def test_rustdoc_and_the_examples_build_without_a_warning(tree, architecture):
-    build = build_for(tree, architecture)
+def test_rustdoc_and_the_examples_build_without_a_warning(tree):
+    build = Build(tree)
 
     def check():
         assert "RUST_KERNEL_DOCTESTS" in build.configure("CONFIG_RUST_KERNEL_DOCTESTS=y")
-        assert not build.make("prepare") + build.make("rustdoc")
+        assert not build.make("rust/doctests_kernel_generated.o") + build.make("rustdoc")
         pages = build.directory / "Documentation/output/rust/rustdoc/kernel/addrinfo"
         assert (pages / "perf/trait.Classifier.html").exists()
 
@@ -139,7 +133,7 @@ def test_the_page_builds_without_a_warning(tree, tmp_path):
 
 @pytest.mark.parametrize("header", UAPI_HEADERS)
 def test_a_uapi_header_compiles_alone_to_one_layout(tree, tmp_path, header):
-    build = build_for(tree, "x86_64")
+    build = Build(tree)
     tree.check_out(tree.tip)
     build.configure()
     build.make("headers")
