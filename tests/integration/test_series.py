@@ -18,7 +18,8 @@ NAME, ADDRESS = 'O\'Néill, "Zoë" 李', "sender@example.org"
 
 def make_series(directory, **settings):
     """`git config` sees only these settings."""
-    config = {"GIT_CONFIG": str(directory.with_name("gitconfig"))}
+    config = {"GIT_DIR": str(directory.with_name("repository"))}
+    subprocess.run(["git", "init", "--quiet", "--bare"], env=os.environ | config, check=True)
     for key, value in settings.items():
         subprocess.run(["git", "config", f"user.{key}", value], env=os.environ | config, check=True)
     command = ["make", "-s", "-C", cache.PROJECT, "series", f"SERIES_DIR={directory}"]

@@ -102,7 +102,8 @@ TEST_F(arm64, the_cycle_counter_decodes)
 			if (sample.ip != loop.accesses[0].ip)
 				continue;
 			expect_answer(_metadata, sample.answer,
-				      decoded_as(READS, KIND(SLAB, OBJECT, .name = CACHE, .offset = 0,
+				      decoded_as(READS, KIND(SLAB, OBJECT, .name = CACHE,
+							     .offset = 0,
 							     .size = LOOP_OBJECT_SIZE)));
 			named++;
 		}

@@ -63,4 +63,5 @@ class Repository:
 
     def _git(self, *words: str | Path) -> str:
         who = ["-c", f"user.name={self._sender.name}", "-c", f"user.email={self._sender.email}"]
-        return capture("git", *who, "-c", "maintenance.auto=false", *words, cwd=self._directory)
+        where = ["--git-dir=.git", "--work-tree=.", "-c", "maintenance.auto=false"]
+        return capture("git", *who, *where, *words, cwd=self._directory)
