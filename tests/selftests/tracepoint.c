@@ -131,6 +131,11 @@ TEST_F(tracepoint, the_physical_address_is_that_of_the_fixture_or_of_pagemap)
 		if (sources[i] == FIXTURE_GDT && err == -EOPNOTSUPP)
 			continue;
 		ASSERT_EQ(0, err);
+		/* arm64 keeps the image's data out of the linear map. */
+		if (sources[i] == FIXTURE_IMAGE_ALIAS && !region.facts.physical) {
+			expect_physical(_metadata, &self->reader, region.first, 0);
+			continue;
+		}
 		ASSERT_NE(0, region.facts.physical);
 		expect_physical(_metadata, &self->reader, region.first + 5,
 				region.facts.physical + 5);
