@@ -53,7 +53,7 @@ fn source() -> Result<String> {
     Ok(match source.events.iter().any(|event| event.is_measured) {
         true => source.description,
         false => format!(
-            "{}. Latency and cache misses would take PEBS or IBS",
+            "{}. Latency and cache misses would take x86's PEBS or IBS",
             source.description
         ),
     })

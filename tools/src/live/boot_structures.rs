@@ -63,10 +63,10 @@ pub fn find(kallsyms: &SymbolTable, kcore: &Kcore) -> Result<Vec<Structure>> {
     // Without NUMA the one node is `contig_page_data`, which is a symbol.
     if let (Some(array), Some(nodes), Some(size)) = (
         kallsyms.address_of("node_data"),
-        kcore.constant("LENGTH(node_data)"),
+        kallsyms.address_of("nr_node_ids"),
         kcore.constant("SIZE(pglist_data)"),
     ) {
-        for node in 0..nodes {
+        for node in 0..u64::from(kcore.read_u32(nodes)?) {
             add(
                 format!("pglist_data[{node}]"),
                 array + node * POINTER_SIZE,
