@@ -131,7 +131,11 @@ STAGES = {
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/check", description="Runs linters and tests.")
     parser.add_argument("stages", metavar="STAGE", nargs="*", help=f"any of: {', '.join(STAGES)}")
-    parser.add_argument(
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--profile", metavar="NAME", default="default", help="for the kselftests and the oracle"
+    )
+    where.add_argument(
         "--all-profiles", action="store_true", help="in every profile, with slow and series too"
     )
     arguments = parser.parse_args()
@@ -139,14 +143,14 @@ def main() -> int:
         parser.error(f"no stage '{unknown.pop()}': choose from {', '.join(STAGES)}")
     sandbox.enter(build_root.ensure)
 
-    chosen = (
-        [*profiles.load_all().values()] if arguments.all_profiles else [profiles.load("default")]
-    )
+    chosen = [profiles.load(arguments.profile)]
+    if arguments.all_profiles:
+        chosen = [*profiles.load_all().values()]
     results: dict[str, Tally] = {}
     usual = [name for name in STAGES if name not in ("slow", "series") or arguments.all_profiles]
     stages = arguments.stages or usual
-    # The debug kernel is too slow to share the machine.
-    may_share = "pytest" in stages and not arguments.all_profiles
+    # The other kernels are too slow to share the machine.
+    may_share = "pytest" in stages and [profile.name for profile in chosen] == ["default"]
     beside_pytest = [name for name in ("oracle", "kselftests") if may_share and name in stages]
     for name in stages:
         if name in beside_pytest:
