@@ -60,6 +60,12 @@ def main():
         ("identify_address()", lambda: identified.again(sampled), True),
     ]
 
+    absent = {}
+    if not pages.HUGETLB_POOL.exists():
+        absent["hugetlb"] = "this kernel has no hugetlbfs"
+    if not slabs.KFENCE.start:
+        absent["KFENCE objects"] = "KFENCE is off, as it is when memory is tagged"
+
     total, verdicts = 0, []
 
     def report(passed, words):
@@ -67,8 +73,8 @@ def main():
         print(f"# {'ok' if passed else 'not ok'} {len(verdicts)} {words}", flush=True)
 
     for name, find_subjects, is_volatile in groups:
-        if name == "hugetlb" and not pages.HUGETLB_POOL.exists():
-            report(True, f"{name} # SKIP this kernel has no hugetlbfs")
+        if name in absent:
+            report(True, f"{name} # SKIP {absent[name]}")
             continue
         started = time.monotonic()
         outcome = comparison.compare(find_subjects(), addrinfo, is_volatile=is_volatile)
