@@ -144,8 +144,8 @@ def test_a_uapi_header_compiles_alone_to_one_layout(tree, tmp_path, header):
         compiler += [f"-I{build.directory}/usr/include", "-g", "-fno-eliminate-unused-debug-types"]
         run(*compiler, "-c", "alone.c", cwd=tmp_path)
         structs = run("pahole", "--prefix_filter=perf_addrinfo", "alone.o", cwd=tmp_path)
-        structs += run("pahole", "--class_name=perf_event_attr", "alone.o", cwd=tmp_path)
-        assert "struct perf_addrinfo_detail {" in structs
+        structs += run("pahole", "--prefix_filter=perf_event_attr", "alone.o", cwd=tmp_path)
+        assert "struct perf_addrinfo_detail {" in structs and "addr_decode" in structs
         assert "bytes hole" not in structs and "padding:" not in structs
         # Each member has its offset and its size in a comment, and each struct its size.
         return re.findall(r"/\* +(\d+[\d: ]*) \*/|size: (\d+)", structs)
