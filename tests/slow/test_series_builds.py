@@ -52,8 +52,11 @@ def perf_built_after(tree, commit):
         own = [name for name in sources if name.is_relative_to("tools/perf")]
         targets = [output / name.relative_to("tools/perf").with_suffix(".o") for name in own]
         make = [*products.MAKE, "-C", tree.path / "tools/perf", "-f", "Makefile.perf"]
-        # `prepare` builds libperf.
-        run(*make, f"O={output}", *products.PERF_OPTIONS, "prepare", *targets)
+        make += [f"O={output}", *products.PERF_OPTIONS]
+        # `prepare` builds libperf, but does not install the headers of libsymbol.
+        if not (symbols := output / "libsymbol/libsymbol.a").exists():
+            run(*make, symbols)
+        run(*make, "prepare", *targets)
         assert all(target.exists() for target in targets)
         return " ".join(map(str, sources))
 
