@@ -161,21 +161,32 @@ static inline int try_unload(void)
 	return syscall(SYS_delete_module, "perf_addrinfo", O_NONBLOCK) ? -errno : 0;
 }
 
+/* The kernel takes long to list its symbols, so each test asks once. */
 static inline __u64 symbol(struct __test_metadata *_metadata, const char *wanted)
 {
-	FILE *kallsyms = fopen("/proc/kallsyms", "r");
-	char line[1024], name[1024];
-	__u64 addr = 0;
+	static char *listing;
+	size_t length = strlen(wanted), room = 0;
 
-	ASSERT_NE(NULL, kallsyms);
-	while (!addr && fgets(line, sizeof(line), kallsyms)) {
-		if (!strstr(line, wanted) || sscanf(line, "%llx %*c %s", &addr, name) != 2 ||
-		    strcmp(name, wanted))
-			addr = 0;
+	if (!listing) {
+		FILE *kallsyms = fopen("/proc/kallsyms", "r");
+
+		ASSERT_NE(NULL, kallsyms);
+		ASSERT_LT(0, getdelim(&listing, &room, '\0', kallsyms));
+		fclose(kallsyms);
 	}
-	fclose(kallsyms);
-	ASSERT_NE(0, addr) TH_LOG("kallsyms has no address for %s", wanted);
-	return addr;
+	/* A line is 16 digits, a letter between spaces, the name, and any module after a tab. */
+	for (char *line = listing; *line; line = strchr(line, '\n') + 1) {
+		const char *name = line + 19;
+		__u64 addr;
+
+		if (strncmp(name, wanted, length) || !strchr("\t\n", name[length]))
+			continue;
+		addr = strtoull(line, NULL, 16);
+		if (addr)
+			return addr;
+	}
+	ASSERT_TRUE(false) TH_LOG("kallsyms has no address for %s", wanted);
+	return 0;
 }
 
 static inline bool write_text(const char *path, const char *text)

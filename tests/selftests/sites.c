@@ -119,7 +119,7 @@ TEST_F(sites, the_kernels_own_sites_are_in_the_table)
 	const char *text = site_text(_metadata, got.site);
 
 	ASSERT_EQ(is_profiling(_metadata), !!(got.valid & PERF_ADDRINFO_HAS_SITE));
-	EXPECT_EQ(is_profiling(_metadata), strstr(text, "pgd_alloc") && !strchr(text, '['))
+	EXPECT_EQ(is_profiling(_metadata), strstr(text, "pmd_alloc") && !strchr(text, '['))
 		TH_LOG("got '%s'", text);
 }
 
