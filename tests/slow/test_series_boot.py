@@ -10,7 +10,8 @@ import subprocess
 
 from workbench import cache, tally
 
-KUNIT_RESULTS = "/sys/kernel/debug/kunit/rust_doctests_kernel/results"
+# In the log, since debugfs leaves out the cases of a suite that was filtered.
+KUNIT_RESULT = re.compile(r" (ok|not ok) \d+ (rust_doctest_kernel_addrinfo.*)")
 
 
 def output_of(*command, checkout=cache.PROJECT):
@@ -21,7 +22,7 @@ def output_of(*command, checkout=cache.PROJECT):
 def test_every_example_passes_under_kunit():
     sources = "".join(path.read_text() for path in (cache.PROJECT / "rust").rglob("*.rs"))
     examples = sources.count("/// # Examples\n")
-    results = re.findall(r"^ +(ok|not ok) \d+ (.*)$", output_of("cat", KUNIT_RESULTS), re.MULTILINE)
+    results = KUNIT_RESULT.findall(output_of("dmesg"))
     print(*results, sep="\n")
     assert [verdict for verdict, name in results if "SKIP" not in name] == ["ok"] * examples != []
 
