@@ -10,6 +10,8 @@ _INFO = dict(line.split("=", 1) for line in prog["VMCOREINFO"].string_().decode(
 _BITS = 64 - int(_INFO["NUMBER(TCR_EL1_T1SZ)"], 0)
 _PAGE_SHIFT = prog["PAGE_SHIFT"].value_()
 
+_FOR_MODULES = "execmem_", "alloc_mod_tags_mem"
+
 VMALLOC = int(_INFO["NUMBER(MODULES_VADDR)"], 0)
 FREED_IMAGE = {"type": "vmalloc", "kind": "unmapped"}
 TOP_SHIFT = max(range(_PAGE_SHIFT, _BITS, _PAGE_SHIFT - 3))
@@ -30,10 +32,10 @@ def exception_stacks(_cpu):
 
 
 def is_plain_vmalloc(start):
-    """Modules and generated code lie among the rest, and are known by who allocated them."""
+    """Modules, their tags and generated code lie among the rest. Who allocated them tells."""
     area = mm.find_vmap_area(start)
     if not area or not area.vm:
         return False
     callers = [symbol.name for symbol in prog.symbols(area.vm.caller.value_())]
     stacks = [irq_stack(cpu).start for cpu in range(prog["nr_cpu_ids"])]
-    return start not in stacks and not any(name.startswith("execmem_") for name in callers)
+    return start not in stacks and not any(name.startswith(_FOR_MODULES) for name in callers)
