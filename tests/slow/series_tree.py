@@ -129,6 +129,8 @@ class Build:
         text = profiles.load("arm64" if arm64 else "default").wanted_config()
         lines = only or [line for line in text.splitlines() if line.startswith("CONFIG_")]
         lines = [*lines, "CONFIG_PERF_ADDRINFO=y", "CONFIG_TEST_PERF_ADDRINFO=m"]
+        # The abstractions come before the module that selects them.
+        lines += ["CONFIG_RUST_ADDRINFO_ABSTRACTIONS=y"]
         # Or a warning would show only in the run that first built its object.
         lines += ["CONFIG_WERROR=y"]
         lines += ["CONFIG_SERIES_SELECTS_EARLY=y"] if early else []
@@ -163,6 +165,8 @@ class Build:
             for name in objects_of(files)
             if options.issuperset(_first_match(OPTIONS, name, "").split())
         ]
+        if "RUST" in options and any(name.startswith(places.ABSTRACTIONS) for name in files):
+            assert ("RUST_ADDRINFO_ABSTRACTIONS" in options) == ("PERF_EVENTS_ADDRINFO" in options)
         # The module's first patches come before its Kconfig entry.
         early = ["CONFIG_PERF_ADDRINFO=y"] if "PERF_ADDRINFO" not in options else []
         # `prepare` builds all of rust/.

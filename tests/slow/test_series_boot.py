@@ -10,7 +10,7 @@ import subprocess
 
 from workbench import cache, tally
 
-# In the log, since debugfs leaves out the cases of a suite that was filtered.
+# In the log, since debugfs says "ok" of a suite that has not run.
 KUNIT_RESULT = re.compile(r" (ok|not ok) \d+ (rust_doctest_kernel_addrinfo.*)")
 
 
