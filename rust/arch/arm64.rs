@@ -204,7 +204,7 @@ pub(super) fn this_cpu_offset() -> usize {
 pub(super) fn read_word_nofault(address: usize) -> Option<usize> {
     static_assert!(size_of::<exception_table_entry>() == size_of::<[u32; 3]>());
     /// Names the zero register both for the error and for the value, so a fault changes neither.
-    const NO_REGISTERS: u16 = 31 << 5 | 31;
+    const NO_REGISTERS: u16 = (31 << 5) | 31;
     // A fault in the user half is not one that the table below can fix.
     if !is_in_kernel_half(address) {
         return None;

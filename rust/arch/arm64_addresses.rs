@@ -44,7 +44,7 @@ impl PhysicalBits {
     pub(crate) fn table_in(self, ttbr: usize) -> usize {
         match self {
             Self::Narrow => ttbr & bits(47, 1),
-            Self::Lpa | Self::Lpa2 => ttbr & bits(47, 6) | (ttbr & bits(5, 2)) << 46,
+            Self::Lpa | Self::Lpa2 => (ttbr & bits(47, 6)) | ((ttbr & bits(5, 2)) << 46),
         }
     }
 }
@@ -81,8 +81,8 @@ impl<const PAGE_SHIFT: u32> Format for Descriptors<PAGE_SHIFT> {
         let low = entry & bits(47, PAGE_SHIFT);
         let physical = match self.physical_bits {
             PhysicalBits::Narrow => low,
-            PhysicalBits::Lpa => low | (entry & bits(15, 12)) << 36,
-            PhysicalBits::Lpa2 => low | entry & bits(49, 48) | (entry & bits(9, 8)) << 42,
+            PhysicalBits::Lpa => low | ((entry & bits(15, 12)) << 36),
+            PhysicalBits::Lpa2 => low | (entry & bits(49, 48)) | ((entry & bits(9, 8)) << 42),
         };
         match (entry & bits(1, 0), is_last_level) {
             (TABLE_OR_PAGE, true) | (BLOCK, false) => Entry::Leaf(physical),

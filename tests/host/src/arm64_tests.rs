@@ -37,7 +37,7 @@ fn expect(machine: &FakeMachine, address: usize, address_type: u32, words: &str)
 }
 
 fn with_tag(address: usize, tag: usize) -> usize {
-    address & !(0xff << 56) | tag << 56
+    address & !(0xff << 56) | (tag << 56)
 }
 
 #[test]

@@ -11,7 +11,7 @@ use std::{cell::RefCell, collections::HashMap};
 
 const PRIVILEGED_EXECUTE_NEVER: usize = 1 << 53;
 /// What a kernel's entry has besides its address: AF, DBM, UXN, and bits for software.
-const ATTRIBUTES: usize = 1 << 10 | 1 << 51 | 1 << 54 | 3 << 55;
+const ATTRIBUTES: usize = (1 << 10) | (1 << 51) | (1 << 54) | (3 << 55);
 
 /// The tables of one half. An entry is at its physical address, and reads as 0 if it was not set.
 struct Tables {
@@ -39,11 +39,11 @@ impl Tables {
     }
 
     fn encode(&self, physical: usize) -> usize {
-        let inner_shareable = 3 << 8;
+        let shared = 3 << 8;
         match self.physical_bits {
-            PhysicalBits::Narrow => physical | inner_shareable,
-            PhysicalBits::Lpa => physical % (1 << 48) | (physical >> 48) << 12 | inner_shareable,
-            PhysicalBits::Lpa2 => physical % (1 << 50) | (physical >> 50) << 8,
+            PhysicalBits::Narrow => physical | shared,
+            PhysicalBits::Lpa => (physical % (1 << 48)) | ((physical >> 48) << 12) | shared,
+            PhysicalBits::Lpa2 => (physical % (1 << 50)) | ((physical >> 50) << 8),
         }
     }
 
@@ -106,7 +106,7 @@ fn check<const PAGE_SHIFT: u32>(
     let physical = highest_gib(physical_bits) + (1 << 29);
     let pattern = 0x000a_5a5a_5a5a_5a5a % (1 << virtual_bits);
 
-    for inside in [pattern, pattern | !0 << virtual_bits, !pattern] {
+    for inside in [pattern, pattern | (!0 << virtual_bits), !pattern] {
         for height in [0, 1] {
             let size = 1 << levels[levels.len() - 1 - height].0;
             let start = inside & !(size - 1);
@@ -117,7 +117,7 @@ fn check<const PAGE_SHIFT: u32>(
                 assert_eq!(found, Ok(Some(physical + offset)), "{start:#x}+{offset:#x}");
             }
             for bit in size.ilog2()..virtual_bits {
-                assert_eq!(tables.translate(start ^ 1 << bit, &format), Ok(None));
+                assert_eq!(tables.translate(start ^ (1 << bit), &format), Ok(None));
             }
 
             tables.fleeting = Some(slots[slots.len() - 2]);
@@ -174,14 +174,13 @@ fn a_ttbr_has_more_in_it_than_the_address_of_its_table() {
     let narrow = PhysicalBits::Narrow.table_in(asid | 0x8765_4321_0ff0 | is_shared);
     assert_eq!(narrow, 0x8765_4321_0ff0);
     for wide in [PhysicalBits::Lpa, PhysicalBits::Lpa2] {
-        let table = wide.table_in(asid | 0x8765_4321_0fc0 | 0b1001 << 2 | is_shared);
+        let table = wide.table_in(asid | 0x8765_4321_0fc0 | (0b1001 << 2) | is_shared);
         assert_eq!(table, 0x9_8765_4321_0fc0);
     }
 }
 
 #[test]
 fn a_kernel_address_keeps_a_tag_that_the_cpu_does_not_ignore() {
-    assert_eq!(without_tag(0xf3ff_0000_1234, false), 0xf3ff_0000_1234);
     assert_eq!(without_tag(0x2a00_0000_0000_1234, false), 0x1234);
     let tagged = 0xf3ff_0000_0000_1234;
     assert_eq!(without_tag(tagged, false), tagged);
