@@ -15,9 +15,13 @@ from workbench.series import places
 MOST_ADDED_LINES = 400
 DOCUMENT = "Documentation/admin-guide/perf-addrinfo.rst"
 UAPI_HEADERS = ("linux/perf_event.h", "linux/perf_addrinfo_lookup.h")
-# Debian's sparse lacks the keyword, and Kbuild would then skip it. A comma drops qualifiers too.
-SPARSE = "sparse -include {directory}/unqual.h"
-UNQUAL = "#define __typeof_unqual__(x) __typeof__(((void)0, *(__typeof__(x) *)0))\n"
+SPARSE = "sparse -include {directory}/missing.h"
+# Debian's sparse lacks the first, and Kbuild would then skip it. A comma drops qualifiers too.
+# It cannot evaluate the second, which every MODULE_INFO() has in an assertion.
+MISSING_FROM_SPARSE = """\
+#define __typeof_unqual__(x) __typeof__(((void)0, *(__typeof__(x) *)0))
+#define __builtin_strlen(s) (sizeof(s) - 1)
+"""
 
 
 def test_checkpatch_has_no_error_and_each_warning_has_a_reason(tree, mails, tmp_path):
@@ -65,7 +69,7 @@ def test_maintainers_names_files_that_exist(tree):
 
 
 def sparse_says(build, files):
-    (build.tree.top / "unqual.h").write_text(UNQUAL)
+    (build.tree.top / "missing.h").write_text(MISSING_FROM_SPARSE)
     there = [name for name in files if (build.tree.path / name).exists()]
     objects, output = build.compile(
         there, "C=2", f"CHECK={SPARSE.format(directory=build.tree.top)}"

@@ -134,7 +134,9 @@ impl Elf {
                     .unwrap_or_default();
                 let name =
                     text::from_bytes(name.split(|&byte| byte == 0).next().unwrap_or_default());
-                let is_label = name.is_empty() || matches!(name.as_bytes()[0], b'$' | b'.');
+                // clang's compound literals are variables, though they are named like labels.
+                let is_label = name.is_empty()
+                    || (name.starts_with(['$', '.']) && symbol.st_type() != STT_OBJECT);
                 if is_label || !matches!(symbol.st_type(), STT_FUNC | STT_OBJECT | STT_NOTYPE) {
                     continue;
                 }
