@@ -2,7 +2,7 @@
 
 //! Who asked for each vmalloc area, from `/proc/vmallocinfo`.
 
-use crate::text;
+use crate::{record::TAG, text};
 use anyhow::{ensure, Context, Result};
 use std::{fs, ops::Range};
 
@@ -35,6 +35,9 @@ impl Areas {
             !areas.is_empty(),
             "{PATH} hides its addresses: run 'sysctl kernel.kptr_restrict=1'"
         );
+        for Area { range, .. } in &mut areas {
+            *range = (range.start | TAG)..(range.end | TAG);
+        }
         areas.sort_by_key(|area| area.range.start);
         Ok(Self(areas))
     }
@@ -70,6 +73,7 @@ mod tests {
 0xffffc90000010000-0xffffc90000013000   12288 probe+0x1a/0x40 [xfs] pages=2 vmalloc N0=2
 0xffffc90000000000-0xffffc90000005000   20480 copy_process+0x1b7/0x1a50 pages=4 vmalloc N0=4
 0xffffc90000020000-0xffffc90000022000    8192 unpurged vm_area
+0xf3ff8000810a5000-0xf3ff8000810ae000   36864 tagged+0x1b7/0x1a50 pages=8 vmalloc N0=8
 ";
         let areas = Areas::parse(listing, 4096).unwrap();
         let owner = |address| areas.find(address).map(|area| area.owner.as_str());
@@ -77,6 +81,7 @@ mod tests {
         assert_eq!(owner(0xffffc90000004000), None);
         assert_eq!(owner(0xffffc90000010000), Some("probe[xfs]"));
         assert_eq!(owner(0xffffc90000020000), None);
+        assert_eq!(owner(0xffff8000810a5000), Some("tagged"));
     }
 
     #[test]
