@@ -66,7 +66,7 @@ def test_report_says_which_code_touches_which_bytes(perf, files):
     keys = "addr_name,addr_offset,addr_flags,sym,comm,data_page_size,cpu"
     rows = perf.report("both.data", keys, "--kallsyms", "kallsyms")
     found = {row[:3] for row in rows if "fixture_run_loop" in row[3] and row[0][0] != "["}
-    # From tests/fixture/loop.c.
+    # From tests/fixture/arch/x86_64_loop.c.
     r, w, rw = "decoded,read", "decoded,write", "decoded,read,write"
     first = [("0", r), ("255", w), ("68", rw), ("46", r), ("128", rw)]
     second = [("200", rw), ("80", rw), ("33", w), ("2", r)]
