@@ -44,8 +44,16 @@ def _map(size, flags=0):
     return memory, ctypes.addressof(ctypes.c_char.from_buffer(memory))
 
 
+def _read_mapped(address, kind):
+    try:
+        return _page_facts(mm.follow_page(MYSELF.mm, address), kind)
+    except drgn.FaultError:
+        # The kernel unmaps a page while it moves it.
+        return {}
+
+
 def _mapped(address, kind):
-    return lambda: _page_facts(mm.follow_page(MYSELF.mm, address), kind)
+    return functools.partial(_read_mapped, address, kind)
 
 
 def anonymous():
