@@ -53,7 +53,8 @@ KALLSYMS = _kallsyms()
 NAMES = collections.defaultdict(set)
 for _symbol in ALL:
     # An empty variable has the address of whatever comes after it.
-    if _symbol.size or _symbol.kind != SymbolKind.OBJECT:
+    # Nor are arm64's $x and $d names of anything.
+    if (_symbol.size or _symbol.kind != SymbolKind.OBJECT) and _symbol.name[:1] != "$":
         NAMES[_symbol.address].add(_symbol.name)
 
 

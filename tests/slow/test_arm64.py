@@ -102,10 +102,10 @@ def test_report_finds_neighbours_that_share_a_line_whatever_their_tags(options):
         ("false", "struct sharing_neighbour.count"),
         ("true", "struct sharing_counter.value"),
     }
-    (counter,) = (row for row in rows if row.get("field") == "struct sharing_counter.value")
-    assert [each["function"] for each in counter["functions"]] == [
-        "sharing_work [addrinfo_sharing]"
-    ]
+    ours = [row for row in rows if row.get("field", "").startswith("struct sharing_")]
+    functions = {each["function"] for row in ours for each in row["functions"]}
+    # It is the module's last function, and kallsyms does not say that it fills several pages.
+    assert functions - {"[unknown]"} == {"sharing_work [addrinfo_sharing]"}
 
 
 def test_the_modules_are_clean_under_clippy_and_extra_warnings():

@@ -184,6 +184,10 @@ fn parse_line(line: &str) -> Option<Symbol> {
     let mut words = line.split_ascii_whitespace();
     let (address, letter, name) = (words.next()?, words.next()?, words.next()?);
     let module = words.next().map(|module| module.trim_matches(['[', ']']));
+    // On arm64, `$x` and `$d` in a module only mark where code and data begin.
+    if name.starts_with('$') {
+        return None;
+    }
     let is_function = matches!(letter, "t" | "T" | "W");
     Some(Symbol::new(
         u64::from_str_radix(address, 16).ok()?,
@@ -220,6 +224,13 @@ mod tests {
 
     fn kallsyms() -> SymbolTable {
         SymbolTable::new(parse_kallsyms(LISTING).unwrap())
+    }
+
+    #[test]
+    fn a_mapping_symbol_is_no_name() {
+        let symbols = parse_kallsyms("9000 d $d\t[mod]\n9000 d counter\t[mod]\n").unwrap();
+        let names: Vec<_> = symbols.iter().map(|symbol| &symbol.name).collect();
+        assert_eq!(names, ["counter"]);
     }
 
     #[test]
