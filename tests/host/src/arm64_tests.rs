@@ -8,16 +8,8 @@ use crate::{
         snapshot::{CpuArea, FolioState, Usage},
     },
     fake_machine::{Arm64, FakeMachine, MIB},
+    wire::*,
 };
-
-const INVALID: u32 = 0;
-const USER: u32 = 1;
-const KERNEL: u32 = 2;
-const LINEAR: u32 = 3;
-const TEXT: u32 = 4;
-const VMALLOC: u32 = 5;
-const MODULE: u32 = 7;
-const SLAB: u32 = 8;
 
 fn for_each_machine(test: impl Fn(FakeMachine, Arm64)) {
     for shape in Arm64::ALL {

@@ -2,22 +2,10 @@
 
 //! The classifier's answers, against the numbers in `docs/sample-format.md`.
 
-use crate::{abstractions::on_the_wire, classify::type_in_guest, fake_machine::FakeMachine};
+use crate::{
+    abstractions::on_the_wire, classify::type_in_guest, fake_machine::FakeMachine, wire::*,
+};
 use std::ops::Range;
-
-const INVALID: u32 = 0;
-const USER: u32 = 1;
-const KERNEL: u32 = 2;
-const LINEAR: u32 = 3;
-const TEXT: u32 = 4;
-const VMALLOC: u32 = 5;
-const OWN_STACK: u32 = 6;
-const MODULE: u32 = 7;
-const SLAB: u32 = 8;
-
-const RACED: u32 = 1;
-const TRUNCATED: u32 = 2;
-const MERGED: u32 = 4;
 
 fn all_machines() -> impl Iterator<Item = FakeMachine> {
     [(4, 0), (4, 1), (4, 377), (5, 0), (5, 211)]

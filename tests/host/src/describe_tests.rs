@@ -9,9 +9,8 @@ use crate::{
         snapshot::{CpuArea, FolioState, PercpuCopy, Raced, Usage},
     },
     fake_machine::{FakeMachine, MEMORY_SIZE, MIB, PAGE, SECOND_NODE},
+    wire::RACED,
 };
-
-const RACED: u32 = 1;
 
 fn machine() -> FakeMachine {
     FakeMachine::x86_64(4, 0)

@@ -20,3 +20,4 @@ mod fake_machine;
 mod percpu_tests;
 mod protocol_tests;
 mod weak_memory_tests;
+mod wire;
