@@ -22,6 +22,11 @@ def series() -> list[Path]:
     return sorted(PATCHES.glob("*.patch"))
 
 
+def touched_by(patch: Path) -> list[str]:
+    listing = capture("git", "apply", "--numstat", patch, cwd=Path("/"))
+    return [row.split("\t")[2] for row in listing.splitlines()]
+
+
 def has_series(tree: Path) -> bool:
     return (tree / "include/linux/perf_addrinfo.h").exists()
 
@@ -110,8 +115,7 @@ def _apply_to_copies(tree: Path, patches: Iterable[Path], staged: Path) -> list[
     staged.mkdir()
     touched: list[str] = []
     for patch in patches:
-        for row in capture("git", "apply", "--numstat", patch, cwd=staged).splitlines():
-            name = row.split("\t")[2]
+        for name in touched_by(patch):
             if name not in touched:
                 touched.append(name)
                 if (tree / name).exists():

@@ -11,7 +11,7 @@ import pytest
 from workbench import cache, source
 from workbench.console import Failure
 from workbench.series import outbox, places, plan, rules
-from workbench.series.repository import touched_by
+from workbench.source import touched_by
 
 NAME, ADDRESS = 'O\'Néill, "Zoë" 李', "sender@example.org"
 

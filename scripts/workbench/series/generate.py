@@ -10,7 +10,7 @@ from .. import cache, source
 from ..cache import PROJECT
 from ..console import Failure
 from . import cover, places, plan, port_c, port_rust, port_tests, staging
-from .repository import Repository, touched_by
+from .repository import Repository
 from .rules import Files
 from .sender import Sender
 
@@ -24,7 +24,7 @@ def write_mails(base: Path, sender: Sender, destination: Path) -> list[Path]:
         raise Failure("the tree that LINUX names has the patches already: give one without")
     planned = plan.load(places.sources())
     letter = cover.write(base)
-    touched = {patch: touched_by(patch) for patch in source.series()}
+    touched = {patch: source.touched_by(patch) for patch in source.series()}
     for_tools = [patch for patch, names in touched.items() if names[0].startswith("tools/")]
     existing = {name for names in touched.values() for name in names}
     existing |= {edit.file for patch in planned for edit in patch.edits}

@@ -14,11 +14,6 @@ from .sender import Sender
 TRAILER = "Assisted-by: LLM"
 
 
-def touched_by(patch: Path) -> list[str]:
-    listing = capture("git", "apply", "--numstat", patch, cwd=Path("/"))
-    return [row.split("\t")[2] for row in listing.splitlines()]
-
-
 class Repository:
     def __init__(self, directory: Path, base: Path, names: Iterable[str], sender: Sender) -> None:
         self._directory, self._base, self._sender = directory, base, sender
