@@ -4,6 +4,7 @@
 import codecs
 import json
 import re
+import subprocess
 
 import pytest
 
@@ -18,12 +19,14 @@ WITH_PERFMON = "--inh-caps +perfmon --ambient-caps +perfmon"
 WITH_THE_FIXTURE = """python3 - <<'END'
 import fcntl, os, struct, subprocess
 def object_in_a_new_cache(fixture, name):
-    region = bytearray(struct.pack("I60sIIQ80x", 0, name, 0, 0, 64))
+    region = bytearray({whole})
+    struct.pack_into("%ds" % len(name), region, {name}, name)
+    struct.pack_into("Q", region, {size}, 64)
     fcntl.ioctl(fixture, 0xC0006101 | len(region) << 16, region)
-    return struct.unpack_from("Q", region, 80)[0]
+    return struct.unpack_from("Q", region, {start})[0]
 """
-IN_A_NEW_CACHE = f"""{WITH_THE_FIXTURE}
-address = hex(object_in_a_new_cache(os.open("/dev/addrinfo_fixture", os.O_RDWR), {{name!r}}))
+IN_A_NEW_CACHE = """
+address = hex(object_in_a_new_cache(os.open("/dev/addrinfo_fixture", os.O_RDWR), {name!r}))
 subprocess.run(["addrinfo", "lookup", address])
 subprocess.run(["addrinfo", "lookup", "--json", address])
 END"""
@@ -32,6 +35,16 @@ END"""
 @pytest.fixture(scope="module", autouse=True)
 def quiet_guest(guest):
     assert guest(f"modprobe addrinfo_fixture && {NO_KFENCE}").returncode == 0
+
+
+@pytest.fixture(scope="module")
+def with_the_fixture(built):
+    """The start of a script, with the layout of its request taken from the module itself."""
+    module = next(built.glob("lib/modules/*/updates/addrinfo_fixture.ko"))
+    structs = subprocess.check_output(["pahole", "--format_path=dwarf", module], text=True)
+    layout = re.search(r"(?ms)^struct fixture_region {.*?^}", structs)[0]
+    offsets = dict(re.findall(r"(\w+)(?:\[\d+\])?; +/\* +(\d+)", layout))
+    return WITH_THE_FIXTURE.format(whole=re.search(r"size: (\d+)", layout)[1], **offsets)
 
 
 @pytest.fixture(scope="module")
@@ -134,8 +147,8 @@ os.system("addrinfo lookup --json " + row.split()[0])'"""
     assert sorted([answer["name"], *answer["aliases"]]) == sorted(links.split())
 
 
-def test_the_name_of_a_cache_stays_text(guest):
-    done = guest(IN_A_NEW_CACHE.format(name=b"\x1b[2J<b>\xff\xc2\x9b"))
+def test_the_name_of_a_cache_stays_text(guest, with_the_fixture):
+    done = guest(with_the_fixture + IN_A_NEW_CACHE.format(name=b"\x1b[2J<b>\xff\xc2\x9b"))
     plain, as_json = done.stdout.splitlines()
     assert (plain + as_json).isascii() and (plain + as_json).isprintable()
     assert r"\u{1b}[2J<b>\xff\u{9b}+0 of 64" in plain
@@ -173,8 +186,8 @@ def test_a_stream_is_answered_as_it_comes_and_follows_modules(guest):
     assert (answer["symbol"], answer["flags"]) == ("lasting_data", ["truncated"])
 
 
-def test_a_stream_follows_a_module_that_is_loaded_again(guest):
-    script = f"""{WITH_THE_FIXTURE}
+def test_a_stream_follows_a_module_that_is_loaded_again(guest, with_the_fixture):
+    script = f"""{with_the_fixture}
 tool = subprocess.Popen(["addrinfo", "lookup", "--json"], stdin=-1, stdout=-1, bufsize=0)
 for _ in range(2):
     with open("/dev/addrinfo_fixture") as fixture:
