@@ -2,7 +2,7 @@
 
 //! A `vmlinux` or a module's file. Only the parts that are needed are read.
 
-use super::symbol_table::Symbol;
+use super::symbol_table::{Symbol, END_OF_MODULE_CODE};
 use crate::{text, types::ModuleBtf};
 use anyhow::{anyhow, Context, Result};
 use object::{
@@ -107,7 +107,7 @@ impl Elf {
         let functions = linked.iter().map(|one| place(&one.name, one.address, true));
         Some(
             functions
-                .chain([place("__end_text", size, false)])
+                .chain([place(END_OF_MODULE_CODE, size, false)])
                 .collect(),
         )
     }
@@ -172,10 +172,15 @@ pub fn address_of(symbols: &[Symbol], name: &str) -> Option<u64> {
         .map(|symbol| symbol.address)
 }
 
+/// How far KASLR has moved the kernel from where it was linked.
+fn slide(linked: &[Symbol], loaded: &[Symbol]) -> Option<u64> {
+    Some(address_of(loaded, "_stext")?.wrapping_sub(address_of(linked, "_stext")?))
+}
+
 /// Marks the empty symbols of `loaded`, and gives the sizes of the rest at their addresses there.
 pub fn measure(vmlinux: &Elf, loaded: &mut [Symbol]) -> Option<Vec<(u64, u64)>> {
     let (linked, sizes) = vmlinux.symbols().ok()?;
-    let slide = address_of(loaded, "_stext")?.wrapping_sub(address_of(&linked, "_stext")?);
+    let slide = slide(&linked, loaded)?;
     let empty: FxHashSet<_> = linked
         .iter()
         .filter(|one| one.is_empty)
@@ -196,7 +201,7 @@ pub fn measure(vmlinux: &Elf, loaded: &mut [Symbol]) -> Option<Vec<(u64, u64)>> 
 pub fn has_functions_of(vmlinux: &Elf, loaded: &[Symbol]) -> bool {
     let compare = || {
         let (linked, _) = vmlinux.symbols().ok()?;
-        let slide = address_of(loaded, "_stext")?.wrapping_sub(address_of(&linked, "_stext")?);
+        let slide = slide(&linked, loaded)?;
         let starts: FxHashSet<_> = linked
             .iter()
             .map(|one| one.address.wrapping_add(slide))

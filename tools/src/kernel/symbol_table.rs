@@ -16,6 +16,9 @@ const END_MARKS: &[&str] = &[
     "kallsyms_seqs_of_names",
 ];
 
+/// Our own mark after a module's code, where its file says how long that is.
+pub const END_OF_MODULE_CODE: &str = "__end_text";
+
 /// A lock's key is empty without lockdep, and `const_current_task` is an alias for the compiler.
 const SECOND_CHOICES: &[&str] = &["__key.", "const_"];
 

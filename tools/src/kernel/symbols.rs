@@ -2,7 +2,10 @@
 
 //! Says which symbol an address is in, and gives none when it is only near one.
 
-use super::{symbol_table::Symbol, SymbolTable};
+use super::{
+    symbol_table::{Symbol, END_OF_MODULE_CODE},
+    SymbolTable,
+};
 use crate::answer::Answer;
 use std::{collections::BTreeMap, ops::Range};
 
@@ -89,13 +92,37 @@ impl Symbols {
 /// Generated code may lie in the page after a module's last function.
 fn code_of_modules(symbols: &[Symbol]) -> Vec<Range<u64>> {
     let mut code: BTreeMap<&str, Range<u64>> = BTreeMap::new();
-    for symbol in symbols.iter().filter(|symbol| symbol.is_function) {
+    for symbol in symbols {
+        let end = match symbol.name.as_str() {
+            _ if symbol.is_function => symbol.address | (SMALLEST_PAGE - 1),
+            END_OF_MODULE_CODE => symbol.address,
+            _ => continue,
+        };
         let is_real = |module: &&str| *module != "bpf" && !module.starts_with("__builtin__");
         if let Some(module) = symbol.module.as_deref().filter(is_real) {
-            let (start, end) = (symbol.address, symbol.address | (SMALLEST_PAGE - 1));
-            let range = code.entry(module).or_insert(start..end);
-            *range = range.start.min(start)..range.end.max(end);
+            let range = code.entry(module).or_insert(symbol.address..end);
+            *range = range.start.min(symbol.address)..range.end.max(end);
         }
     }
     code.into_values().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_function_of_a_module_reaches_as_far_as_is_known() {
+        let name_at = |ip, end: Option<u64>| {
+            let last = Symbol::new(0x9100, "last", true, Some("mod"));
+            let mark = end.map(|end| Symbol::new(end, END_OF_MODULE_CODE, false, Some("mod")));
+            let data = Symbol::new(0x1000, "_sdata", false, None);
+            let symbols = Symbols::new([data, last].into_iter().chain(mark).collect(), None);
+            symbols.function_at(ip).map(|symbol| symbol.name.clone())
+        };
+        assert_eq!(name_at(0x9ff0, None).as_deref(), Some("last"));
+        assert_eq!(name_at(0xa000, None), None);
+        assert_eq!(name_at(0xb1ff, Some(0xb200)).as_deref(), Some("last"));
+        assert_eq!(name_at(0xb200, Some(0xb200)), None);
+    }
 }
