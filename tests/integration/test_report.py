@@ -166,7 +166,9 @@ def test_a_layout_has_the_offsets_and_the_holes_of_pahole(addrinfo, files):
 
 def test_a_layout_counts_the_samples_under_a_calling_function(addrinfo, perf):
     script = perf("script", "-i", "workload.data", *KERNEL, "-F", "addrinfo,ip,sym")
-    files = [sample for sample in script.split("\n\n") if re.search(r"\bfilp\b", sample)]
+    # Not the cache's metadata: allocation tags lie in the tail of its slabs.
+    in_a_file = re.compile(r"slab:filp .*kind=(object|kfence) ")
+    files = [sample for sample in script.split("\n\n") if in_a_file.search(sample)]
     under = [sample for sample in files if re.search(r"(?m) ksys_write$", sample)]
     report = ["report", "workload.data", *KERNEL, "--struct", "file"]
     for options, samples in ([], files), (["--function", "ksys_write"], under):

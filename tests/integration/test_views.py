@@ -13,7 +13,8 @@ from terminal import Terminal
 from workbench import cache
 
 FIRST, SECOND = 0xFFFF888003A1C0C0, 0xFFFF888003A1C180
-NONE, SLAB, LINEAR, OBJECT, KERNEL_PAGE, RACED, MERGED = 0, 8, 3, 30, 20, 1, 4
+NONE, SLAB, LINEAR, RACED, MERGED = 0, 8, 3, 1, 4
+KERNEL_PAGE, OBJECT, METADATA = 20, 30, 31
 HOSTILE = [b"<script>alert(1)</script>", b"\x1b]0;x\x07\x1b[2J", b"a;b 7\nc", b'\xff"><img src=x>']
 ESCAPED = [
     "<script>alert(1)</script>",
@@ -93,6 +94,17 @@ def test_a_type_is_given_only_where_it_is_certain(
     write(tmp_path / "one.data", [sample], sites=sites)
     [row] = addrinfo.rows("report", tmp_path / "one.data", "--vmlinux", "vmlinux")
     assert {key: row[key] for key in row.keys() & {"field", "candidates"}} == expected
+
+
+def test_the_metadata_of_a_cache_is_no_part_of_its_struct(addrinfo, tmp_path):
+    tail = Sample(FIRST + 0xF00, SLAB, METADATA, b"dentry")
+    write(tmp_path / "tail.data", [in_dentry(FIRST, 0, L1_LOAD, 20)] * 2 + [tail])
+    report = ["report", tmp_path / "tail.data", "--vmlinux", "vmlinux"]
+    assert [(row["kind"], row.get("field")) for row in addrinfo.rows(*report)] == [
+        ("object", "struct dentry.d_flags"),
+        ("metadata", None),
+    ]
+    assert "aligned, 2 samples" in addrinfo(*report, "--struct", "dentry").stdout
 
 
 def test_a_flexible_array_goes_on_unless_something_else_follows_it(addrinfo, tmp_path):

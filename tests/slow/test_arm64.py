@@ -83,7 +83,7 @@ def test_the_kselftests_that_need_icount():
 
 def test_top_shows_the_fields_of_dentries_in_a_find():
     rows = rows_of(in_guest(PROFILE_A_FIND))
-    dentries = [row for row in rows if row.get("name") == "dentry"]
+    dentries = [row for row in rows if row.get("name") == "dentry" and row["kind"] != "metadata"]
     print(sum(row["samples"] for row in dentries), "of", sum(row["samples"] for row in rows))
     assert len({row["field"] for row in dentries}) >= 3
     assert all(row["field"].startswith("struct dentry.") for row in dentries)
