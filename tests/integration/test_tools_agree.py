@@ -99,13 +99,15 @@ def test_each_symbol_is_where_kallsyms_has_it(perf, files, vmlinux, source):
         places[line.split()[2]].add(int(line.split()[0], 16))
     [percpu] = places["__per_cpu_start"]
 
-    kinds = set()
-    pattern = r"(\w+) \w+ \S+ kind=(\w+) .*offset=(\d+) .*symbol=(\S+)\+(\d+)"
+    kinds, names = set(), set()
+    # A watchpoint's sample has no flags.
+    pattern = r"(?m)^ *(\w+) \w+ (?:\S+ )?kind=(\w+) .*offset=(\d+) .*symbol=(\S+)\+(\d+)"
     for address, kind, in_section, name, offset in re.findall(pattern, text):
         place = percpu + int(in_section) if kind == "percpu" else int(address, 16)
         assert place - int(offset) in places[name], name
         kinds.add(kind)
-    assert kinds >= {"data", "bss", "percpu"}
+        names.add(name)
+    assert kinds >= {"data", "bss", "percpu"} and names >= {"max_threads", "total_forks"}
     # Only the vmlinux says where a constant ends.
     assert "kind=rodata" in text and ("rodata" in kinds) == (source == "vmlinux")
 
