@@ -10,13 +10,14 @@
     non_camel_case_types,
     non_snake_case,
     non_upper_case_globals,
-    unreachable_pub
+    unreachable_pub,
+    unused_imports
 )]
 
 use kernel::{
     bindings::{
-        __u16, __u32, __u64, atomic_long_t, bool_, codetag, hlist_node, kmem_cache, module,
-        notifier_block, page, pt_regs, u64_,
+        __s32, __u16, __u32, __u64, atomic_long_t, bool_, codetag, hlist_node, kmem_cache, module,
+        notifier_block, page, pt_regs, resource, tracepoint, u64_,
     },
     ffi,
 };

@@ -5,7 +5,7 @@
 use super::{
     access::{Code, Registers},
     arch::{self, MODULE_AREA},
-    bindings,
+    image,
 };
 use core::ptr;
 use kernel::{bindings::pt_regs, page::PAGE_SIZE};
@@ -32,8 +32,7 @@ impl<'a> Interrupted<'a> {
         if let Some(size) = arch::FIXED_INSTRUCTION_SIZE {
             return read_aligned(address, size);
         }
-        // SAFETY: It is a constant.
-        let image = unsafe { &bindings::perf_addrinfo_image };
+        let image = image::bounds();
         let text = image.text.addr()..image.text_end.addr();
         if (text.start..text.end.wrapping_sub(Code::SIZE)).contains(&address) {
             let bytes = read_words(address, |word| {

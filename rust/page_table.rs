@@ -4,7 +4,7 @@
 
 use super::{
     arch::{self, TableFormat, MODULE_AREA},
-    bindings,
+    image,
     memory_map::MemoryMap,
     page_walk::{Format, Level, Mapping, TableMemory},
     snapshot::Raced,
@@ -41,9 +41,7 @@ impl PageTables {
     /// Finds the tables that the walks start from.
     pub(crate) fn new(map: &MemoryMap) -> Self {
         let format = arch::table_format();
-        // SAFETY: It is a constant.
-        let table = unsafe { bindings::perf_addrinfo_image.page_table };
-        let top = Level::top(table.addr(), &format);
+        let top = Level::top(image::bounds().page_table.addr(), &format);
         let ends = (MODULE_AREA.start, MODULE_AREA.end.wrapping_sub(1));
         let levels = iter::successors(Some(top), |level| level.narrowed(ends, &format, map));
         Self {

@@ -34,6 +34,7 @@ impl ReadSection<'_> {
     ///
     /// The caller is in an RCU read-side critical section that outlasts the result and its copies.
     #[inline]
+    #[cfg_attr(stock, expect(dead_code))]
     pub(super) unsafe fn assume() -> Self {
         // INVARIANT: By the safety requirements, and because the result cannot be sent elsewhere.
         Self(PhantomData, NotThreadSafe)

@@ -80,6 +80,7 @@ impl Name {
 
     /// Takes what `strscpy_pad()` wrote, without the cost of looking at each byte.
     #[inline]
+    #[cfg_attr(stock, expect(dead_code))]
     pub(super) const fn from_padded(bytes: [u8; NAME_LEN], truncated: bool) -> Self {
         // INVARIANT: That is what `strscpy_pad()` guarantees.
         Self { bytes, truncated }

@@ -4,7 +4,7 @@
 set -eu
 
 # The settings come from guest_settings() in workbench/machine.py.
-declare products checkout directory terminal input stale_breakpoints held_back patched
+declare products checkout directory terminal input stale_breakpoints held_back has_module programs
 declare -a shares command
 # shellcheck source=/dev/null
 . "$1"
@@ -23,18 +23,18 @@ ln -sf /proc/self/fd/1 /dev/stdout
 ln -sf /proc/self/fd/2 /dev/stderr
 
 export HOME=/run/home LANG=C.UTF-8 TERM
-export PATH=$products/bin:$products/kselftests:/usr/sbin:/usr/bin:/usr/local/venv/bin
+export PATH=$programs/usr/sbin:/usr/bin:/usr/local/venv/bin
 # With this, /proc shows root the true addresses.
 sysctl -q kernel.kptr_restrict=1
 if [[ $stale_breakpoints ]]; then
-	modprobe stale_breakpoint
+	modprobe --dirname "$products" stale_breakpoint
 fi
 if [[ $held_back ]]; then
 	for switch in /sys/devices/system/cpu/cpu[1-9]*/online; do
 		[[ ! -e $switch ]] || echo 1 >"$switch"
 	done
 fi
-if [[ $patched ]]; then
+if [[ $has_module ]]; then
 	modprobe perf_addrinfo
 fi
 cd "$directory"

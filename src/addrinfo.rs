@@ -15,6 +15,8 @@
 #[path = "../rust/mod.rs"]
 mod abstractions;
 mod classify;
+#[cfg(stock)]
+mod counters;
 #[cfg_attr(CONFIG_ARM64, path = "decode/arm64/mod.rs")]
 #[cfg_attr(CONFIG_X86_64, path = "decode/x86_64/mod.rs")]
 mod decode;
@@ -24,9 +26,12 @@ mod machine;
 mod running_kernel;
 mod site_table;
 
-use abstractions::{device, perf};
+use abstractions::{device, hook};
+#[cfg(stock)]
+use counters::CounterFile as DeviceFile;
 use kernel::{prelude::*, sync::Arc};
-use lookup::LookupFile;
+#[cfg(not(stock))]
+use lookup::LookupFile as DeviceFile;
 use running_kernel::RunningKernel;
 
 module! {
@@ -40,14 +45,14 @@ module! {
 struct AddrinfoModule {
     /// It keeps the hook.
     #[pin]
-    _device: device::Registration<LookupFile>,
+    _device: device::Registration<DeviceFile>,
 }
 
 impl kernel::InPlaceModule for AddrinfoModule {
     fn init(module: &'static ThisModule) -> impl PinInit<Self, Error> {
         pin_init::pin_init_scope(move || {
             let hook = Arc::pin_init(
-                perf::Registration::new(module, RunningKernel::new()),
+                hook::Registration::new(module, RunningKernel::new()),
                 GFP_KERNEL,
             )?;
             Ok(try_pin_init!(Self {

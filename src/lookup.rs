@@ -6,7 +6,7 @@ use crate::{
     abstractions::{
         detail::{Detail, Kind},
         device::OpenFile,
-        perf,
+        hook, perf,
         rcu::ReadSection,
         record::Record,
         uapi::{Lookup, ANSWER_SIZE, IOC_LOOKUP, LOOKUP_MAX},
@@ -23,7 +23,7 @@ use kernel::{
     uaccess::UserSlice,
 };
 
-type Hook = Arc<perf::Registration<RunningKernel>>;
+pub(crate) type Hook = Arc<hook::Registration<RunningKernel>>;
 
 /// One open file of the device.
 #[pin_data]
@@ -64,17 +64,21 @@ impl OpenFile for LookupFile {
         if command != IOC_LOOKUP {
             return Err(ENOTTY);
         }
-        // Unlike samples, a batch can map all of memory: `perf_event_paranoid` does not open it.
-        if !perf::is_perfmon_capable() {
-            return Err(EACCES);
-        }
-        perf::check_may_profile_kernel()?;
+        check_may_ask()?;
         self.look_up(
             &UserSlice::new(argument, size_of::<Lookup>())
                 .reader()
                 .read()?,
         )
     }
+}
+
+/// Unlike samples, a batch can map all of memory: `perf_event_paranoid` does not open it.
+pub(crate) fn check_may_ask() -> Result {
+    if !perf::is_perfmon_capable() {
+        return Err(EACCES);
+    }
+    perf::check_may_profile_kernel()
 }
 
 impl LookupFile {

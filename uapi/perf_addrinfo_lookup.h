@@ -11,6 +11,8 @@
 #include <linux/perf_event.h>
 #include <linux/types.h>
 
+#include "perf_addrinfo_records.h"
+
 #define PERF_ADDRINFO_DEVICE		"/dev/perf_addrinfo"
 #define PERF_ADDRINFO_LOOKUP_MAX	65536
 

@@ -10,6 +10,7 @@ use super::{
     bindings,
     cpu::PossibleCpu,
     detail::Kind,
+    image,
     layout::{Layout, Section},
 };
 use addresses::{is_in_kernel_half, without_tag, Descriptors, PhysicalBits};
@@ -42,8 +43,7 @@ fn bounds() -> bindings::addrinfo_arm64_layout {
 /// The layout of the running kernel, which KASLR and the CPU's address width decide at boot.
 pub(crate) fn layout() -> Layout {
     let bounds = bounds();
-    // SAFETY: It is a constant.
-    let image = unsafe { bindings::perf_addrinfo_image };
+    let image = image::bounds();
     let section = |start: *const c_void, end: *const c_void, kind| Section {
         range: start.addr()..end.addr(),
         kind,

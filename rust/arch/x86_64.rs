@@ -7,6 +7,7 @@ use super::{
     bindings,
     cpu::PossibleCpu,
     detail::Kind,
+    image,
     layout::{Layout, Section},
     page_walk::{Entry, Format},
 };
@@ -40,8 +41,7 @@ fn bounds() -> bindings::addrinfo_x86_layout {
 /// The layout of the running kernel, which KASLR and the number of paging levels decide at boot.
 pub(crate) fn layout() -> Layout {
     let bounds = bounds();
-    // SAFETY: It is a constant.
-    let image = unsafe { bindings::perf_addrinfo_image };
+    let image = image::bounds();
     let section = |start: *const c_void, end: *const c_void, kind| Section {
         range: start.addr()..end.addr(),
         kind,

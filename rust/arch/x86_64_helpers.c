@@ -51,6 +51,11 @@ void addrinfo_helper_x86_entry_area(unsigned int cpu, unsigned long *start, unsi
 /* Both are 0 if the CPU has never been up. */
 void addrinfo_helper_x86_irq_stack(unsigned int cpu, unsigned long *start, unsigned long *end)
 {
+#ifdef ADDRINFO_STOCK
+	/* The pointer is not exported. */
+	*end = 0;
+#else
 	*end = PAGE_ALIGN((unsigned long)READ_ONCE(per_cpu(hardirq_stack_ptr, cpu)));
+#endif
 	*start = *end ? *end - IRQ_STACK_SIZE : 0;
 }

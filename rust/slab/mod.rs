@@ -4,6 +4,7 @@
 //!
 //! C header: `include/linux/slab_peek.h`.
 
+mod loads;
 mod protocol;
 
 use super::{
@@ -204,51 +205,17 @@ impl Slab<'_> {
     }
 }
 
-impl<'a> protocol::PageLoads for Page<'a> {
-    type Head = Folio<'a>;
-
-    #[inline]
-    fn link(&self) -> usize {
-        self.link()
-    }
-
-    #[inline]
-    fn head(&self, link: usize) -> Option<Folio<'a>> {
-        self.small_folio(link)
-    }
-
-    #[inline]
-    fn order_reaching(&self, head: Folio<'a>) -> Option<u32> {
-        head.order_reaching(self)
-    }
-
-    #[inline]
-    fn is_slab(&self, head: Folio<'a>) -> bool {
-        head.is_slab()
-    }
-
-    #[inline]
-    fn cache_word(&self, head: Folio<'a>) -> usize {
-        head.head().link()
-    }
-
-    #[inline]
-    fn sequence(&self, head: Folio<'a>) -> usize {
-        // `slab_peek_seq()`.
-        const SHIFT: u32 = usize::BITS - bindings::ADDRINFO_SLAB_PEEK_SEQ_BITS;
-        let key = head.head().as_ptr().addr();
-        let index = key.wrapping_mul(bindings::ADDRINFO_HASH_MULTIPLIER as usize) >> SHIFT;
-        // SAFETY: It is a static array of words, with one for each value of that many bits.
-        unsafe {
-            (&raw const bindings::slab_peek_seqs)
-                .cast::<usize>()
-                .add(index)
-                .read_volatile()
-        }
-    }
-
-    #[inline]
-    fn read_barrier(&self) {
-        arch::read_barrier();
+/// `slab_peek_seq()`.
+#[inline]
+fn sequence(head: &Page<'_>) -> usize {
+    const SHIFT: u32 = usize::BITS - bindings::ADDRINFO_SLAB_PEEK_SEQ_BITS;
+    let key = head.as_ptr().addr();
+    let index = key.wrapping_mul(bindings::ADDRINFO_HASH_MULTIPLIER as usize) >> SHIFT;
+    // SAFETY: It is a static array of words, with one for each value of that many bits.
+    unsafe {
+        (&raw const bindings::slab_peek_seqs)
+            .cast::<usize>()
+            .add(index)
+            .read_volatile()
     }
 }

@@ -43,19 +43,27 @@ def _fetch(package: str, directory: Path) -> None:
         raise Failure(f"{failure}\n{package} is missing: install it and try again") from failure
 
 
-def download_package(package: str, directory: Path) -> Path:
-    """Has apt fetch and verify one package, with no privileges and no change to the system."""
-    state = cache.empty_directory(directory / "apt")
+def private_apt(state: Path, *settings: str) -> list[str]:
+    """The options with which apt works in an empty directory, with no privileges. It is updated."""
     (state / "lists" / "partial").mkdir(parents=True)
     # apt's own hooks write outside its state directory.
     (state / "no-hooks").write_text(
         "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"
     )
-    apt = ["apt-get", "-c", f"{state}/no-hooks", "-o", "Acquire::Retries=3"]
+    apt = ["-c", f"{state}/no-hooks", "-o", "Acquire::Retries=3"]
     apt += ["-o", f"Dir::State::Lists={state}/lists", "-o", f"Dir::Cache={state}"]
-    apt += ["-o", "APT::Sandbox::User=root"]
+    for setting in "APT::Sandbox::User=root", *settings:
+        apt += ["-o", setting]
     # A third party's broken repository is no reason to stop: the download decides.
-    subprocess.run([*apt, "update"], stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    update = ["apt-get", *apt, "update"]
+    subprocess.run(update, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    return apt
+
+
+def download_package(package: str, directory: Path) -> Path:
+    """Has apt fetch and verify one package, with no change to the system."""
+    state = cache.empty_directory(directory / "apt")
+    apt = ["apt-get", *private_apt(state)]
     run_logged(f"Fetching {package}", [*apt, "download", package], cache.log("fetch"), cwd=state)
     return next(state.glob("*.deb"))
 

@@ -10,10 +10,9 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import foreign_root, sandbox, snapshot
+from . import foreign_root, initramfs, sandbox, snapshot
 from .console import Failure
-from .products import IMAGE
-from .profiles import Profile
+from .profiles import IMAGE, Profile
 
 KVM_CREATE_VM = 0xAE01
 # The root never changes under the guest, and without the cache 9p doubles the boot time.
@@ -33,6 +32,8 @@ class Request:
     qemu: list[str] = field(default_factory=list)
     shares: list[Path] = field(default_factory=list)
     hang_timeout: float | None = None
+    # A Debian system to boot as it is, with its own kernel, modules and programs.
+    root: Path | None = None
 
     def patience(self) -> float:
         return self.hang_timeout or self.profile.hang_timeout
@@ -79,7 +80,8 @@ def guest_settings(
         "input": "yes" if has_input else "",
         "stale_breakpoints": "yes" if request.has_stale_breakpoints() else "",
         "held_back": "yes" if request.holds_cpus_back() else "",
-        "patched": "yes" if request.profile.patched else "",
+        "has_module": "yes" if request.profile.has_module() and not request.root else "",
+        "programs": "" if request.root else f"{products}/bin:{products}/kselftests:",
         "TERM": os.environ.get("TERM", "dumb"),
     }
     lines = [f"{name}={shlex.quote(str(value))}" for name, value in values.items()]
@@ -106,11 +108,15 @@ def numa_options(memory: str, cpus: int, nodes: int) -> list[str]:
 def virtme_command(request: Request, products: Path, channels: Path) -> list[str]:
     profile = request.profile
     script = f"exec bash {sandbox.PROJECT}/scripts/guest.sh {products}/settings"
-    words = ["virtme-run", "--kimg", f"{products}/{IMAGE}", "--mods", "none", "--name", "vm"]
+    modules = snapshot.module_directory(request.root or products)
+    image = modules / "vmlinuz" if request.root else products / IMAGE
+    words = ["virtme-run", "--kimg", str(image), "--mods", "none", "--name", "vm"]
     qemu = []
+    if profile.stock:
+        qemu += ["-initrd", str(initramfs.write(channels, modules, ROOT_OPTIONS))]
     architecture = profile.architecture
-    if architecture.is_foreign:
-        root = _foreign_root(request, products)
+    if architecture.is_foreign or request.root:
+        root = _with_mount_points(request.root or products / foreign_root.DIRECTORY, request)
         words += ["--arch", architecture.machine, "--root", str(root), "--cwd", str(root)]
         top = sandbox.PROJECT.parent
         qemu += _export("workbench", top, ",readonly=on")
@@ -124,7 +130,7 @@ def virtme_command(request: Request, products: Path, channels: Path) -> list[str
     words += ["--force-9p", "--show-boot-console", "--script-sh", script]
 
     boot = [f"rootflags={ROOT_OPTIONS}", *STRICT]
-    boot += [f"virtme_link_mods={snapshot.module_directory(products)}"]
+    boot += ["virtme_root_mods=1" if request.root else f"virtme_link_mods={modules}"]
     boot += ["maxcpus=1"] if request.holds_cpus_back() else []
     boot += request.boot_arguments()
     words += [f"--kopt={argument}" for argument in boot]
@@ -151,9 +157,8 @@ def _export(tag: str, directory: Path, options: str = "") -> list[str]:
     return ["-fsdev", backend, "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"]
 
 
-def _foreign_root(request: Request, products: Path) -> Path:
-    """It is read-only in the guest, so its mount points are made here, in this run's copy."""
-    root = products / foreign_root.DIRECTORY
-    for path in sandbox.host_checkout(), *request.shares:
+def _with_mount_points(root: Path, request: Request) -> Path:
+    """It is read-only in the guest, so they are made here."""
+    for path in sandbox.PROJECT.parent, sandbox.host_checkout(), *request.shares:
         (root / path.relative_to("/")).mkdir(parents=True, exist_ok=True)
     return root

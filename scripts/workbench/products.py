@@ -12,7 +12,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import cache, foreign_root, sandbox, source
+from . import cache, foreign_root, profiles, sandbox, source, stock
 from .architectures import X86_64, Architecture
 from .cache import PROJECT, Step
 from .console import Failure, capture, run_logged
@@ -20,7 +20,8 @@ from .profiles import Profile
 from .series import generate
 
 MAKE = ["make", f"-j{len(os.sched_getaffinity(0))}"]
-MODULE_SOURCES = [PROJECT / name for name in ("Kbuild", "src", "rust", "uapi")]
+UAPI = PROJECT / "uapi"
+MODULE_SOURCES = [*(PROJECT / name for name in ("Kbuild", "src", "rust")), UAPI]
 # The other kernel modules, each in a directory of its own.
 FIXTURE = PROJECT / "tests/fixture"
 STOPWATCH = PROJECT / "tests/bench/kernel"
@@ -28,7 +29,6 @@ EMULATOR = PROJECT / "scripts/emulator"
 TOOL_SOURCES = [PROJECT / "tools" / name for name in ("Cargo.toml", "Cargo.lock", "src")]
 # Parts of perf that take long to build and that no guest can use.
 PERF_OPTIONS = ["NO_JEVENTS=1", "BUILD_BPF_SKEL=0", "NO_LIBLLVM=1", "NO_SHELLCHECK=1", "WERROR=1"]
-IMAGE = "kernel-image"
 # A change to how things are built makes them stale too.
 RECIPE = Path(__file__)
 
@@ -42,6 +42,8 @@ class Products:
 
 def build_all(profile: Profile) -> Products:
     """The caller holds the cache's lock for as long as it uses the result."""
+    if profile.stock:
+        return _build_for_stock(profile)
     tree = source.prepare() if profile.patched else source.prepare_unpatched()
     kernel_tree = generate.prepare_tree() if profile.in_tree else tree
     kernel = _build_kernel(profile, kernel_tree)
@@ -67,6 +69,31 @@ def build_all(profile: Profile) -> Products:
         steps += [build_perf(tree, architecture=architecture), _build_tool(architecture)]
     outputs = [step.directory / "out" for step in steps]
     return Products(kernel_tree.directory, _objects(kernel), outputs)
+
+
+def _build_for_stock(profile: Profile) -> Products:
+    kernel, tree = stock.prepare_kernel(), source.prepare()
+    steps = [
+        kernel,
+        stock.fetch_debug_information(kernel),
+        stock.fetch_perf(kernel),
+        _build_modules("emulator", profile, kernel, [EMULATOR], EMULATOR.name),
+        _build_modules("module", profile, kernel, MODULE_SOURCES, "."),
+        _build_modules("fixture", profile, kernel, [FIXTURE, UAPI], FIXTURE.name),
+        _build_selftests(tree, _build_headers(tree, kernel), X86_64, "STOCK=1"),
+        _build_tool(X86_64),
+    ]
+    return Products(tree.directory, _objects(kernel), [step.directory / "out" for step in steps])
+
+
+def _build_headers(tree: Step, beside: Step) -> Step:
+    """The kselftests are written against the patched ones."""
+    step = Step(beside.directory.with_name("headers"), sandbox.root_name(), tree.key)
+    if step.is_stale():
+        with step.running():
+            make = [*MAKE, "-C", str(tree.directory), f"O={_objects(step)}", "headers"]
+            run_logged("Building the kernel's headers", make, cache.log("headers"))
+    return step
 
 
 def copy_sources(sources: list[Path], destination: Path) -> None:
@@ -120,7 +147,7 @@ def _build_kernel(profile: Profile, tree: Step) -> Step:
         )
         out = _fresh_output(step, ".")
         capture(*make, f"INSTALL_MOD_PATH={out}", "modules_install")
-        shutil.copy(image, out / IMAGE)
+        shutil.copy(image, out / profiles.IMAGE)
         # perf and drgn both look for build/vmlinux.
         build = out / _module_directory(step) / "build"
         build.unlink()
@@ -156,7 +183,7 @@ def _build_modules(
     return step
 
 
-def _build_selftests(tree: Step, kernel: Step, architecture: Architecture) -> Step:
+def _build_selftests(tree: Step, kernel: Step, architecture: Architecture, *options: str) -> Step:
     sources = [PROJECT / name for name in ("tests/selftests", "tests/fixture", "uapi")]
     step = Step(kernel.directory.with_name("selftests"), kernel.key, *sources)
     if step.is_stale():
@@ -165,7 +192,7 @@ def _build_selftests(tree: Step, kernel: Step, architecture: Architecture) -> St
             out = _fresh_output(step, "kselftests")
             make = [*MAKE, "-C", f"{_objects(step)}/selftests", f"KSRC={tree.directory}"]
             make += [f"KDIR={_objects(kernel)}", f"UAPI={_objects(step)}/uapi"]
-            make += [*architecture.kbuild, f"DESTDIR={out}", "install_with_runner"]
+            make += [*architecture.kbuild, *options, f"DESTDIR={out}", "install_with_runner"]
             run_logged("Building the kselftests", make, cache.log("selftests"))
     return step
 

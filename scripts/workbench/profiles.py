@@ -13,6 +13,8 @@ from .cache import PROJECT
 from .console import Failure
 
 FILE = PROJECT / "virtme-ng.toml"
+# What the kernel to boot is called among a profile's products.
+IMAGE = "kernel-image"
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,12 @@ class Profile:
     make: list[str] = field(default_factory=list)
     patched: bool = True
     in_tree: bool = False
+    stock: bool = False
     hang_timeout: int = 120
     architecture: Architecture = architectures.X86_64
+
+    def has_module(self) -> bool:
+        return self.patched or self.stock
 
     def kbuild(self) -> list[str]:
         return [*self.architecture.kbuild, *self.make]

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A perf event that the module owns, whose samples are classified and then traced.
+
+use super::{
+    super::{
+        arch, bindings,
+        detail::{Detail, Kind},
+        hook::Session,
+        interrupted::Interrupted,
+        perf::{flags_of, Classifier, Observed, Sample},
+        rcu::ReadSection,
+        record::Record,
+    },
+    request::{Request, Source},
+};
+use core::ptr;
+use kernel::{container_of, error::to_result, prelude::*, sync::Arc, types::Opaque};
+
+/// The id by which `perf_event_open()` knows `addrinfo:answer`.
+pub(crate) fn tracepoint_id() -> c_int {
+    // SAFETY: The helper has no requirements.
+    unsafe { bindings::addrinfo_helper_trace_answer_id() }
+}
+
+/// Samples until it is dropped.
+///
+/// # Invariants
+///
+/// `raw` has an event, and its callback is `overflow_callback::<T>`.
+#[pin_data(PinnedDrop)]
+pub(crate) struct Counter<T: Classifier> {
+    sampler: Sampler<T>,
+    #[pin]
+    raw: Opaque<bindings::addrinfo_counter>,
+}
+
+// SAFETY: Any thread may release the event, and the sampler is `Send`.
+unsafe impl<T: Classifier> Send for Counter<T> {}
+
+// SAFETY: A shared reference gives access to nothing.
+unsafe impl<T: Classifier> Sync for Counter<T> {}
+
+impl<T: Classifier> Counter<T> {
+    /// The caller checks that the current task may do this. Like `perf_event_open()`, it then
+    /// meets the checks that the core and the PMU make of an event.
+    pub(crate) fn new(session: Arc<Session<T>>, request: &Request) -> Result<Pin<KBox<Self>>> {
+        let source = request.source()?;
+        let init = try_pin_init!(Self {
+            sampler: Sampler {
+                session,
+                source,
+                decodes: request.may_decode(),
+                cookie: request.cookie,
+            },
+            raw <- Opaque::new(bindings::addrinfo_counter {
+                overflow: Some(overflow_callback::<T>),
+                event: ptr::null_mut(),
+                pmu_name: ptr::null(),
+                is_hardware: false,
+                can_interrupt: false,
+            }),
+            // INVARIANT: If this fails there is no `Self`.
+            _: {
+                // SAFETY: `raw` is pinned and its event is released on drop. All fields are
+                // initialised, so the callback may run at once.
+                to_result(unsafe { bindings::addrinfo_helper_counter_create(raw.get(), request) })?;
+            },
+        });
+        let counter = KBox::pin_init(init, GFP_KERNEL_ACCOUNT)?;
+
+        if source == Source::Hardware && !counter.has_fit_pmu(request) {
+            return Err(EOPNOTSUPP);
+        }
+        if request.starts_at_once() {
+            // SAFETY: By the invariant.
+            unsafe { bindings::addrinfo_helper_counter_enable(counter.raw.get()) };
+        }
+        Ok(counter)
+    }
+
+    fn has_fit_pmu(&self, request: &Request) -> bool {
+        // SAFETY: Nothing changes `raw` after it has its event, which pins the PMU's module.
+        let (raw, name) = unsafe {
+            let raw = &*self.raw.get();
+            (raw, CStr::from_char_ptr(raw.pmu_name))
+        };
+        // IBS replaces the instruction pointer even when it is not asked to be precise.
+        let has_interrupted_registers = !name.to_bytes().starts_with(b"ibs");
+        raw.is_hardware
+            && raw.can_interrupt
+            && (has_interrupted_registers || !request.wants_decoding())
+    }
+}
+
+#[pinned_drop]
+impl<T: Classifier> PinnedDrop for Counter<T> {
+    fn drop(self: Pin<&mut Self>) {
+        // SAFETY: By the invariant. This takes the event and those inherited from it off their
+        // CPUs, and no callback outlasts that, since each runs with interrupts off.
+        unsafe { bindings::addrinfo_helper_counter_release(self.raw.get()) };
+    }
+}
+
+struct Sampler<T: Classifier> {
+    session: Arc<Session<T>>,
+    source: Source,
+    decodes: bool,
+    cookie: u64,
+}
+
+impl<T: Classifier> Sampler<T> {
+    fn take(&self, overflow: &bindings::addrinfo_overflow, registers: &kernel::bindings::pt_regs) {
+        let classifier = self.session.classifier();
+        let (mut record, mut detail) = (Record::BLANK, Detail::new(Kind::None));
+        let mut address = overflow.addr;
+
+        if overflow.is_in_vcpu && self.source != Source::Watchpoint {
+            // Nothing that is exported says whether the guest or the host was running.
+            address = 0;
+        } else if self.decodes {
+            let code = Interrupted::in_kernel(registers);
+            if let Some(access) = code.and_then(|code| classifier.decode(code)) {
+                address = access.address;
+                record.flag(flags_of(access.direction));
+            }
+        }
+
+        let instruction = arch::instruction_pointer(registers);
+        ReadSection::enter(|section| {
+            let sample = Sample {
+                address: address as usize,
+                is_from_guest: false,
+                section,
+            };
+            classifier.classify_in_detail(sample, &mut record, &mut detail);
+
+            // SAFETY: The helper has no requirements.
+            if unsafe { bindings::addrinfo_helper_trace_sample_enabled() } {
+                classifier.observe(&Observed {
+                    address: address as usize,
+                    instruction: instruction as usize,
+                    record: &record,
+                    detail: &detail,
+                });
+            }
+        });
+
+        // SAFETY: `uapi.rs` checks the layouts of the records.
+        unsafe {
+            bindings::addrinfo_helper_trace_answer(
+                self.cookie,
+                address,
+                instruction,
+                overflow,
+                ptr::from_ref(&record).cast(),
+                ptr::from_ref(&detail).cast(),
+            );
+        }
+    }
+}
+
+/// # Safety
+///
+/// During the call, `raw` is part of a `Counter<T>` whose sampler is live, and `overflow` is valid,
+/// as are its registers.
+unsafe extern "C" fn overflow_callback<T: Classifier>(
+    raw: *const bindings::addrinfo_counter,
+    overflow: *const bindings::addrinfo_overflow,
+) {
+    // SAFETY: By the safety requirements.
+    let (sampler, overflow, registers) = unsafe {
+        let counter = container_of!(Opaque::cast_from(raw), Counter<T>, raw);
+        (&(*counter).sampler, &*overflow, &*(*overflow).regs)
+    };
+    sampler.take(overflow, registers);
+}

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The macros, inline functions and bit fields that only the stock back end needs.
+ */
+#include <linux/alloc_tag_peek.h>
+#include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/perf_event.h>
+#include <linux/sched/task.h>
+#include <linux/slab.h>
+#include <linux/tracepoint.h>
+
+#include "helpers.h"
+
+const bool alloc_tags_stale = true;
+
+static DEFINE_PER_CPU(long, landmark);
+
+/* The kernel's is not exported. This module is on the same list, whose head is in no module. */
+void module_for_each_mod(int (*func)(struct module *mod, void *data), void *data)
+{
+	struct module *mod;
+
+	guard(rcu)();
+	list_for_each_entry_rcu(mod, &THIS_MODULE->list, list) {
+		if ((unsigned long)&mod->list >= MODULES_VADDR && func(mod, data))
+			break;
+	}
+}
+
+static void on_overflow(struct perf_event *event, struct perf_sample_data *data,
+			struct pt_regs *regs)
+{
+	const struct addrinfo_counter *counter = event->overflow_handler_context;
+	const u64 has = data->sample_flags;
+	const struct addrinfo_overflow sample = {
+		.regs = regs,
+		.addr = has & PERF_SAMPLE_ADDR ? data->addr : 0,
+		.data_src = has & PERF_SAMPLE_DATA_SRC ? data->data_src.val : 0,
+		.weight = has & PERF_SAMPLE_WEIGHT_TYPE ? data->weight.full : 0,
+		.is_in_vcpu = current->flags & PF_VCPU,
+	};
+
+	counter->overflow(counter, &sample);
+}
+
+static struct task_struct *get_task(pid_t number)
+{
+	if (!number)
+		return get_task_struct(current);
+
+	guard(rcu)();
+	return get_pid_task(find_vpid(number), PIDTYPE_PID);
+}
+
+#define HAS(name) (!!(request->flags & PERF_ADDRINFO_COUNTER_##name))
+
+/* The counter starts off. */
+int addrinfo_helper_counter_create(struct addrinfo_counter *counter,
+				   const struct perf_addrinfo_counter *request)
+{
+	struct perf_event_attr attr = {
+		.type = request->type,
+		.size = sizeof(attr),
+		.config = request->config,
+		.sample_period = request->sample_period,
+		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC |
+			       PERF_SAMPLE_WEIGHT_STRUCT,
+		.disabled = 1,
+		.inherit = HAS(INHERIT),
+		.exclude_user = HAS(EXCLUDE_USER),
+		.exclude_kernel = HAS(EXCLUDE_KERNEL),
+		.exclude_idle = HAS(EXCLUDE_IDLE),
+		.freq = HAS(FREQ),
+		.enable_on_exec = HAS(ENABLE_ON_EXEC),
+		.precise_ip = request->precise_ip,
+		/* Or PEBS would keep samples in a batch, and deliver them late. */
+		.wakeup_events = 1,
+		.bp_type = request->bp_type,
+		.config1 = request->config1,
+		.config2 = request->config2,
+	};
+	struct task_struct *task = request->pid == -1 ? NULL : get_task(request->pid);
+	struct perf_event *event;
+
+	if (!task && request->pid != -1)
+		return -ESRCH;
+
+	event = perf_event_create_kernel_counter(&attr, request->cpu, task, on_overflow, counter);
+	if (task)
+		put_task_struct(task);
+	if (IS_ERR(event))
+		return PTR_ERR(event);
+
+	counter->event = event;
+	counter->pmu_name = event->pmu->name ?: "";
+	counter->is_hardware = event->pmu->task_ctx_nr == perf_hw_context;
+	counter->can_interrupt = !(event->pmu->capabilities & PERF_PMU_CAP_NO_INTERRUPT);
+	return 0;
+}
+
+void addrinfo_helper_counter_enable(const struct addrinfo_counter *counter)
+{
+	perf_event_enable(counter->event);
+}
+
+void addrinfo_helper_counter_release(const struct addrinfo_counter *counter)
+{
+	perf_event_release_kernel(counter->event);
+}
+
+struct kmem_cache *addrinfo_helper_cache_create(const char *name, unsigned int size,
+						unsigned int align)
+{
+	return kmem_cache_create(name, size, align, SLAB_NO_MERGE | SLAB_SKIP_KFENCE, NULL);
+}
+
+void *addrinfo_helper_cache_alloc(struct kmem_cache *cache)
+{
+	return kmem_cache_alloc(cache, GFP_KERNEL);
+}
+
+void addrinfo_helper_percpu_landmarks(struct addrinfo_percpu_landmarks *landmarks)
+{
+	landmarks->this_cpu_off = (__force unsigned long)&this_cpu_off;
+	landmarks->current_task = (__force unsigned long)&current_task;
+	landmarks->own = (__force unsigned long)&landmark;
+}
+
+/* What turns a physical address in the kernel image into a virtual one. */
+unsigned long addrinfo_helper_image_offset(void)
+{
+	return __START_KERNEL_map - phys_base;
+}
+
+bool addrinfo_helper_virt_addr_valid(unsigned long addr)
+{
+	return virt_addr_valid(addr);
+}
+
+void addrinfo_helper_tracepoint_synchronize_unregister(void)
+{
+	tracepoint_synchronize_unregister();
+}

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Counts the freeing of pages, which lets a reader tell that a slab has lasted.
+//!
+//! The tracepoint `mm_page_free` fires after a slab has lost its type and before its page can be
+//! used again, which is where the patched allocator changes its counter.
+
+use super::{
+    super::{bindings, rcu},
+    refuse,
+};
+use core::ptr;
+use kernel::{
+    bindings::{page, tracepoint},
+    error::to_result,
+    new_mutex,
+    prelude::*,
+    sync::{
+        atomic::{Atomic, Full, Release},
+        rcu::synchronize_rcu,
+        Mutex,
+    },
+};
+
+const BITS: u32 = bindings::ADDRINFO_SLAB_PEEK_SEQ_BITS;
+
+/// Hashed, so that CPUs that free different pages rarely write to the same cache line.
+static COUNTERS: [Atomic<usize>; 1 << BITS] = [const { Atomic::new(0) }; 1 << BITS];
+
+/// It turns true only a grace period after it was last so.
+static IS_COUNTING: Atomic<bool> = Atomic::new(false);
+
+#[inline]
+fn counter(head: *const page) -> Option<&'static Atomic<usize>> {
+    const SHIFT: u32 = usize::BITS - BITS;
+    let hash = head
+        .addr()
+        .wrapping_mul(bindings::ADDRINFO_HASH_MULTIPLIER as usize);
+    COUNTERS.get(hash >> SHIFT)
+}
+
+/// A number that changes when this page is freed, provided that [`is_counting`].
+#[inline]
+pub(in super::super) fn count(head: *const page) -> usize {
+    counter(head).map_or(0, rcu::load)
+}
+
+/// If it says yes twice in one read-side section, no page was freed uncounted in between.
+#[inline]
+pub(in super::super) fn is_counting() -> bool {
+    rcu::load(&IS_COUNTING)
+}
+
+extern "C" fn on_free(_data: *mut c_void, head: *mut page, _order: c_uint) {
+    if let Some(counter) = counter(head) {
+        counter.fetch_add(1, Full);
+    }
+}
+
+/// Keeps the probe attached for as long as it has users, since every CPU pays for it.
+///
+/// # Invariants
+///
+/// `tracepoint` is `mm_page_free`. `on_free` is attached to it while `users` is above zero.
+#[pin_data(PinnedDrop)]
+pub(in super::super) struct PageFrees {
+    tracepoint: *mut tracepoint,
+    #[pin]
+    users: Mutex<usize>,
+}
+
+// SAFETY: The tracepoint is a static, and the functions that take it have a lock of their own.
+unsafe impl Send for PageFrees {}
+// SAFETY: Likewise.
+unsafe impl Sync for PageFrees {}
+
+impl PageFrees {
+    pub(in super::super) fn new() -> impl PinInit<Self, Error> {
+        // INVARIANT: It is found by its name, and there is no user.
+        try_pin_init!(Self {
+            tracepoint: find_tracepoint()?,
+            users <- new_mutex!(0),
+        })
+    }
+
+    /// Fails with [`EEXIST`] while another `PageFrees` has users.
+    pub(in super::super) fn add_user(&self) -> Result {
+        let mut users = self.users.lock();
+        if *users == 0 {
+            // SAFETY: By the invariant `on_free` has its prototype. It is detached, and its calls
+            // are waited for, by the time that `self` is dropped.
+            to_result(unsafe {
+                bindings::tracepoint_probe_register(self.tracepoint, probe(), ptr::null_mut())
+            })?;
+            // A CPU that has just missed the probe may not have shown yet that its slab is gone.
+            synchronize_rcu();
+            IS_COUNTING.store(true, Release);
+        }
+        *users = users.saturating_add(1);
+        Ok(())
+    }
+
+    pub(in super::super) fn remove_user(&self) {
+        let mut users = self.users.lock();
+        if *users == 1 {
+            IS_COUNTING.xchg(false, Full);
+            // SAFETY: It is attached, by the invariant. Short of memory this still detaches it.
+            unsafe {
+                bindings::tracepoint_probe_unregister(self.tracepoint, probe(), ptr::null_mut())
+            };
+        }
+        *users = users.saturating_sub(1);
+    }
+}
+
+#[pinned_drop]
+impl PinnedDrop for PageFrees {
+    fn drop(self: Pin<&mut Self>) {
+        while *self.users.lock() > 0 {
+            self.remove_user();
+        }
+        // SAFETY: It may sleep, as may this.
+        unsafe { bindings::addrinfo_helper_tracepoint_synchronize_unregister() };
+    }
+}
+
+fn probe() -> *mut c_void {
+    on_free as *mut c_void
+}
+
+fn find_tracepoint() -> Result<*mut tracepoint> {
+    /// # Safety
+    ///
+    /// `candidate` is one of the kernel's tracepoints, and `found` may be written a pointer to.
+    unsafe extern "C" fn compare(candidate: *mut tracepoint, found: *mut c_void) {
+        // SAFETY: By the safety requirements. The name of a tracepoint is a constant.
+        unsafe {
+            if CStr::from_char_ptr((*candidate).name) == c"mm_page_free" {
+                found.cast::<*mut tracepoint>().write(candidate);
+            }
+        }
+    }
+
+    let mut found: *mut tracepoint = ptr::null_mut();
+    // SAFETY: The function calls `compare` as that requires, and only before it returns.
+    unsafe { bindings::for_each_kernel_tracepoint(Some(compare), (&raw mut found).cast()) };
+    if found.is_null() {
+        return Err(refuse("this kernel has no tracepoint mm_page_free"));
+    }
+    Ok(found)
+}

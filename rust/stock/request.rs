@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A request for a counter, and the checks that `perf_event_open()` would have made of it.
+//!
+//! C header: `uapi/perf_addrinfo_counter.h` of this module.
+
+use super::super::bindings::{self, *};
+use kernel::{prelude::*, transmute::FromBytes};
+
+/// The ioctl that adds a counter to a file.
+pub(crate) const IOC_ADD_COUNTER: u32 = ADDRINFO_IOC_ADD_COUNTER;
+
+/// The ioctl that gives the id of `addrinfo:answer`.
+pub(crate) const IOC_TRACEPOINT: u32 = ADDRINFO_IOC_TRACEPOINT;
+
+/// The most counters that a file can have.
+pub(crate) const COUNTERS_MAX: usize = PERF_ADDRINFO_COUNTERS_MAX as usize;
+
+/// The argument of [`IOC_ADD_COUNTER`].
+pub(crate) type Request = bindings::perf_addrinfo_counter;
+
+const KNOWN_FLAGS: u32 = PERF_ADDRINFO_COUNTER_EXCLUDE_IDLE * 2 - 1;
+const MAX_PRECISION: u32 = 3;
+
+// SAFETY: It consists of integers.
+unsafe impl FromBytes for Request {}
+
+/// What takes the samples.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    Clock,
+    Watchpoint,
+    /// Whether it is one can be told only once the event exists.
+    Hardware,
+}
+
+impl Request {
+    fn has(&self, flag: u32) -> bool {
+        self.flags & flag != 0
+    }
+
+    pub(super) fn starts_at_once(&self) -> bool {
+        !self.has(PERF_ADDRINFO_COUNTER_ENABLE_ON_EXEC)
+    }
+
+    pub(super) fn wants_decoding(&self) -> bool {
+        self.has(PERF_ADDRINFO_COUNTER_ADDR_DECODE)
+    }
+
+    /// An event can skid into the kernel.
+    pub(super) fn may_decode(&self) -> bool {
+        self.wants_decoding() && !self.has(PERF_ADDRINFO_COUNTER_EXCLUDE_KERNEL)
+    }
+
+    /// Fails with [`EINVAL`] if the request is malformed, or with [`EOPNOTSUPP`].
+    pub(super) fn source(&self) -> Result<Source> {
+        // The sysctl is not exported. Above it, the core throttles.
+        let longest = match self.has(PERF_ADDRINFO_COUNTER_FREQ) {
+            true => PERF_ADDRINFO_FREQ_MAX.into(),
+            false => i64::MAX as u64,
+        };
+        if self.flags & !KNOWN_FLAGS != 0
+            || !(1..=longest).contains(&self.sample_period)
+            || self.precise_ip > MAX_PRECISION
+            || (self.pid == -1 && !self.starts_at_once())
+        {
+            return Err(EINVAL);
+        }
+
+        match (self.type_, self.config) {
+            (ADDRINFO_TYPE_SOFTWARE, ADDRINFO_CPU_CLOCK | ADDRINFO_TASK_CLOCK) => Ok(Source::Clock),
+            // These hold perf's guard against recursion, so perf would never see their answers.
+            (ADDRINFO_TYPE_SOFTWARE | ADDRINFO_TYPE_TRACEPOINT, _) => Err(EOPNOTSUPP),
+            (ADDRINFO_TYPE_BREAKPOINT, _) => {
+                let is_for_data = self.bp_type & !ADDRINFO_BREAKPOINT_RW == 0;
+                (is_for_data && !self.wants_decoding())
+                    .then_some(Source::Watchpoint)
+                    .ok_or(EOPNOTSUPP)
+            }
+            // A precise event has the registers of an earlier moment.
+            _ if self.wants_decoding() && self.precise_ip != 0 => Err(EOPNOTSUPP),
+            _ => Ok(Source::Hardware),
+        }
+    }
+}
