@@ -4,22 +4,43 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 # zsh and dash leave the tilde in KDIR=~/linux alone.
 kdir = $(patsubst ~/%,$(HOME)/%,$(KDIR))
-kbuild = $(MAKE) -C '$(kdir)' M='$(CURDIR)'
+# Where the kernel's Rust metadata is regenerated, if KDIR lacks it.
+METADATA_DIR ?= $(CURDIR)/.metadata
+metadata = $(patsubst ~/%,$(HOME)/%,$(METADATA_DIR))
+check_kdir = sh scripts/check-kdir.sh '$(kdir)'
+# These two are for the shell. Once check-kdir has passed, they are quick.
+tools = $$($(check_kdir))
+prepared = $$(sh scripts/prepare-kdir.sh --dry-run '$(kdir)' '$(metadata)' 2>/dev/null | grep . || \
+	echo '$(kdir)')
+kbuild = $(MAKE) -C "$(prepared)" M='$(CURDIR)'
 SERIES_DIR ?= outgoing
 
-.PHONY: modules install clean check-kdir run test test-all bench series lint python help
+.PHONY: modules install clean distclean check-kdir deb run test test-all bench series lint python \
+	help
 
 modules: check-kdir
-	$(kbuild) modules
+	+@$(kbuild) $(tools) modules
 
+# Headers come without the kernel's signing key and System.map, for want of which kbuild would
+# print errors and skip depmod.
 install: modules
-	$(kbuild) modules_install
+	+@if [ -f "$(prepared)/System.map" ]; then $(kbuild) modules_install; else \
+		$(kbuild) CONFIG_MODULE_SIG_ALL= cmd_depmod= modules_install && \
+		PATH=$$PATH:/usr/sbin depmod -b '$(INSTALL_MOD_PATH)/' \
+			"$$(cat '$(kdir)/include/config/kernel.release')"; fi
 
 clean:
-	$(kbuild) clean
+	+@$(kbuild) clean
+
+distclean: clean
+	rm -rf .metadata packages
 
 check-kdir:
-	@RUSTC='$(RUSTC)' BINDGEN='$(BINDGEN)' sh scripts/check-kdir.sh '$(kdir)'
+	@$(check_kdir) >/dev/null
+	@sh scripts/prepare-kdir.sh '$(kdir)' '$(metadata)' >/dev/null
+
+deb: python
+	@scripts/deb packages
 
 # Without slab_nomerge, sockets and much else would go by the names of other caches.
 run: python
@@ -50,7 +71,9 @@ help:
 	@echo 'make test-all        the same in every VM profile, and the long tests'
 	@echo 'make bench           count what a sample costs, beside a C and a BPF classifier'
 	@echo 'make series          write the patches for the mailing lists to outgoing/, or SERIES_DIR'
+	@echo 'make deb             write the Debian packages of the module and the command to packages/'
 	@echo 'make lint            run the linters alone'
 	@echo 'make [KDIR=<build>]  build the module with the toolchain of this machine'
 	@echo 'make install, clean  install that module, or remove what was built'
+	@echo 'make distclean       also remove the packages and the regenerated Rust metadata'
 	@echo 'LINUX=<tree> makes the VM targets use your own kernel source.'

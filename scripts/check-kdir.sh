@@ -1,31 +1,40 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # Says in one sentence why the module cannot be built against the kernel in $1, if it cannot.
-kdir=$1
-config=$kdir/.config
-rustc=${RUSTC:-rustc}
+# If it can, prints the variables that make kbuild use the kernel's own Rust tools.
+set -eu
+# shellcheck source=scripts/kdir.sh
+. "$(dirname "$0")/kdir.sh"
 
-fail() {
-	echo "error: $*." >&2
-	exit 1
+check_unpatched() {
+	is_set X86_64 ||
+		fail "the kernel in $kdir lacks the addrinfo hook, which only x86-64 can do without:" \
+			"apply patches/ and rebuild it with CONFIG_PERF_EVENTS_ADDRINFO=y"
+	case $release in
+	"" | 7.3 | 7.3[!0-9]*) ;;
+	*) fail "the kernel in $kdir is $release: install Linux 7.3, and set KDIR to its headers" ;;
+	esac
+	for option in PERF_EVENTS EVENT_TRACING; do
+		is_set $option ||
+			fail "the kernel in $kdir lacks CONFIG_$option: use a kernel with CONFIG_$option=y"
+	done
+	if [ -n "${BTF:-}" ]; then
+		[ -f "$BTF" ] || fail "BTF=$BTF is not a file: set BTF to the kernel's vmlinux or raw BTF"
+	elif ! is_set DEBUG_INFO_BTF; then
+		fail "the kernel in $kdir has no BTF: use a kernel with CONFIG_DEBUG_INFO_BTF=y"
+	elif [ ! -f "$kdir/vmlinux" ]; then
+		fail "$kdir has no vmlinux to take BTF from:" \
+			"boot that kernel and set BTF=/sys/kernel/btf/vmlinux"
+	fi
+	has_header bpf/btf.h || fail "gcc or libbpf is missing: run 'apt install gcc libbpf-dev'"
 }
 
-[ -f "$config" ] || config=$kdir/include/config/auto.conf
-[ -f "$config" ] ||
-	fail "$kdir is not a kernel build: set KDIR to the directory that holds its .config"
-grep -qx CONFIG_RUST=y "$config" ||
-	fail "the kernel in $kdir has no Rust support: rebuild it with CONFIG_RUST=y"
-grep -qx CONFIG_PERF_EVENTS_ADDRINFO=y "$config" ||
-	fail "the kernel in $kdir lacks the addrinfo hook:" \
-		"apply patches/ and rebuild it with CONFIG_PERF_EVENTS_ADDRINFO=y"
+is_set PERF_EVENTS_ADDRINFO || check_unpatched
+is_set RUST ||
+	fail "the kernel in $kdir has no Rust support: use a kernel with CONFIG_RUST=y"
 
-wanted=$(sed -n 's/^CONFIG_RUSTC_VERSION_TEXT="\{0,1\}\([^"]*\).*/\1/p' "$config")
-found=$("$rustc" --version 2>/dev/null) || found="not installed"
-[ "$found" = "$wanted" ] ||
-	fail "the kernel in $kdir was built by $wanted, but '$rustc' is $found:" \
-		"set RUSTC to that compiler, or rebuild the kernel with this one"
-
-[ -f "$kdir/rust/libkernel.rmeta" ] ||
-	fail "$kdir lacks rust/libkernel.rmeta: set KDIR to the tree that the kernel was built in"
-command -v "${BINDGEN:-bindgen}" >/dev/null ||
+rustc=$(find_rustc)
+bindgen=$(find_bindgen 2>/dev/null) || bindgen=${BINDGEN:-bindgen}
+command -v "$bindgen" >/dev/null ||
 	fail "bindgen is missing: install it, or set BINDGEN to the one that built the kernel"
+echo "RUSTC=$rustc BINDGEN=$bindgen"
