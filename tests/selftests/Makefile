@@ -19,6 +19,10 @@ TEST_GEN_PROGS_EXTENDED := workload
 LDLIBS += -lm
 LOCAL_HDRS := $(wildcard *.h arch/*.h ../fixture/*_uapi.h ../fixture/torture/*_uapi.h $(UAPI)/*.h)
 
+ifdef STOCK
+include stock/stock.mk
+endif
+
 include $(selftests)/lib.mk
 
 $(TEST_GEN_PROGS): event.c

@@ -51,6 +51,7 @@ static void expect_dynamic(struct __test_metadata *_metadata, struct region copy
 
 TEST_F(cpus, dynamic_memory_has_a_cpu_and_no_offset_as_chunks_come_and_go)
 {
+	NEEDS_PATCHES("only static variables have a CPU");
 	for (int size = 8; size <= 32768; size *= 8) {
 		for (int cpu = next_cpu(-1); cpu >= 0; cpu = next_cpu(cpu)) {
 			struct region copy;
@@ -67,6 +68,7 @@ TEST_F(cpus, a_chunk_from_before_the_classifier_is_known)
 	int cpu = stay_on_cpu(_metadata);
 	struct region copy = get_region(_metadata, FIXTURE_DYNAMIC_PERCPU, 32768, "");
 
+	NEEDS_PATCHES("only static variables have a CPU");
 	SKIP_IF_BUILT_IN();
 	ASSERT_EQ(0, system("rmmod perf_addrinfo && modprobe perf_addrinfo"));
 	expect_dynamic(_metadata, copy, cpu);
@@ -74,6 +76,7 @@ TEST_F(cpus, a_chunk_from_before_the_classifier_is_known)
 
 TEST_F(cpus, an_interrupt_runs_on_its_cpus_irq_stack)
 {
+	NEEDS_PATCHES("an IRQ stack is only vmalloc");
 	for (int cpu = next_cpu(-1); cpu >= 0; cpu = next_cpu(cpu)) {
 		__u64 frame = find_region(_metadata, FIXTURE_IRQ_STACK_FRAME).first;
 		struct perf_addrinfo_detail got = looked_up(_metadata, frame).detail;

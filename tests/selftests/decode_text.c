@@ -59,6 +59,7 @@ TEST_F(decode_text, the_physical_address_and_the_page_size_follow)
 	struct region object = get_region(_metadata, FIXTURE_SLAB_OBJECT, 64, CACHE);
 	struct decoded sample = interrupt(_metadata, storing_to(object.last, 16));
 
+	NEEDS_PATCHES("no event has the records");
 	EXPECT_EQ(object.last, sample.answer.addr);
 	EXPECT_EQ(object.last - linear_origin(_metadata), sample.physical);
 	if (PERF_KNOWS_KERNEL_PAGE_SIZES)

@@ -12,6 +12,9 @@
 #include <unistd.h>
 
 #include "event.h"
+#ifdef ADDRINFO_STOCK
+#include "stock/counter.h"
+#endif
 
 #define RING_BYTES ((1 + 64) * getpagesize())
 
@@ -51,6 +54,10 @@ int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group)
 		if (sched_setaffinity(0, sizeof(only), &only))
 			return -errno;
 	}
+#ifdef ADDRINFO_STOCK
+	if (attr->sample_type & PERF_SAMPLE_ADDRINFO)
+		return counter_open(attr, pid, cpu);
+#endif
 	fd = syscall(SYS_perf_event_open, attr, pid, cpu, group, PERF_FLAG_FD_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
@@ -81,11 +88,17 @@ int event_try_open(struct perf_event_attr attr)
 {
 	int fd = perf_event_open(&attr, 0, -1, -1);
 
+#ifdef ADDRINFO_STOCK
+	counter_close(fd);
+#endif
 	return fd < 0 ? fd : close(fd);
 }
 
 void event_close(struct event *event)
 {
+#ifdef ADDRINFO_STOCK
+	counter_close(event->fd);
+#endif
 	munmap(event->ring, RING_BYTES);
 	close(event->fd);
 }
@@ -109,6 +122,10 @@ bool event_next_sample(struct event *event, struct raw_sample *sample)
 		copy_from_tail(ring, sample, sample->header.size);
 		__atomic_store_n(&ring->data_tail, ring->data_tail + sample->header.size,
 				 __ATOMIC_RELEASE);
+#ifdef ADDRINFO_STOCK
+		if (!counter_translate(event->fd, sample))
+			continue;
+#endif
 		if (sample->header.type == PERF_RECORD_SAMPLE)
 			return true;
 	}

@@ -17,6 +17,11 @@
 #include "fixture_uapi.h"
 #include "kselftest_harness.h"
 
+#ifdef ADDRINFO_STOCK
+#define NEEDS_PATCHES(what) SKIP(return, "without the patches, " what)
+#else
+#define NEEDS_PATCHES(what)
+#endif
 #define FIXTURE_DEVICE "/dev/" FIXTURE_NAME
 #define LONG_MODULE "addrinfo_fixture_with_a_name_too_long"
 
@@ -46,6 +51,10 @@ static inline const char *reason_to_skip(void)
 	struct perf_event_attr attr = page_fault_attr(PERF_SAMPLE_ADDRINFO);
 	int err = event_try_open(attr);
 
+#ifdef ADDRINFO_STOCK
+	if (IS_ABOUT_SAMPLE_BITS)
+		return "without the patches, no event has the records";
+#endif
 	if (err == -EINVAL || access("/proc/sys/kernel/perf_event_paranoid", F_OK))
 		return "this kernel has no PERF_SAMPLE_ADDRINFO";
 	if (err == -EACCES || err == -EPERM || geteuid())
@@ -204,7 +213,11 @@ static inline struct perf_event_attr fixture_pmu_attr(struct __test_metadata *_m
 {
 	struct perf_event_attr attr = software_attr(0, ADDR_AND_INFO);
 
+#ifdef ADDRINFO_STOCK
+	attr.type = PMU_TYPE(FIXTURE_CORE_PMU);
+#else
 	attr.type = PMU_TYPE(FIXTURE_NAME);
+#endif
 	return attr;
 }
 

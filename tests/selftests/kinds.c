@@ -213,6 +213,7 @@ static void expect_section(struct __test_metadata *_metadata, const char *start,
 
 TEST_F(kinds, the_sections_of_the_image)
 {
+	NEEDS_PATCHES("their bounds are those of /proc/iomem");
 	expect_section(_metadata, "_text", "schedule", "_etext", KIND(TEXT, CODE));
 	expect_section(_metadata, "__start_rodata", "linux_banner", RODATA_END, KIND(TEXT, RODATA));
 	expect_section(_metadata, "_sdata", "init_task", DATA_END, KIND(TEXT, DATA));

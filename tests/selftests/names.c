@@ -70,9 +70,15 @@ TEST_F(caches, a_merged_cache_has_the_first_name_and_says_so)
 	}
 	expect_both_ends(_metadata, second, merged);
 
+#ifdef ADDRINFO_STOCK
+	/* The cache keeps no trace of a user that has gone. */
+	close(first.fd);
+	expect_both_ends(_metadata, second, IS(SLAB, "fixture_first"));
+#else
 	/* The name now belongs to nobody, so the flag matters all the more. */
 	close(first.fd);
 	expect_both_ends(_metadata, second, merged);
+#endif
 }
 
 TEST_F(caches, a_destroyed_cache_is_not_named)
@@ -91,6 +97,7 @@ TEST_F(caches, a_kfence_object_is_named_until_its_cache_is_destroyed)
 	struct region object = {};
 	int err = try_get_region(&object, FIXTURE_KFENCE_OBJECT, 64, "fixture_kfence");
 
+	NEEDS_PATCHES("KFENCE objects have no name");
 	if (err == -EOPNOTSUPP)
 		SKIP(return, "KFENCE is off, or has no free object");
 	ASSERT_EQ(0, err);

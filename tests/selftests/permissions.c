@@ -55,6 +55,7 @@ TEST_F(permissions, exclude_kernel_makes_no_difference)
 {
 	struct perf_event_attr attr = page_fault_attr(ADDR_AND_INFO);
 
+	NEEDS_PATCHES("no event has the records");
 	drop_capabilities(_metadata, variant->perfmon);
 	EXPECT_EQ(variant->result, event_try_open(attr));
 	attr.exclude_kernel = 1;

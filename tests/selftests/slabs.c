@@ -94,6 +94,7 @@ TEST_F(slabs, a_kfence_object_is_found_at_either_end_of_its_page)
 {
 	bool seen_left = false, seen_right = false;
 
+	NEEDS_PATCHES("KFENCE objects have no name");
 	/* KFENCE tosses a coin. */
 	for (int i = 0; i < 40 && !(seen_left && seen_right); i++) {
 		struct region object = {};

@@ -8,6 +8,9 @@
 #include "decode.h"
 #include "filler.h"
 #include "leaks.h"
+#ifdef ADDRINFO_STOCK
+#include "stock/counter.h"
+#endif
 #include "torture/torture_uapi.h"
 #include "user_memory.h"
 #include "workers.h"
@@ -147,6 +150,13 @@ TEST_F_TIMEOUT(torture, no_answer_is_wrong_while_memory_changes_hands, TIMEOUT_S
 	/* The host can stop a virtual CPU in the middle of an NMI. */
 	write_text(NMI_LONGEST, "10000000000");
 
+#ifdef ADDRINFO_STOCK
+	/* The torture module takes its samples through this. */
+	int counters = open_device(_metadata);
+
+	ASSERT_EQ(0, counter_add(counters, (struct perf_addrinfo_counter) {
+		.type = PMU_TYPE(TORTURE_NAME), .sample_period = 1, .cpu = -1 }));
+#endif
 	allocations = rust_allocations();
 	device = open("/dev/" TORTURE_NAME, O_RDWR | O_CLOEXEC);
 	if (device < 0 && errno == EOPNOTSUPP)
@@ -162,6 +172,9 @@ TEST_F_TIMEOUT(torture, no_answer_is_wrong_while_memory_changes_hands, TIMEOUT_S
 			EXPECT_NE(0, report.counts[i]);
 	}
 
+#ifdef ADDRINFO_STOCK
+	close(counters);
+#endif
 	EXPECT_EQ(0, system("rmmod " TORTURE_NAME));
 	expect_no_leak(_metadata, allocations);
 }

@@ -189,6 +189,7 @@ TEST_F(tracepoint, it_does_not_fire_for_a_sample_of_itself)
 	struct raw_sample sample;
 	struct event of_itself;
 
+	NEEDS_PATCHES("tracepoints cannot be sampled");
 	start_ftrace(_metadata);
 	self->attr.sample_type = BOTH_RECORDS;
 	ASSERT_EQ(0, event_open(&of_itself, self->attr));
@@ -208,6 +209,7 @@ TEST_F(tracepoint, a_page_fault_reaches_ftrace_but_not_perf)
 	struct event faults;
 	char text[64];
 
+	NEEDS_PATCHES("page faults cannot be sampled");
 	start_ftrace(_metadata);
 	ASSERT_EQ(0, event_open(&faults, page_fault_attr(ADDR_AND_INFO)));
 	snprintf(text, sizeof(text), "vaddr=%#llx paddr=0x0 ", fault_in_a_page(_metadata));

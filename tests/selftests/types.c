@@ -56,6 +56,7 @@ TEST_F(types, a_page_fault_is_user)
 	bool seen = false;
 	__u64 addr;
 
+	NEEDS_PATCHES("page faults cannot be sampled");
 	ASSERT_EQ(0, event_open(&event, page_fault_attr(ADDR_AND_INFO)));
 	addr = fault_in_a_page(_metadata);
 	while (event_next_answer(&event, &answer)) {
@@ -125,6 +126,7 @@ TEST_F(types, the_image_is_text)
 		{ "__bss_start", "_end" },
 	};
 
+	NEEDS_PATCHES("the image ends with the bss");
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		expect_asked(_metadata, symbol(_metadata, parts[i][0]), IS(TEXT));
 		expect_asked(_metadata, symbol(_metadata, parts[i][1]) - 1, IS(TEXT));
@@ -139,6 +141,7 @@ TEST_F(types, freed_parts_of_the_image_are_not_text)
 	__u64 init = symbol(_metadata, "__init_begin"), end = symbol(_metadata, "__init_end");
 	__u64 rodata = symbol(_metadata, "__start_rodata");
 
+	NEEDS_PATCHES("the tables around them are not text either");
 	expect_asked(_metadata, init - 1, IS(TEXT));
 	expect_asked(_metadata, init, OUTSIDE_THE_IMAGE);
 	expect_asked(_metadata, end - 1, OUTSIDE_THE_IMAGE);
