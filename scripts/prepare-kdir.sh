@@ -85,9 +85,9 @@ unpack() {
 	mkdir "$tree"
 	# The patterns are tar's.
 	set -f
-	# shellcheck disable=SC2046,SC2086
-	tar -xf "$origin" -C "$tree" --strip-components=1 --no-same-owner \
-		$(printf ' --exclude=*/%s' $UNUSED) >>"$work/log" 2>&1 ||
+	# shellcheck disable=SC2046,SC2059,SC2086
+	tar -xf "$origin" -C "$tree" --strip-components=1 --no-same-owner --anchored \
+		$(printf " --exclude=$package/%s" $UNUSED) >>"$work/log" 2>&1 ||
 		fail "cannot unpack $origin ($(sed -n 1p "$work/log")): free 1.5 GB, or $get_source"
 	set +f
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 from .. import cache, source
 from ..cache import PROJECT
 from ..console import Failure
-from . import cover, places, plan, port_c, port_rust, port_tests, staging
+from . import cover, places, plan, port_c, port_rust, port_tests, staging, without_stock
 from .repository import Repository
 from .rules import Files
 from .sender import Sender
@@ -60,6 +60,7 @@ def _commit_sources(repository: Repository, planned: list[plan.Patch], sender: S
         for name in patch.sources
         for place in places.of(name)
     }
+    without_stock.remove(final)
     port_rust.port(final, repository.read)
     port_c.port(final)
     port_tests.port(final)
