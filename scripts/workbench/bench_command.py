@@ -82,6 +82,10 @@ def _growth(default: Profile) -> list[bench_table.Table]:
     return [bench_table.growth(by_cpus, more_memory)]
 
 
+def _stock(_: Profile) -> list[bench_table.Table]:
+    return [bench_table.stock(_measure("Debian's kernel", profiles.load("stock"), ["stock"]))]
+
+
 def _cycles(default: Profile) -> list[bench_table.Table]:
     figures = _measure("cycles", default, ["ours", "peer"], icount=False)
     return [bench_table.cycles(figures, emulated=not machine.kvm_works())]
@@ -91,6 +95,7 @@ PARTS = {
     "samples": _samples,
     "unasked": _unasked,
     "growth": _growth,
+    "stock": _stock,
     "cycles": _cycles,
     "report": bench_report.measure,
 }

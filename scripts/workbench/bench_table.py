@@ -114,6 +114,26 @@ def unasked(patched: Figures, unpatched: Figures) -> Table:
     return table
 
 
+def stock(figures: Figures) -> Table:
+    heading = ["", "no module", "idle", "sampling", "target"]
+    table = Table("Instructions on Debian's own kernel:", heading)
+    for key, title, allowed in (
+        ("kmalloc", "`kmalloc()`, fast path", 0),
+        ("kfree", "`kfree()`, fast path", 0),
+        ("free page", "freeing a page", 100),
+    ):
+        states = "absent", "idle", "sampling"
+        absent, idle, sampling = (figures.number(f"stock/{state}/{key}") for state in states)
+        target = f"≤ {allowed} more" if allowed else "no more"
+        holds = idle <= absent and sampling <= absent + allowed
+        table.add(title, absent, idle, sampling, table.judge((target, holds)))
+    plain = figures["stock/watchpoint/perf"]
+    for key, title in ("unread", "with no reader"), ("read", "into a ring buffer"):
+        sampling = figures.number(f"stock/watchpoint/{key}")
+        table.add(f"a watchpoint's sample of a dentry, {title}", plain, "", sampling, "")
+    return table
+
+
 def growth(by_cpus: dict[int, Figures], more_memory: Figures) -> Table:
     small = by_cpus[CPU_COUNTS[0]]
     heading = ["growth", "address", "before", "after", "target"]

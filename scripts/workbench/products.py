@@ -73,6 +73,7 @@ def build_all(profile: Profile) -> Products:
 
 def _build_for_stock(profile: Profile) -> Products:
     kernel, tree = stock.prepare_kernel(), source.prepare()
+    headers = _build_headers(tree, kernel)
     steps = [
         kernel,
         stock.fetch_debug_information(kernel),
@@ -80,7 +81,9 @@ def _build_for_stock(profile: Profile) -> Products:
         _build_modules("emulator", profile, kernel, [EMULATOR], EMULATOR.name),
         _build_modules("module", profile, kernel, MODULE_SOURCES, "."),
         _build_modules("fixture", profile, kernel, [FIXTURE, UAPI], FIXTURE.name),
-        _build_selftests(tree, _build_headers(tree, kernel), X86_64, "STOCK=1"),
+        _build_selftests(tree, headers, X86_64, "STOCK=1"),
+        _build_modules("stopwatch", profile, kernel, [STOPWATCH], STOPWATCH.name),
+        _build_benchmark(headers),
         _build_tool(X86_64),
     ]
     return Products(tree.directory, _objects(kernel), [step.directory / "out" for step in steps])
@@ -209,7 +212,7 @@ def _build_selftests_in_tree(tree: Step, kernel: Step) -> Step:
 
 
 def _build_benchmark(kernel: Step) -> Step:
-    sources = [PROJECT / "tests" / name for name in ("bench", "fixture", "selftests")]
+    sources = [PROJECT / "tests" / name for name in ("bench", "fixture", "selftests")] + [UAPI]
     step = Step(kernel.directory.with_name("benchmark"), kernel.key, *sources)
     if step.is_stale():
         with step.running():

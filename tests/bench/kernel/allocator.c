@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Times the parts of the slab allocator that the patches touch, or must not.
+ * Times the parts of the allocators that the patches or the module touch, or must not.
  */
 #include <linux/mm.h>
 #include <linux/sizes.h>
@@ -48,4 +48,15 @@ int time_free_slab(struct lap *lap)
 	}
 	kmem_cache_destroy(cache);
 	return was_freed ? 0 : -EAGAIN;
+}
+
+int time_free_page(struct lap *lap)
+{
+	struct page *page = alloc_page(GFP_KERNEL);
+
+	if (!page)
+		return -ENOMEM;
+
+	lap->ticks = TICKS_OF(__free_page(page));
+	return 0;
 }

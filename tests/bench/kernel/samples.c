@@ -5,6 +5,7 @@
 #include <linux/file.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
+#include <linux/uaccess.h>
 
 #include "stopwatch.h"
 
@@ -43,4 +44,13 @@ int time_sample(int event_fd, struct lap *lap)
 	memcpy(lap->name, data.addrinfo.name, sizeof(lap->name));
 #endif
 	return 0;
+}
+
+int time_read(struct lap *lap)
+{
+	char byte;
+	long err;
+
+	lap->ticks = TICKS_OF(err = copy_from_kernel_nofault(&byte, (void *)lap->addr, 1));
+	return err;
 }

@@ -20,6 +20,10 @@ static int time_one(const struct stopwatch_run *run, struct lap *lap)
 		return time_kfree(lap);
 	case TIME_FREE_SLAB:
 		return time_free_slab(lap);
+	case TIME_FREE_PAGE:
+		return time_free_page(lap);
+	case TIME_READ:
+		return time_read(lap);
 	default:
 		return -EINVAL;
 	}

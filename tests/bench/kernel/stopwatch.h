@@ -26,5 +26,7 @@ int time_sample(int event_fd, struct lap *lap);
 int time_kmalloc(struct lap *lap);
 int time_kfree(struct lap *lap);
 int time_free_slab(struct lap *lap);
+int time_free_page(struct lap *lap);
+int time_read(struct lap *lap);
 
 #endif

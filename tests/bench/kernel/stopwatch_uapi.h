@@ -16,12 +16,14 @@ enum stopwatch_subject {
 	TIME_KMALLOC,
 	TIME_KFREE,
 	TIME_FREE_SLAB,		/* kmem_cache_free() of a slab's only object */
+	TIME_FREE_PAGE,
+	TIME_READ,		/* Of the byte at addr, which a watchpoint may be on */
 };
 
 struct lap {
 	__u64 ticks;
 
-	/* Only for samples */
+	/* Only for samples and reads */
 	__u64 ip;
 	__u64 addr;		/* Decoding changes it */
 	__u32 type, flags;	/* These three are from the record, if there is one */
