@@ -19,6 +19,7 @@ mod recording;
 mod sample;
 mod sampling;
 mod text;
+mod tracepoint;
 mod types;
 mod view;
 

@@ -58,6 +58,7 @@ const KINDS: &[&str] = &[
 ];
 /// The flags that are about the memory, and not about one access to it.
 const FLAGS_OF_MEMORY: u32 = 0b111;
+pub const MERGED: u32 = 1 << 2;
 pub const DECODED: u32 = 1 << 3;
 pub const READ: u32 = 1 << 4;
 pub const WRITE: u32 = 1 << 5;
@@ -149,6 +150,27 @@ impl Records {
             size: bytes.u64()?,
             site_or_pfn: bytes.u64()?,
         })
+    }
+
+    /// From the fields of `addrinfo:sample` that start with `type`.
+    #[inline(always)]
+    pub fn parse_traced(bytes: &mut Bytes) -> Option<Self> {
+        let (address_type, kind, name) = (bytes.u32()?, bytes.u32()?, bytes.array()?);
+        let (offset, flags) = (bytes.u64()?, bytes.u32()?);
+        Some(Self {
+            address_type,
+            name,
+            flags,
+            kind: kind.try_into().unwrap_or(u16::MAX),
+            valid: VALID_OFFSET * u32::from(offset as i64 >= 0),
+            offset,
+            ..Self::default()
+        })
+    }
+
+    pub fn with_flag(mut self, flag: u32) -> Self {
+        self.flags |= flag;
+        self
     }
 
     /// Without what tells one object, or one access, from another of its sort.

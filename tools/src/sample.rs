@@ -4,7 +4,8 @@
 
 use crate::{
     bytes::Bytes,
-    record::{self, Records},
+    record::{self, Kinds, Records},
+    tracepoint::Tracepoint,
 };
 
 /// `PERF_SAMPLE_*`.
@@ -47,6 +48,7 @@ const MEM_SNOOPX_PEER: u64 = 0x02 << 38;
 
 const CONTEXT_KERNEL: u64 = -128i64 as u64;
 const CONTEXT_MAX: u64 = -4095i64 as u64;
+const GUEST: Kinds = Kinds::of(&["guest"]);
 const WATCH_READS: u32 = 1;
 const WATCH_WRITES: u32 = 2;
 /// The kernel's own limit. A larger number is damage.
@@ -61,6 +63,8 @@ pub struct Format {
     pub user_registers: u64,
     /// `bp_type`, for a watchpoint.
     pub watched: u32,
+    /// The event is this one, so the sample that matters is in its raw data.
+    pub tracepoint: Option<Tracepoint>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -89,14 +93,28 @@ pub struct Sample<'a> {
     /// Whether the line came from another core's cache, if the PMU says.
     pub is_transfer: Option<bool>,
     pub callchain: Option<Bytes<'a>>,
+    /// It came through a tracepoint, so its call chain starts in the module.
+    pub is_traced: bool,
+    /// Of the module's counter that took it, or 0.
+    pub cookie: u64,
 }
 
 impl Sample<'_> {
     /// The kernel's return addresses, innermost first.
     pub fn callers(&self) -> impl Iterator<Item = u64> + '_ {
         let words = self.callchain.into_iter().flat_map(Bytes::words);
-        let frames = words.skip_while(|&word| word != CONTEXT_KERNEL).skip(2);
-        frames.take_while(|&word| word < CONTEXT_MAX)
+        let frames = words.skip_while(|&word| word != CONTEXT_KERNEL).skip(1);
+        frames
+            .take_while(|&word| word < CONTEXT_MAX)
+            .skip_while(|&frame| self.is_traced && frame != self.ip)
+            .skip(1)
+    }
+
+    /// Adds the direction that a watchpoint of this `bp_type` implies.
+    #[inline]
+    pub fn add_direction(&mut self, watched: u32) {
+        self.is_read |= watched == WATCH_READS;
+        self.is_write |= watched == WATCH_WRITES;
     }
 }
 
@@ -122,33 +140,51 @@ impl Format {
     #[inline(always)]
     pub fn parse<'a>(&self, misc: u16, mut body: Bytes<'a>) -> Option<Sample<'a>> {
         let body = &mut body;
-        let mode = match misc & 7 {
+        let mut mode = match misc & 7 {
             1 => Mode::Kernel,
             4 | 5 => Mode::Guest,
             _ => Mode::User,
         };
         self.word(bit::IDENTIFIER, body)?;
-        let ip = self.word(bit::IP, body)?.unwrap_or(0);
+        let mut ip = self.word(bit::IP, body)?.unwrap_or(0);
         let tid = self.halves(bit::TID, body)?.map_or(0, |[_, tid]| tid);
         let time = self.word(bit::TIME, body)?.unwrap_or(0);
-        let addr = self.word(bit::ADDR, body)?;
-        let records = Records::parse(body, self.has(bit::ADDRINFO_DETAIL))?;
+        let mut addr = self.word(bit::ADDR, body)?;
+        let mut records = match self.has(bit::ADDRINFO) {
+            true => Records::parse(body, self.has(bit::ADDRINFO_DETAIL))?,
+            false => Records::default(),
+        };
         self.word(bit::ID, body)?;
         self.word(bit::STREAM_ID, body)?;
-        let cpu = self.halves(bit::CPU, body)?.map(|[cpu, _]| cpu);
+        let mut cpu = self.halves(bit::CPU, body)?.map(|[cpu, _]| cpu);
         self.word(bit::PERIOD, body)?;
         self.skip_counter_values(body)?;
         let callchain = match self.word(bit::CALLCHAIN, body)? {
             Some(depth) => Some(body.take(depth.checked_mul(8)?)?),
             None => None,
         };
+        let raw_size = if self.has(bit::RAW) { body.u32()? } else { 0 };
+        let raw = body.take(raw_size.into())?;
         self.skip_dumps(body)?;
         // In either byte order the latency is the low half.
-        let weight = self.word(bit::WEIGHT | bit::WEIGHT_STRUCT, body)?;
-        let source = self.word(bit::DATA_SRC, body)?.unwrap_or(0);
+        let mut weight = self.word(bit::WEIGHT | bit::WEIGHT_STRUCT, body)?;
+        let mut source = self.word(bit::DATA_SRC, body)?.unwrap_or(0);
+
+        let mut cookie = 0;
+        if let Some(tracepoint) = self.tracepoint {
+            let traced = tracepoint.parse(raw)?;
+            (cookie, ip, addr, records) =
+                (traced.cookie, traced.ip, Some(traced.addr), traced.records);
+            (cpu, weight, source) = (traced.cpu.or(cpu), Some(traced.weight), traced.data_source);
+            mode = match ip >> 63 {
+                _ if records.is_among(GUEST) => Mode::Guest,
+                0 => Mode::User,
+                _ => Mode::Kernel,
+            };
+        }
 
         let is_measured = source & (MEM_LOAD | MEM_STORE) != 0;
-        Some(Sample {
+        let mut sample = Sample {
             mode,
             ip,
             tid,
@@ -156,19 +192,19 @@ impl Format {
             addr,
             cpu: cpu.filter(|&cpu| cpu < MAX_CPUS),
             node: None,
-            is_read: records.has_flag(record::READ)
-                | (source & MEM_LOAD != 0)
-                | (self.watched == WATCH_READS),
-            is_write: records.has_flag(record::WRITE)
-                | (source & MEM_STORE != 0)
-                | (self.watched == WATCH_WRITES),
+            is_read: records.has_flag(record::READ) | (source & MEM_LOAD != 0),
+            is_write: records.has_flag(record::WRITE) | (source & MEM_STORE != 0),
             latency: weight
                 .map(|weight| weight as u32)
                 .filter(|&cycles| cycles != 0),
             is_transfer: is_measured.then_some(source & (MEM_SNOOP_HITM | MEM_SNOOPX_PEER) != 0),
             callchain,
+            is_traced: self.tracepoint.is_some(),
+            cookie,
             records,
-        })
+        };
+        sample.add_direction(self.watched);
+        Some(sample)
     }
 
     /// The inner `None` is for a field that this format lacks.
@@ -205,10 +241,6 @@ impl Format {
     }
 
     fn skip_dumps(&self, body: &mut Bytes) -> Option<()> {
-        if self.has(bit::RAW) {
-            let size = body.u32()?;
-            body.take(size.into())?;
-        }
         if let Some(branches) = self.word(bit::BRANCH_STACK, body)? {
             let size_with = |flag| {
                 if self.branch_sample_type & flag != 0 {

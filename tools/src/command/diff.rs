@@ -33,7 +33,7 @@ pub struct Options {
     #[arg(value_hint = AnyPath)]
     after: PathBuf,
 
-    /// Count this event only. Without it, all are added up
+    /// Count this event only. Without it, all are added up, and each sample counts once
     #[arg(short, long = "event", value_name = "NAME")]
     events: Vec<String>,
 

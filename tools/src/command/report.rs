@@ -29,6 +29,7 @@ use std::{
 const EXAMPLES: &str = "\
 Examples:
   perf record --addr-decode -e cpu-clock:k -ag -- sleep 10
+  perf record -ag -e addrinfo:sample -- addrinfo sample -d 10
   addrinfo report perf.data
   addrinfo report perf.data --struct dentry --function path_openat
   addrinfo report perf.data --sharing
@@ -36,7 +37,7 @@ Examples:
   addrinfo report --vmlinux linux/vmlinux from-another-machine.data";
 const NOT_TEXT: [&str; 4] = ["html", "folded", "pprof", "tui"];
 
-/// Show a recording of the patched perf
+/// Show a recording that perf made
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
@@ -48,7 +49,7 @@ pub struct Options {
     #[arg(short, long, value_name = "FILE", value_hint = AnyPath, conflicts_with = "file")]
     input: Option<PathBuf>,
 
-    /// Count this event only. Without it, all are added up
+    /// Count this event only. Without it, all are added up, and each sample counts once
     #[arg(short, long = "event", value_name = "NAME")]
     events: Vec<String>,
 

@@ -5,7 +5,7 @@
 use super::{symbol_table::Symbol, Kernel, Symbols};
 use crate::{
     answer::Answer,
-    record::Records,
+    record::{self, Records},
     types::{Choice, Chooser, Placement, Sites, Types},
 };
 
@@ -16,8 +16,8 @@ impl Kernel {
         answer.site = records
             .site()
             .and_then(|handle| Some(self.sites()?.get(handle)?.to_owned()));
-        if answer.flags.contains(&"merged") {
-            self.add_aliases(&mut answer);
+        if answer.address_type == "slab" {
+            self.add_aliases(&mut answer, records);
         }
         let placement = match self.choose_type(&mut answer) {
             Some(Choice::Certain(ty)) => {
@@ -58,10 +58,13 @@ impl Kernel {
         match answer.kind? {
             "object" | "kfence" | "large_kmalloc" => {
                 let sites = answer.site.as_ref().and_then(|_| self.sites());
+                let size = answer
+                    .size
+                    .or_else(|| self.origin.object_size(answer.name.as_ref()?));
                 self.chooser
-                    .of_allocation(self.types_if_any()?, sites, answer)
+                    .of_allocation(self.types_if_any()?, sites, answer, size)
             }
-            "vmemmap" => Chooser::of_page_descriptor(self.types_if_any()?, answer.size?),
+            "vmemmap" => Chooser::of_page_descriptor(self.types_if_any()?, answer.size),
             "percpu" => self.type_of(self.symbols()?.name_percpu(answer)?),
             "data" | "bss" | "rodata" => self.type_of(self.symbols()?.name_global(answer)?),
             "code" => self.symbols()?.name_global(answer).and(None),
@@ -85,7 +88,8 @@ impl Kernel {
         )
     }
 
-    fn add_aliases(&self, answer: &mut Answer) -> Option<()> {
+    /// A stock kernel drops the flag when a cache is down to one user, who may not be its namesake.
+    fn add_aliases(&self, answer: &mut Answer, records: &Records) -> Option<()> {
         let caches = self
             .merged_caches
             .get(|| self.origin.merged_caches())?
@@ -93,6 +97,9 @@ impl Kernel {
         let mut matching = caches.filter(|names| names.iter().any(|name| answer.is_named(name)));
         // A name that was cut may fit several.
         let names = matching.next().filter(|_| matching.next().is_none())?;
+        if names.len() > 1 {
+            answer.flags = records.with_flag(record::MERGED).flags();
+        }
         let others = names
             .iter()
             .filter(|&name| answer.name.as_ref() != Some(name));
@@ -110,5 +117,108 @@ impl Kernel {
 
     fn sites(&self) -> Option<&Sites> {
         self.sites.get(|| self.origin.sites())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::Origin, *};
+    use crate::bytes::Bytes;
+    use anyhow::{bail, Result};
+
+    /// Has `struct dentry` and `struct widget`, each of the two words `first` and `second`.
+    #[derive(Default)]
+    struct Fake {
+        aliases: &'static [&'static str],
+        object_size: Option<u64>,
+    }
+
+    impl Origin for Fake {
+        fn symbols(&self) -> Result<Symbols> {
+            bail!("none")
+        }
+
+        /// The layout is that of Documentation/bpf/btf.rst.
+        fn types(&self) -> Result<Types> {
+            let names = b"\0u64\0dentry\0widget\0first\0second\0";
+            let structure = |name| [name, (4 << 24) | 2, 16, 19, 1, 0, 25, 1, 64];
+            let types = [&[1u32, 1 << 24, 8, 64][..], &structure(5), &structure(12)].concat();
+            let size = 4 * types.len() as u32;
+            let header = [0x1_eb9f, 24, 0, size, size, names.len() as u32];
+            let words = header
+                .iter()
+                .chain(&types)
+                .flat_map(|word| word.to_le_bytes());
+            Types::new(&words.chain(*names).collect::<Vec<_>>(), Vec::new())
+        }
+
+        fn sites(&self) -> Result<Sites> {
+            Ok(Sites::default())
+        }
+
+        fn merged_caches(&self) -> Result<Vec<Vec<String>>> {
+            Ok(vec![self.aliases.iter().map(|&name| name.into()).collect()])
+        }
+
+        fn object_size(&self, _: &str) -> Option<u64> {
+            self.object_size
+        }
+
+        fn has_changed(&mut self) -> bool {
+            false
+        }
+    }
+
+    /// For an object as `addrinfo:sample` gives it: with no size.
+    fn explain(fake: Fake, cache: &str, offset: u64, flags: u32) -> Answer {
+        let mut raw = [8u32.to_ne_bytes(), 30u32.to_ne_bytes()].concat();
+        raw.extend(cache.bytes());
+        raw.resize(40, 0);
+        raw.extend(offset.to_ne_bytes());
+        raw.extend(flags.to_ne_bytes());
+        let records = Records::parse_traced(&mut Bytes::new(&raw, false)).unwrap();
+        Kernel::new(fake, &[]).explain(0, &records).0
+    }
+
+    #[test]
+    fn with_no_size_only_a_listed_cache_has_fields() {
+        let field = |cache, offset, flags| explain(Fake::default(), cache, offset, flags).field;
+        assert_eq!(field("dentry", 8, 0).unwrap(), "struct dentry.second");
+        assert_eq!(field("dentry", 16, 0), None);
+        assert_eq!(field("dentry", 8, 1 << 2), None);
+        assert_eq!(field("widget", 8, 0), None);
+    }
+
+    #[test]
+    fn the_size_in_sysfs_settles_any_other() {
+        let field = |size| {
+            let fake = Fake {
+                object_size: Some(size),
+                ..Fake::default()
+            };
+            explain(fake, "widget", 0, 0).field
+        };
+        assert_eq!(field(16).unwrap(), "struct widget.first");
+        assert_eq!(field(24), None);
+    }
+
+    #[test]
+    fn a_cache_with_aliases_is_merged_whatever_the_sample_says() {
+        let with = |aliases| {
+            explain(
+                Fake {
+                    aliases,
+                    object_size: Some(16),
+                },
+                "widget",
+                0,
+                0,
+            )
+        };
+        let shared = with(&["gadget", "widget"]);
+        assert_eq!((shared.flags, shared.field), (vec!["merged"], None));
+        assert_eq!(shared.aliases, ["gadget"]);
+        let alone = with(&["widget"]);
+        assert!(alone.flags.is_empty() && alone.field.is_some());
     }
 }

@@ -6,7 +6,7 @@ mod elf;
 mod explain;
 mod recorded;
 mod running;
-mod slab_aliases;
+mod slab_caches;
 mod source;
 mod symbol_table;
 mod symbols;
@@ -27,6 +27,8 @@ pub trait Origin: Send {
     fn sites(&self) -> Result<Sites>;
     /// For each cache that can be merged, all the names that it has had.
     fn merged_caches(&self) -> Result<Vec<Vec<String>>>;
+    /// The size of a cache's objects, for a sample that does not give it.
+    fn object_size(&self, cache: &str) -> Option<u64>;
     /// Whether modules have come or gone since the last call.
     fn has_changed(&mut self) -> bool;
 }

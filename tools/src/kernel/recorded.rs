@@ -5,6 +5,7 @@
 use super::{
     elf::{self, address_of, Elf},
     running::Running,
+    slab_caches,
     symbol_table::{parse_kallsyms, Symbol},
     Origin, Symbols,
 };
@@ -78,6 +79,8 @@ pub struct Recorded {
     files: Files,
     vmlinux: Option<Elf>,
     is_running: bool,
+    /// Whether sysfs can add what a tracepoint does not say of a cache: it is the same boot.
+    has_live_caches: bool,
 }
 
 impl Recorded {
@@ -96,7 +99,11 @@ impl Recorded {
             )
         });
         let is_running = id.is_some() && Running::build_id().as_deref() == id;
+        let is_same_boot = |(name, address): &(String, u64)| Running::has_symbol_at(name, *address);
         Self {
+            has_live_caches: provenance.is_traced
+                && is_running
+                && provenance.anchor.as_ref().is_some_and(is_same_boot),
             provenance,
             files,
             vmlinux,
@@ -171,6 +178,40 @@ impl Recorded {
         !is_replaced && functions.map(|symbol| symbol.address).min() == Some(mapping.range.start)
     }
 
+    /// From its file or, since that may be compressed, from the same module as it is loaded now.
+    fn functions_of_moved(
+        &self,
+        name: &str,
+        mapping: &Mapping,
+        symbols: &[Symbol],
+    ) -> Option<Vec<Symbol>> {
+        let start = Some(mapping.range.start).filter(|_| !mapping.range.is_empty())?;
+        if let Some(file) = self.module_file(name) {
+            return file.module_functions(name, start);
+        }
+        (self.files.kallsyms.is_none() && self.is_loaded(name)).then_some(())?;
+        let functions = symbols
+            .iter()
+            .filter(|symbol| symbol.is_function && symbol.module.as_deref() == Some(name));
+        let slide = start.wrapping_sub(functions.clone().map(|symbol| symbol.address).min()?);
+        let place = |symbol: &Symbol| {
+            Symbol::new(
+                symbol.address.wrapping_add(slide),
+                &symbol.name,
+                true,
+                Some(name),
+            )
+        };
+        Some(functions.map(place).collect())
+    }
+
+    /// Whether the running kernel has the very module that was recorded.
+    fn is_loaded(&self, name: &str) -> bool {
+        let id = self.provenance.modules.get(name);
+        let id = id.and_then(|mapping| mapping.build_id.as_ref());
+        self.is_running && id.is_some() && Running::module_build_id(name).as_ref() == id
+    }
+
     fn module_file(&self, name: &str) -> Option<Elf> {
         let mapping = self.provenance.modules.get(name);
         let id = mapping.and_then(|mapping| mapping.build_id.as_deref());
@@ -185,9 +226,7 @@ impl Recorded {
     }
 
     fn module_btf(&self, name: &str) -> Option<ModuleBtf> {
-        let id = self.provenance.modules.get(name);
-        let id = id.and_then(|mapping| mapping.build_id.as_ref());
-        match self.is_running && id.is_some() && Running::module_build_id(name).as_ref() == id {
+        match self.is_loaded(name) {
             true => Running::module_btf(name),
             false => self.module_file(name)?.module_btf(name),
         }
@@ -221,6 +260,10 @@ impl Origin for Recorded {
         // Per-CPU variables of modules lie side by side, so one that is unknown would join the last.
         let image = address_of(&symbols, "_text").zip(address_of(&symbols, "_end"));
         let is_percpu = |address| image.is_some_and(|(start, end)| (start..end).contains(&address));
+        let moved: Vec<_> = (self.provenance.modules.iter())
+            .filter(|(name, _)| !in_place.iter().any(|(other, _)| other == name))
+            .filter_map(|(name, mapping)| self.functions_of_moved(name, mapping, &symbols))
+            .collect();
         let are_all_in_place = in_place.len() == self.provenance.modules.len();
         symbols.retain(|symbol| {
             symbol.module.as_ref().is_none_or(|module| {
@@ -233,14 +276,7 @@ impl Origin for Recorded {
         for address in addresses.chain(sizes.iter_mut().flatten().map(|(address, _)| address)) {
             *address = address.wrapping_add(slide);
         }
-        for (name, mapping) in &self.provenance.modules {
-            if !mapping.range.is_empty() && !in_place.iter().any(|(other, _)| *other == name) {
-                let file = self.module_file(name);
-                let functions =
-                    file.and_then(|elf| elf.module_functions(name, mapping.range.start));
-                symbols.extend(functions.into_iter().flatten());
-            }
-        }
+        symbols.extend(moved.into_iter().flatten());
         Ok(Symbols::new(symbols, sizes))
     }
 
@@ -287,7 +323,15 @@ impl Origin for Recorded {
 
     /// A recording does not have them, and they differ from boot to boot.
     fn merged_caches(&self) -> Result<Vec<Vec<String>>> {
-        Ok(Vec::new())
+        match self.has_live_caches {
+            true => slab_caches::aliases(),
+            false => Ok(Vec::new()),
+        }
+    }
+
+    fn object_size(&self, cache: &str) -> Option<u64> {
+        self.has_live_caches
+            .then(|| slab_caches::object_size(cache))?
     }
 
     fn has_changed(&mut self) -> bool {

@@ -4,7 +4,7 @@
 
 use super::{
     elf::{self, Elf},
-    slab_aliases,
+    slab_caches,
     symbol_table::{parse_kallsyms, Symbol},
     Origin, Symbols,
 };
@@ -14,7 +14,11 @@ use crate::{
     types::{ModuleBtf, Sites, Types},
 };
 use anyhow::{anyhow, Context, Result};
-use std::{fs, io, os::unix::fs::MetadataExt};
+use std::{
+    fs,
+    io::{self, BufRead},
+    os::unix::fs::MetadataExt,
+};
 
 pub const DEVICE: &str = "/dev/perf_addrinfo";
 const KALLSYMS: &str = "/proc/kallsyms";
@@ -59,6 +63,16 @@ impl Running {
         parse_kallsyms(&text::from_bytes(&fs::read(KALLSYMS).context(KALLSYMS)?)).context(KALLSYMS)
     }
 
+    /// Whether a symbol is at this address, as KASLR lets it be in one boot only.
+    pub(super) fn has_symbol_at(name: &str, address: u64) -> bool {
+        let Ok(listing) = fs::File::open(KALLSYMS) else {
+            return false;
+        };
+        let mut lines = io::BufReader::new(listing).lines().map_while(Result::ok);
+        let line = lines.find(|line| line.split(' ').nth(2) == Some(name));
+        line.is_some_and(|line| line.starts_with(&format!("{address:016x} ")))
+    }
+
     pub fn btf() -> Result<Vec<u8>> {
         fs::read(format!("{BTF}/vmlinux")).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
@@ -101,7 +115,11 @@ impl Origin for Running {
     }
 
     fn merged_caches(&self) -> Result<Vec<Vec<String>>> {
-        slab_aliases::load()
+        slab_caches::aliases()
+    }
+
+    fn object_size(&self, cache: &str) -> Option<u64> {
+        slab_caches::object_size(cache)
     }
 
     fn has_changed(&mut self) -> bool {

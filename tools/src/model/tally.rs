@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 const LARGEST_STRUCT: u64 = 64 << 10;
 const IN_OBJECTS: Kinds = Kinds::of(&["object", "kfence", "percpu", "vmemmap"]);
 const IN_SYMBOLS: Kinds = Kinds::of(&["code", "rodata", "data", "bss"]);
+const PERCPU: Kinds = Kinds::of(&["percpu"]);
 const LARGE: Kinds = Kinds::of(&["large_kmalloc"]);
 /// Stands for any instruction that is not the kernel's.
 pub const IN_USER_SPACE: u64 = 0;
@@ -128,7 +129,7 @@ impl Tally {
         let address = sample.records.untagged(address);
         if self.detail.objects {
             // Samples in a symbol are listed by their own addresses, as its start is not known yet.
-            let is_object = spot.address == 0 && sample.records.size().is_some();
+            let is_object = spot.address == 0 && !sample.records.is_among(PERCPU);
             let offset = sample.records.offset().filter(|_| is_object).unwrap_or(0);
             seen.objects.at(address.wrapping_sub(offset)).count(sample);
         }

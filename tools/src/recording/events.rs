@@ -6,10 +6,12 @@ use crate::{
     bytes::Bytes,
     sample::{bit, Format},
     text,
+    tracepoint::Tracepoint,
 };
 use anyhow::{bail, ensure, Result};
 use rustc_hash::FxHashMap;
 
+const TYPE_TRACEPOINT: u32 = 2;
 const TYPE_BREAKPOINT: u32 = 5;
 /// As far as this reads. Older kernels have shorter ones.
 const ATTR_SIZE: usize = 88;
@@ -19,6 +21,39 @@ pub struct Event {
     pub format: Format,
     pub is_wanted: bool,
     pub samples: u64,
+    /// A tracepoint with its raw data. Only its name says which.
+    has_trace: bool,
+    is_named: bool,
+    /// perf adds such an event to hear of tasks and mappings. It takes no samples.
+    is_dummy: bool,
+}
+
+impl Event {
+    pub fn has_records(&self) -> bool {
+        self.format.tracepoint.is_some() || self.format.has(bit::ADDRINFO)
+    }
+
+    /// A tracepoint repeats the samples of any event that ranks higher.
+    fn rank(&self) -> (bool, bool, Option<Tracepoint>) {
+        let tracepoint = self.format.tracepoint;
+        (
+            self.has_records() && !self.is_dummy,
+            tracepoint.is_none(),
+            tracepoint,
+        )
+    }
+
+    /// With or without modifiers, as in `cycles:k`.
+    fn is_called(&self, name: &str) -> bool {
+        let rest = self.name.strip_prefix(name);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '/']))
+    }
+
+    fn set_name(&mut self, name: String) {
+        (self.name, self.is_named) = (name, true);
+        let mut ours = Tracepoint::ALL.into_iter();
+        self.format.tracepoint = ours.find(|one| self.has_trace && self.is_called(one.name()));
+    }
 }
 
 #[derive(Default)]
@@ -45,31 +80,27 @@ impl Events {
 
     pub fn name_by_position(&mut self, index: usize, name: &[u8]) {
         if let Some(event) = self.all.get_mut(index) {
-            event.name = text::from_bytes(name);
+            event.set_name(text::from_bytes(name));
         }
     }
 
-    /// Picks those that have the records and, if there are any `names`, one of those.
+    /// Picks those of `names` or, if there are none, those that give each sample in the most detail.
     pub fn choose(&mut self, names: &[String]) -> Result<()> {
-        let has_records = |event: &Event| event.format.has(bit::ADDRINFO);
         ensure!(
             !self.all.is_empty(),
             "it ends, or is damaged, before its list of events"
         );
+        self.name_lone_tracepoint(names)?;
         ensure!(
-            self.all.iter().any(has_records),
+            self.all.iter().any(Event::has_records),
             "its samples have no address records: record with the patched perf, \
-             and --addr-decode or --addr-info"
+             and --addr-decode or --addr-info, or with any perf as in \
+             'perf record -a -e addrinfo:sample -- addrinfo sample -d 10'"
         );
-        // With or without modifiers, as in `cycles:k`.
-        let is_called = |event: &Event, name: &str| {
-            let rest = event.name.strip_prefix(name);
-            has_records(event)
-                && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '/']))
-        };
+        let is_called = |event: &Event, name: &str| event.has_records() && event.is_called(name);
         for name in names {
             if !self.all.iter().any(|event| is_called(event, name)) {
-                let known = self.all.iter().filter(|event| has_records(event));
+                let known = self.all.iter().filter(|event| event.has_records());
                 let known: Vec<_> = known.map(|event| event.name.as_str()).collect();
                 bail!(
                     "it has no event '{name}' with address records, only: {}",
@@ -77,9 +108,12 @@ impl Events {
                 );
             }
         }
+        let best = self.all.iter().map(Event::rank).max();
         for event in &mut self.all {
-            event.is_wanted = has_records(event)
-                && (names.is_empty() || names.iter().any(|name| is_called(event, name)));
+            event.is_wanted = match names {
+                [] => event.has_records() && Some(event.rank()) == best,
+                _ => names.iter().any(|name| is_called(event, name)),
+            };
             let unknown = event.format.sample_type & !bit::KNOWN;
             ensure!(
                 !event.is_wanted || unknown == 0,
@@ -87,6 +121,39 @@ impl Events {
             );
         }
         Ok(())
+    }
+
+    /// A file that is cut off has lost its names, so the user's word is taken.
+    fn name_lone_tracepoint(&mut self, names: &[String]) -> Result<()> {
+        if self.all.iter().any(Event::has_records) {
+            return Ok(());
+        }
+        let mut traces = self.all.iter_mut().filter(|event| event.has_trace);
+        if let (
+            Some(
+                event @ Event {
+                    is_named: false, ..
+                },
+            ),
+            None,
+        ) = (traces.next(), traces.next())
+        {
+            match names {
+                [name] if Tracepoint::ALL.iter().any(|one| one.name() == name) => {
+                    event.set_name(name.clone())
+                }
+                _ => bail!(
+                    "it has lost the name of its tracepoint, as when perf is killed: \
+                     if that was addrinfo:sample or addrinfo:answer, say which with -e"
+                ),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn are_traced(&self) -> bool {
+        let mut wanted = self.all.iter().filter(|event| event.is_wanted);
+        wanted.any(|event| event.format.tracepoint.is_some())
     }
 
     #[inline]
@@ -114,6 +181,7 @@ fn parse(mut attr: Bytes) -> Option<Event> {
         branch_sample_type: attr.u64()?,
         user_registers: attr.u64()?,
         watched: if pmu == TYPE_BREAKPOINT { bp_type } else { 0 },
+        tracepoint: None,
     };
     // The names are at the end of a file, which may be cut off.
     let name = match (pmu, config) {
@@ -129,5 +197,72 @@ fn parse(mut attr: Bytes) -> Option<Event> {
         format,
         is_wanted: false,
         samples: 0,
+        has_trace: pmu == TYPE_TRACEPOINT && format.has(bit::RAW),
+        is_named: false,
+        is_dummy: (pmu, config) == (1, 9),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The name, `type`, `config` and `sample_type`.
+    type Attr = (&'static str, u32, u64, u64);
+
+    const RAW: u64 = 1 << 10;
+    const RECORDS: u64 = 3 << 25;
+    const SAMPLE: Attr = ("addrinfo:sample", 2, 900, RAW);
+    const ANSWER: Attr = ("addrinfo:answer/call-graph=fp/", 2, 901, RAW);
+    const SWITCH: Attr = ("sched:sched_switch", 2, 300, RAW);
+    const CLOCK: Attr = ("cpu-clock:k", 1, 0, RECORDS);
+    const DUMMY: Attr = ("dummy:u", 1, 9, RECORDS);
+
+    fn chosen(attrs: &[Attr], names: &[&str]) -> Result<Vec<String>> {
+        let mut events = Events::default();
+        for (index, &(name, pmu, config, sample_type)) in attrs.iter().enumerate() {
+            let mut attr = [0; 64];
+            attr[..4].copy_from_slice(&pmu.to_ne_bytes());
+            attr[8..16].copy_from_slice(&config.to_ne_bytes());
+            attr[24..32].copy_from_slice(&sample_type.to_ne_bytes());
+            events.add(&attr, false, [].into_iter());
+            if !name.is_empty() {
+                events.name_by_position(index, name.as_bytes());
+            }
+        }
+        events.choose(&names.iter().map(|&name| name.into()).collect::<Vec<_>>())?;
+        let wanted = events.all.into_iter().filter(|event| event.is_wanted);
+        Ok(wanted.map(|event| event.name).collect())
+    }
+
+    #[test]
+    fn each_sample_is_taken_once_from_the_richest_event() {
+        assert_eq!(chosen(&[SWITCH, SAMPLE, DUMMY], &[]).unwrap(), [SAMPLE.0]);
+        assert_eq!(chosen(&[SAMPLE, ANSWER], &[]).unwrap(), [ANSWER.0]);
+        assert_eq!(chosen(&[SAMPLE, CLOCK], &[]).unwrap(), [CLOCK.0]);
+        assert_eq!(chosen(&[CLOCK, CLOCK], &[]).unwrap(), [CLOCK.0; 2]);
+    }
+
+    #[test]
+    fn the_user_may_choose_a_poorer_one() {
+        assert_eq!(chosen(&[SAMPLE, ANSWER], &[SAMPLE.0]).unwrap(), [SAMPLE.0]);
+    }
+
+    #[test]
+    fn another_tracepoint_is_not_taken_for_ours() {
+        for names in [&[][..], &[SAMPLE.0]] {
+            let error = chosen(&[SWITCH], names).unwrap_err().to_string();
+            assert!(error.contains("-e addrinfo:sample -- addrinfo sample"));
+        }
+    }
+
+    #[test]
+    fn a_tracepoint_that_has_lost_its_name_needs_the_word_of_the_user() {
+        let nameless = [("", 2, 900, RAW)];
+        assert!(chosen(&nameless, &[])
+            .unwrap_err()
+            .to_string()
+            .contains("with -e"));
+        assert_eq!(chosen(&nameless, &[SAMPLE.0]).unwrap(), [SAMPLE.0]);
+    }
 }

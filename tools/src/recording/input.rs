@@ -62,7 +62,7 @@ impl Input {
 fn explain(error: io::Error) -> anyhow::Error {
     match error.kind() {
         io::ErrorKind::NotFound => {
-            anyhow::anyhow!("no such file: make a recording with 'perf record --addr-decode'")
+            anyhow::anyhow!("no such file: make a recording with 'perf record --addr-decode', or see 'addrinfo sample --help'")
         }
         io::ErrorKind::PermissionDenied => {
             anyhow::anyhow!("permission denied: perf lets only the user who recorded it read it")

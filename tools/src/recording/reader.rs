@@ -9,10 +9,7 @@ use super::{
     stream::{Record, Splitter},
     Provenance,
 };
-use crate::{
-    bytes::Bytes,
-    sample::{bit, Sample},
-};
+use crate::{bytes::Bytes, sample::Sample};
 use anyhow::{bail, ensure, Context, Result};
 use std::{
     fs::File,
@@ -209,6 +206,7 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
         }
         if !self.has_chosen {
             self.features.events.choose(self.wanted)?;
+            self.features.provenance.is_traced = self.features.events.are_traced();
             self.has_chosen = true;
         }
         if self.take_sample(record).is_none() {
@@ -277,7 +275,7 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
             warnings.push(format!("{} damaged samples are left out", self.unreadable));
         }
 
-        let mut events = Vec::new();
+        let (mut events, mut repeats) = (Vec::new(), Vec::new());
         for event in self
             .features
             .events
@@ -287,17 +285,22 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
         {
             if event.is_wanted {
                 events.push(event.name.clone());
-            } else if self.wanted.is_empty() && !event.format.has(bit::ADDRINFO) {
+            } else if self.wanted.is_empty() && !event.has_records() {
                 let (name, samples) = (&event.name, event.samples);
                 warnings.push(format!(
                     "{samples} samples of {name} have no address records, and are left out"
                 ));
+            } else if event.format.tracepoint.is_some() {
+                repeats.push(format!("try -e {}, which has some", event.name));
             }
         }
         if events.is_empty() {
+            if self.features.events.are_traced() && warnings.is_empty() && repeats.is_empty() {
+                warnings.push("the tracepoint fires only while something samples: record with '-a -- addrinfo sample'".into());
+            }
             bail!(
                 "{}",
-                [vec!["it has no samples".into()], warnings]
+                [vec!["it has no samples".into()], warnings, repeats]
                     .concat()
                     .join("; ")
             );

@@ -79,15 +79,17 @@ impl Chooser {
             .collect()
     }
 
-    /// For a slab object or a large `kmalloc()`.
+    /// For a slab object or a large `kmalloc()`, of `size` bytes if that is known.
     pub fn of_allocation(
         &self,
         types: &Types,
         sites: Option<&Sites>,
         answer: &Answer,
+        size: Option<u64>,
     ) -> Option<Choice> {
-        let (size, offset, site) = (answer.size?, answer.offset?, answer.site.as_deref());
-        if let Some(ty) = self.asserted(types, size, |assertion| {
+        let (offset, site) = (answer.offset?, answer.site.as_deref());
+        let room = size.unwrap_or(u64::MAX);
+        if let Some(ty) = self.asserted(types, room, |assertion| {
             site.is_some_and(|site| assertion.is_of_site(site))
         }) {
             return Some(Choice::Asserted(ty));
@@ -101,11 +103,11 @@ impl Chooser {
         };
         let is_merged = answer.flags.contains(&"merged");
         let is_shared = is_merged || is_kmalloc(cache);
-        let by_site = || of_site(types, &sites?.as_first_of_function(site?)?, size, offset);
+        let by_site = || of_site(types, &sites?.as_first_of_function(site?)?, size?, offset);
         let is_of_cache = |assertion: &Assertion| {
             answer.is_named(&assertion.target) || answer.aliases.contains(&assertion.target)
         };
-        if let Some(ty) = self.asserted(types, size, is_of_cache) {
+        if let Some(ty) = self.asserted(types, room, is_of_cache) {
             if is_shared {
                 self.remark(format!(
                     "{cache} holds objects of several types: --type is safer with a site"
@@ -122,7 +124,11 @@ impl Chooser {
         let module = site.and_then(|site| Site::parse(site)?.module);
         let may_be_named = !is_kmalloc(cache) && !answer.flags.contains(&"truncated");
         let by_name = |name| {
-            of_cache(types, name, module, (size, offset), is_merged).filter(|_| may_be_named)
+            let ty = match size {
+                Some(size) => of_cache(types, name, module, (size, offset), is_merged),
+                None => of_listed_cache(types, name, offset),
+            };
+            ty.filter(|_| may_be_named)
         };
         if !is_shared {
             return by_name(cache).or_else(by_site).map(Choice::Certain);
@@ -164,8 +170,11 @@ impl Chooser {
             .map(Choice::Certain)
     }
 
-    pub fn of_page_descriptor(types: &Types, size: u64) -> Option<Choice> {
-        the_one(types.structs("page", None), |ty| ty.size == size).map(Choice::Certain)
+    pub fn of_page_descriptor(types: &Types, size: Option<u64>) -> Option<Choice> {
+        the_one(types.structs("page", None), |ty| {
+            size.is_none_or(|size| ty.size == size)
+        })
+        .map(Choice::Certain)
     }
 
     /// The last assertion that applies, as with any repeated option.
@@ -234,6 +243,12 @@ fn of_cache(
             .find_map(|suffix| name.strip_suffix(suffix))?;
         the_one(types.structs(stem, module), is_exact)
     })
+}
+
+/// With no size to check it against, a likeness of names is only a guess.
+fn of_listed_cache(types: &Types, cache: &str, offset: u64) -> Option<Arc<Type>> {
+    let known = known::find("cache", cache)?;
+    the_one(types.structs(known.struct_name, None), |_| true).filter(|ty| known.reaches(ty, offset))
 }
 
 fn of_site(types: &Types, function: &str, size: u64, offset: u64) -> Option<Arc<Type>> {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Which caches have been merged, from `/sys/kernel/slab`.
+//! Which caches have been merged, and the sizes of their objects, from `/sys/kernel/slab`.
 
 use crate::text;
 use anyhow::{Context, Result};
@@ -9,7 +9,7 @@ use std::{collections::HashMap, fs, os::unix::ffi::OsStrExt};
 const PATH: &str = "/sys/kernel/slab";
 
 /// For each cache that can be merged, all the names that it has had, sorted.
-pub fn load() -> Result<Vec<Vec<String>>> {
+pub fn aliases() -> Result<Vec<Vec<String>>> {
     let mut caches: HashMap<_, Vec<String>> = HashMap::new();
     for entry in fs::read_dir(PATH).context(PATH)? {
         let entry = entry.context(PATH)?;
@@ -21,4 +21,12 @@ pub fn load() -> Result<Vec<Vec<String>>> {
     }
     caches.values_mut().for_each(|names| names.sort());
     Ok(caches.into_values().collect())
+}
+
+/// Only root may read it.
+pub fn object_size(cache: &str) -> Option<u64> {
+    // The name is from a recording, which may hold anything.
+    (!cache.contains('/')).then_some(())?;
+    let size = fs::read_to_string(format!("{PATH}/{cache}/object_size")).ok()?;
+    size.trim().parse().ok()
 }
