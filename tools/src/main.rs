@@ -9,6 +9,7 @@ mod answer;
 mod bytes;
 mod command;
 mod cpus;
+mod device;
 mod input;
 mod kernel;
 mod live;

@@ -5,7 +5,7 @@
 use crate::{
     kernel::{Origin, Running},
     output::Output,
-    sampling::{self, Counters, Target},
+    sampling::{self, Counters, Mode, Reading, Target},
     text::ForTerminal,
 };
 use anyhow::{ensure, Result};
@@ -13,22 +13,26 @@ use std::{fs, process::ExitCode};
 
 pub fn run() -> Result<ExitCode> {
     let kernel = Running::new();
-    let sampling = source();
+    let (mode, sampling) = match Mode::detect() {
+        Ok(mode) => (Some(mode), source(mode)),
+        Err(error) => (None, Err(error)),
+    };
     let status = if sampling.is_ok() {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE
     };
-    let checks = [
-        ("sampling", sampling),
+    let mut checks = vec![("sampling", sampling)];
+    checks.extend(mode.map(|mode| ("mode", Ok(describe(mode).into()))));
+    checks.extend([
         (
             "struct fields",
             kernel.types().map(|_| "the kernel has BTF".into()),
         ),
         ("symbols", symbols(&kernel)),
-        ("cache names", merging(&kernel)),
-        ("allocation sites", sites()),
-    ];
+        ("cache names", merging(&kernel, mode)),
+    ]);
+    checks.extend(mode.map(|mode| ("allocation sites", sites(mode))));
     Output::Standard.write(|out| {
         checks.iter().try_for_each(|(topic, result)| match result {
             Ok(found) => writeln!(out, "ok       {topic:16}  {}", ForTerminal(found)),
@@ -42,18 +46,26 @@ pub fn run() -> Result<ExitCode> {
     Ok(status)
 }
 
-fn source() -> Result<String> {
-    sampling::probe()?;
-    let (_, source) = Counters::open(
-        sampling::candidates(),
-        &Target::new(&[], None, false)?,
-        1,
-        false,
-    )?;
+fn describe(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Patched => "patched kernel: perf events carry the records",
+        Mode::Stock => "stock kernel: the module owns the counters, and some answers are coarser",
+    }
+}
+
+fn source(mode: Mode) -> Result<String> {
+    let sources = sampling::candidates();
+    let mut events = sources.iter().flat_map(|source| &source.events);
+    let lack = match mode == Mode::Stock && events.any(|event| event.leader.is_some()) {
+        true => "a patched kernel, since this CPU's PEBS needs a group of events",
+        false => "x86's PEBS or IBS",
+    };
+    let target = Target::new(&[], None, false)?;
+    let (_, source) = Counters::open(mode, sources, &target, 1, Reading::Samples)?;
     Ok(match source.events.iter().any(|event| event.is_measured) {
         true => source.description,
         false => format!(
-            "{}. Latency and cache misses would take x86's PEBS or IBS",
+            "{}. Latency and cache misses would take {lack}",
             source.description
         ),
     })
@@ -73,18 +85,26 @@ fn symbols(kernel: &Running) -> Result<String> {
     })
 }
 
-fn merging(kernel: &Running) -> Result<String> {
+fn merging(kernel: &Running, mode: Option<Mode>) -> Result<String> {
     let merged: usize = kernel
         .merged_caches()?
         .iter()
         .map(Vec::len)
         .filter(|&names| names > 1)
         .sum();
-    ensure!(merged == 0, "{merged} caches are merged with others: boot with slab_nomerge, or rely on sites and --type");
+    let otherwise = match mode {
+        Some(Mode::Patched) => "rely on sites and --type",
+        _ => "use --type",
+    };
+    ensure!(
+        merged == 0,
+        "{merged} caches are merged with others: boot with slab_nomerge, or {otherwise}"
+    );
     Ok("no cache is merged".into())
 }
 
-fn sites() -> Result<String> {
+fn sites(mode: Mode) -> Result<String> {
+    ensure!(mode == Mode::Patched, "kmalloc objects get no type: sites take a kernel with the patches and CONFIG_MEM_ALLOC_PROFILING");
     let is_built = fs::exists("/proc/sys/vm/mem_profiling")?;
     ensure!(
         is_built,

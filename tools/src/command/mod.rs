@@ -10,6 +10,9 @@ mod lookup;
 mod manual;
 mod options;
 mod report;
+mod run;
+mod sample;
+mod sampling_options;
 mod top;
 mod workload;
 
@@ -36,6 +39,7 @@ pub struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Top(top::Options),
+    Sample(sample::Options),
     Report(report::Options),
     Diff(diff::Options),
     Lookup(lookup::Options),
@@ -50,6 +54,7 @@ impl Arguments {
         let done = |()| ExitCode::SUCCESS;
         match &self.command {
             Command::Top(options) => top::run(options),
+            Command::Sample(options) => sample::run(options),
             Command::Report(options) => report::run(options).map(done),
             Command::Diff(options) => diff::run(options).map(done),
             Command::Lookup(options) => lookup::run(options),

@@ -6,13 +6,14 @@ use super::{
     analysis::USUAL_LINE_SIZE,
     format::{Format, FormatOptions},
     options::Assertions,
-    workload::{Signals, Workload},
+    run::{Run, TICK},
+    sampling_options::SamplingOptions,
+    workload::{Signals, Streams},
 };
 use crate::{
-    cpus::Cpus,
     kernel::{Kernel, Running},
     model::{Detail, Profile},
-    sampling::{self, Collector, Counters, Target},
+    sampling::{Collector, Reading},
     text,
     view::terminal::{Request, Screen},
 };
@@ -32,40 +33,19 @@ Examples:
   addrinfo top -- find /usr -name core        one command, from start to end
   addrinfo top --duration 10 --pprof -o out.pb.gz
 
-It needs the perf_addrinfo module and CAP_PERFMON. Without a terminal it prints
-the table once: after the command or the duration, or else after 5 seconds.
+It needs the perf_addrinfo module and CAP_PERFMON, or on Debian CAP_SYS_ADMIN.
+Without a terminal it prints the table once: after the command or the duration,
+or else after 5 seconds.
 The exit status is the command's, if that ends by itself.";
 const UNATTENDED: Duration = Duration::from_secs(5);
-const TICK: Duration = Duration::from_millis(50);
 const REFRESH: Duration = Duration::from_secs(1);
 
 /// Show which kernel data is being used now
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// Only these processes, and what they start
-    #[arg(short, long = "pid", value_name = "PID", value_delimiter = ',', value_parser = parse_pid)]
-    pids: Vec<i32>,
-
-    /// Only these CPUs, such as 0-3,8
-    #[arg(short = 'C', long, alias = "cpu")]
-    cpus: Option<Cpus>,
-
-    /// Every task, though there is a command. With -p or -C too, a command only sets the time
-    #[arg(short, long, conflicts_with = "pids")]
-    all_cpus: bool,
-
-    /// Sample this, and not the best that the machine has
-    #[arg(short, long = "event", value_name = "EVENT")]
-    events: Vec<String>,
-
-    /// Samples in each second on each CPU, up to the kernel's limit
-    #[arg(short = 'F', long, value_name = "HZ", default_value_t = 2000, value_parser = clap::value_parser!(u64).range(1..))]
-    freq: u64,
-
-    /// Stop after this many seconds. 500ms and 2m work too
-    #[arg(short, long, value_name = "S", value_parser = parse_duration)]
-    duration: Option<Duration>,
+    #[command(flatten)]
+    sampling: SamplingOptions,
 
     /// Print the table once, even on a terminal
     #[arg(long)]
@@ -86,10 +66,7 @@ struct Session {
     kernel: Kernel,
     collector: Collector,
     profile: Profile,
-    target: Target,
-    workload: Option<Workload>,
-    deadline: Option<Instant>,
-    signals: Signals,
+    run: Run,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
@@ -99,15 +76,13 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         && !options.stdio
         && output.is_terminal()
         && Screen::is_possible();
-    let only_command = !options.command.is_empty() && !options.all_cpus && options.cpus.is_none();
-    let target = Target::new(&options.pids, options.cpus.as_ref(), only_command)?;
-    let sources = match options.events[..] {
-        [] => sampling::candidates(),
-        _ => vec![sampling::named(&options.events)?],
+    let reading = match format.wants_callers() {
+        true => Reading::WithCallers,
+        false => Reading::Samples,
     };
-    sampling::probe()?;
-    let (counters, source) =
-        Counters::open(sources, &target, options.freq, format.wants_callers())?;
+    let (counters, target, source) = options
+        .sampling
+        .open(!options.command.is_empty(), reading)?;
 
     // Before sampling, or the profile would show this work.
     let kernel = Kernel::new(Running::new(), &options.assertions.types);
@@ -115,7 +90,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     kernel.check_assertions()?;
 
     let unattended = Some(UNATTENDED).filter(|_| !has_screen && options.command.is_empty());
-    let duration = options.duration.or(unattended);
+    let duration = options.sampling.duration.or(unattended);
     if let Some(duration) = duration.filter(|_| !has_screen && io::stderr().is_terminal()) {
         text::complain(format_args!("sampling for {duration:?}, or until Ctrl-C"));
     }
@@ -124,18 +99,17 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         objects: has_screen,
         accesses: false,
     };
+    let streams = if has_screen {
+        Streams::BehindScreen
+    } else {
+        Streams::ToStandardError
+    };
+    let signals = Signals::catch()?;
     let mut session = Session {
         kernel,
-        signals: Signals::catch()?,
         collector: Collector::start(counters, &target, detail)?,
-        profile: Profile::new(source.description),
-        target,
-        workload: options
-            .command
-            .split_first()
-            .map(|(program, rest)| Workload::start(program, rest, has_screen))
-            .transpose()?,
-        deadline: duration.and_then(|duration| Instant::now().checked_add(duration)),
+        profile: Profile::new(source),
+        run: Run::start(signals, target, &options.command, streams, duration)?,
     };
     let status = if has_screen {
         session.show()?
@@ -143,7 +117,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         session.wait()
     };
 
-    drop(session.workload);
+    drop(session.run);
     super::remark_on_assertions(&[&session.kernel]);
     format.write(&output, &session.profile, USUAL_LINE_SIZE)?;
     Ok(status)
@@ -152,7 +126,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 impl Session {
     fn wait(&mut self) -> ExitCode {
         let mut refreshed = Instant::now();
-        while !self.is_over() {
+        while !self.run.is_over() {
             thread::sleep(TICK);
             // A module's names must be taken while it is there.
             if refreshed.elapsed() >= REFRESH {
@@ -168,7 +142,7 @@ impl Session {
         let mut screen = Screen::open().context("cannot use the terminal")?;
         let (mut status, mut refreshed) = (None, Instant::now());
         screen.draw(&self.profile, true)?;
-        while !self.signals.have_come() {
+        while !self.run.signals.have_come() {
             let mut is_stale = match screen.wait(&self.profile, TICK)? {
                 Request::Quit => break,
                 Request::Clear if status.is_none() => {
@@ -178,7 +152,7 @@ impl Session {
                 }
                 request => matches!(request, Request::Redraw),
             };
-            if status.is_none() && self.is_over() {
+            if status.is_none() && self.run.is_over() {
                 (status, is_stale) = (Some(self.finish()), true);
                 if !screen.was_touched {
                     break;
@@ -195,18 +169,6 @@ impl Session {
         Ok(status.unwrap_or_else(|| self.finish()))
     }
 
-    fn is_over(&mut self) -> bool {
-        self.signals.have_come()
-            || self
-                .deadline
-                .is_some_and(|deadline| Instant::now() >= deadline)
-            || self
-                .workload
-                .as_mut()
-                .is_some_and(|workload| workload.status().is_some())
-            || self.target.has_ended()
-    }
-
     fn take_samples(&mut self) {
         let tally = self.collector.take();
         self.kernel.forget_what_has_changed();
@@ -215,63 +177,8 @@ impl Session {
 
     fn finish(&mut self) -> ExitCode {
         self.collector.stop();
-        let status = self.workload.as_mut().and_then(Workload::status);
-        self.workload.iter_mut().for_each(Workload::stop);
+        let status = self.run.finish();
         self.take_samples();
         status
-            .filter(|_| !self.signals.have_come())
-            .unwrap_or(ExitCode::SUCCESS)
-    }
-}
-
-fn parse_pid(typed: &str) -> Result<i32> {
-    typed
-        .trim()
-        .parse()
-        .ok()
-        .filter(|&pid| pid > 0)
-        .context("not the id of a process")
-}
-
-fn parse_duration(typed: &str) -> Result<Duration> {
-    let typed = typed.trim().to_ascii_lowercase();
-    let number = typed.trim_end_matches(char::is_alphabetic);
-    let unit = match &typed[number.len()..] {
-        "ms" => Some(0.001),
-        "" | "s" | "sec" => Some(1.0),
-        "m" | "min" => Some(60.0),
-        "h" => Some(3600.0),
-        _ => None,
-    };
-    let seconds = unit
-        .zip(number.trim().parse::<f64>().ok())
-        .map(|(unit, count)| unit * count);
-    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration
-        .filter(|duration| !duration.is_zero())
-        .context("not a time above zero, such as 10, 0.5 or 2m")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_duration_may_have_a_unit() {
-        for (typed, milliseconds) in [
-            ("10", 10_000),
-            (".5", 500),
-            (" 3 S", 3000),
-            ("250ms", 250),
-            ("2m", 120_000),
-        ] {
-            assert_eq!(
-                parse_duration(typed).unwrap(),
-                Duration::from_millis(milliseconds)
-            );
-        }
-        for typed in ["", "0", "-1", "nan", "inf", "1e99", "5 days", "1,5"] {
-            assert!(parse_duration(typed).is_err(), "{typed}");
-        }
     }
 }

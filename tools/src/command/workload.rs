@@ -37,6 +37,15 @@ impl Signals {
     }
 }
 
+/// Where a command's output goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Streams {
+    Inherited,
+    ToStandardError,
+    /// The same, but once the screen has closed.
+    BehindScreen,
+}
+
 /// Dropping it ends the command, and shows any output that was held back.
 pub struct Workload {
     child: Child,
@@ -44,15 +53,14 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// Its output goes to standard error: later, if the screen is in use.
-    pub fn start(
-        program: &OsString,
-        arguments: &[OsString],
-        is_screen_in_use: bool,
-    ) -> Result<Self> {
+    pub fn start(program: &OsString, arguments: &[OsString], streams: Streams) -> Result<Self> {
         use io::IsTerminal;
         let mut command = Command::new(program);
-        command.args(arguments).stdout(io::stderr());
+        command.args(arguments);
+        if streams != Streams::Inherited {
+            command.stdout(io::stderr());
+        }
+        let is_screen_in_use = streams == Streams::BehindScreen;
         if is_screen_in_use && io::stdin().is_terminal() {
             command.stdin(Stdio::null());
         }

@@ -12,7 +12,7 @@ mod symbol_table;
 mod symbols;
 
 pub use recorded::{Files, Recorded};
-pub use running::{Running, DEVICE};
+pub use running::Running;
 pub use source::Source;
 pub use symbol_table::SymbolTable;
 pub use symbols::Symbols;

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     bytes::Bytes,
+    device::PATH as DEVICE,
     text,
     types::{ModuleBtf, Sites, Types},
 };
@@ -20,7 +21,6 @@ use std::{
     os::unix::fs::MetadataExt,
 };
 
-pub const DEVICE: &str = "/dev/perf_addrinfo";
 const KALLSYMS: &str = "/proc/kallsyms";
 const BTF: &str = "/sys/kernel/btf";
 const NOTE_BUILD_ID: u32 = 3;

@@ -2,9 +2,12 @@
 
 //! `/dev/perf_addrinfo`, as `uapi/perf_addrinfo_lookup.h` defines it.
 
-use crate::{kernel::DEVICE as PATH, record::Records};
-use anyhow::{anyhow, Result};
-use std::{fs, io, os::fd::AsRawFd, path::Path};
+use crate::{
+    device::{self, PATH},
+    record::Records,
+};
+use anyhow::Result;
+use std::{fs, io, os::fd::AsRawFd};
 
 const LOOKUP_MAX: usize = 65536;
 const IOC_LOOKUP: libc::Ioctl = libc::_IOW::<Lookup>(b'$' as u32, 0x10);
@@ -56,17 +59,5 @@ impl Device {
 }
 
 fn explain(error: io::Error) -> anyhow::Error {
-    match error.raw_os_error() {
-        Some(libc::ENOENT) if Path::new("/sys/module/perf_addrinfo").exists() => {
-            anyhow!("perf_addrinfo is loaded, but {PATH} is missing: in a container, pass it in")
-        }
-        Some(libc::ENOENT | libc::ENODEV) => {
-            anyhow!("perf_addrinfo is not loaded: run 'modprobe perf_addrinfo'")
-        }
-        Some(libc::EACCES) => anyhow!("looking up addresses needs CAP_PERFMON: run it with sudo"),
-        Some(libc::EPERM) => anyhow!(
-            "{PATH}: not permitted. Kernel lockdown forbids it, if that is on: see kernel_lockdown(7)"
-        ),
-        _ => anyhow::Error::new(error).context(PATH),
-    }
+    device::explain(error, "looking up addresses")
 }

@@ -4,21 +4,29 @@
 
 use super::{
     event::Event,
+    module_counters::ModuleCounters,
+    refusal,
     source::Source,
     target::{self, Target, Tasks},
+    Mode,
 };
 use crate::{
     bytes::Bytes,
     cpus::Topology,
     model::Tally,
     sample::{bit, Format},
+    tracepoint::Tracepoint,
 };
-use anyhow::{anyhow, bail, Context, Result};
+use anyhow::{anyhow, ensure, Context, Result};
 use perf_event::{events::Software, Builder, Counter, ReadFormat, Sampler};
-use std::{fs, io, os::fd::AsRawFd};
+use std::{
+    fs, io,
+    os::fd::{AsRawFd, RawFd},
+};
 
 const LOST: u32 = 2;
 const SAMPLE: u32 = 9;
+const TYPE_TRACEPOINT: u32 = 2;
 const ADDR_DECODE: usize = 40;
 const IOC_SET_OUTPUT: libc::Ioctl = libc::_IO(b'$' as u32, 5);
 /// Two of these for each CPU are within what `kernel.perf_event_mlock_kb` allows anybody.
@@ -29,39 +37,35 @@ pub struct Counters {
     rings: Vec<(Sampler, Format)>,
     /// Those that write to another's ring, or to none.
     others: Vec<Counter>,
+    /// On a stock kernel these take the samples, and the rings are those of their tracepoint.
+    in_module: Option<ModuleCounters>,
     topology: Topology,
     lost: u64,
 }
 
-/// Fails, with the cause and the cure, if no event at all can have the records.
-pub fn probe() -> Result<()> {
-    let mut builder = Builder::new(Software::DUMMY);
-    let plain = builder.build();
-    builder.attrs_mut().sample_type = bit::ADDRINFO | bit::ADDRINFO_DETAIL;
-    let Err(error) = builder.build() else {
-        return Ok(());
-    };
-    bail!(match error.raw_os_error() {
-        Some(libc::EINVAL) => {
-            "this kernel cannot name addresses: it needs the patches, and CONFIG_PERF_EVENTS_ADDRINFO".into()
-        }
-        Some(libc::ENODEV) => "perf_addrinfo is not loaded: run 'modprobe perf_addrinfo'".into(),
-        Some(libc::EACCES) => "profiling the kernel needs CAP_PERFMON: run it with sudo".into(),
-        Some(libc::EPERM) if plain.is_ok() =>
-            "kernel lockdown forbids this: see kernel_lockdown(7)".into(),
-        Some(libc::EPERM) =>
-            "perf_event_open() is forbidden here, as it is in most containers".into(),
-        _ => format!("perf_event_open(): {error}"),
-    })
+/// What is done with the samples.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    /// They only fire `addrinfo:sample`.
+    Nothing,
+    Samples,
+    WithCallers,
+}
+
+impl Reading {
+    fn callchain_bit(self) -> u64 {
+        bit::CALLCHAIN * u64::from(self == Self::WithCallers)
+    }
 }
 
 impl Counters {
-    /// The first of `sources` that works. Its events are stopped until `start`.
+    /// The first of `sources` that works. No sample reaches a ring until `start`.
     pub fn open(
+        mode: Mode,
         sources: Vec<Source>,
         target: &Target,
         rate: u64,
-        with_callers: bool,
+        reading: Reading,
     ) -> Result<(Self, Source)> {
         if matches!(target.tasks, Tasks::Threads(_)) {
             raise_limit_on_files();
@@ -75,17 +79,15 @@ impl Counters {
             let mut counters = Self {
                 rings: Vec::new(),
                 others: Vec::new(),
+                in_module: None,
                 topology: target::topology(),
                 lost: 0,
             };
-            match source
-                .events
-                .iter()
-                .try_for_each(|event| counters.add(event, target, rate, with_callers))
-            {
-                Ok(()) if counters.rings.is_empty() => {
-                    failure = anyhow!("the tasks have ended, or none of the CPUs has that event")
-                }
+            let added = match mode {
+                Mode::Patched => counters.add_all(&source.events, target, rate, reading),
+                Mode::Stock => counters.add_in_module(&source.events, target, rate, reading),
+            };
+            match added {
                 Ok(()) => return Ok((counters, source)),
                 Err(error) => failure = error,
             }
@@ -93,14 +95,67 @@ impl Counters {
         Err(failure)
     }
 
-    fn add(&mut self, event: &Event, target: &Target, rate: u64, with_callers: bool) -> Result<()> {
+    fn add_in_module(
+        &mut self,
+        events: &[Event],
+        target: &Target,
+        rate: u64,
+        reading: Reading,
+    ) -> Result<()> {
+        let id = self
+            .in_module
+            .insert(ModuleCounters::open(events, target, rate)?)
+            .tracepoint();
+        if reading == Reading::Nothing {
+            return Ok(());
+        }
+        let format = Format {
+            sample_type: bit::CPU | bit::RAW | reading.callchain_bit(),
+            tracepoint: Some(Tracepoint::Answer),
+            ..Format::default()
+        };
+        let mut builder = Builder::new(Software::DUMMY);
+        builder
+            .exclude_kernel(false)
+            .exclude_hv(false)
+            .exclude_callchain_user(true)
+            .read_format(ReadFormat::LOST)
+            .sample_period(1)
+            .observe_pid(-1);
+        let attr = builder.attrs_mut();
+        (attr.type_, attr.config, attr.sample_type) = (TYPE_TRACEPOINT, id, format.sample_type);
+        for cpu in target.cpus.iter() {
+            let counter = builder
+                .one_cpu(cpu as usize)
+                .build()
+                .map_err(refusal::of_perf)?;
+            self.add_ring(counter, format)?;
+        }
+        Ok(())
+    }
+
+    fn add_all(
+        &mut self,
+        events: &[Event],
+        target: &Target,
+        rate: u64,
+        reading: Reading,
+    ) -> Result<()> {
+        for event in events {
+            self.add(event, target, rate, reading)?;
+        }
+        ensure!(self.all().next().is_some(), refusal::NOTHING_TO_SAMPLE);
+        Ok(())
+    }
+
+    fn add(&mut self, event: &Event, target: &Target, rate: u64, reading: Reading) -> Result<()> {
         let mut sample_type = bit::IP | bit::ADDR | bit::CPU | bit::ADDRINFO | bit::ADDRINFO_DETAIL;
         sample_type |= if event.is_measured {
             bit::WEIGHT_STRUCT | bit::DATA_SRC
         } else {
             0
         };
-        sample_type |= if with_callers { bit::CALLCHAIN } else { 0 };
+        sample_type |= reading.callchain_bit();
         let format = Format {
             sample_type,
             watched: event.watched,
@@ -120,38 +175,36 @@ impl Counters {
         attr.set_precise_ip(event.precision.into());
         attr._bitfield_1.set_bit(ADDR_DECODE, event.is_decoded());
 
-        let pids = match &target.tasks {
-            Tasks::All => &vec![-1],
-            Tasks::Children => &vec![0],
-            Tasks::Threads(threads) => threads,
-        };
-        let has_it = |&cpu: &u32| event.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu));
-        for cpu in target.cpus.iter().filter(has_it) {
+        for cpu in target.cpus_with(event) {
             let mut ring = None;
-            for &pid in pids {
+            for &pid in target.pids() {
                 let counter = match self.open_one(event, &mut builder, target, pid, cpu) {
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
-                    opened => opened.map_err(|error| explain(event, error))?,
+                    opened => opened.map_err(|error| refusal::of_event(event, error))?,
                 };
                 match ring {
-                    None => {
-                        let sampler = counter
-                            .sampled(RING_SIZE)
-                            .context("no ring buffer: raise kernel.perf_event_mlock_kb")?;
-                        ring = Some(sampler.as_raw_fd());
-                        self.rings.push((sampler, format));
-                    }
+                    None if reading == Reading::Nothing => self.others.push(counter),
+                    None => ring = Some(self.add_ring(counter, format)?),
                     // SAFETY: This request takes a file descriptor, and touches no memory of ours.
                     Some(ring) => {
                         match unsafe { libc::ioctl(counter.as_raw_fd(), IOC_SET_OUTPUT, ring) } {
                             0 => self.others.push(counter),
-                            _ => return Err(explain(event, io::Error::last_os_error())),
+                            _ => return Err(refusal::of_event(event, io::Error::last_os_error())),
                         }
                     }
                 }
             }
         }
         Ok(())
+    }
+
+    fn add_ring(&mut self, counter: Counter, format: Format) -> Result<RawFd> {
+        let sampler = counter
+            .sampled(RING_SIZE)
+            .context("no ring buffer: raise kernel.perf_event_mlock_kb")?;
+        let ring = sampler.as_raw_fd();
+        self.rings.push((sampler, format));
+        Ok(ring)
     }
 
     fn open_one(
@@ -176,8 +229,8 @@ impl Counters {
     }
 
     pub fn start(&mut self, target: &Target) -> Result<()> {
-        // Those start by themselves, with the program.
-        if !matches!(target.tasks, Tasks::Children) {
+        // Those start by themselves, with the program. The tracepoint's events are not among them.
+        if self.in_module.is_some() || !matches!(target.tasks, Tasks::Children) {
             self.all()
                 .try_for_each(Counter::enable)
                 .context("cannot start sampling")?;
@@ -239,7 +292,14 @@ impl Counters {
                         tally.lost += lost;
                     }
                     SAMPLE => {
-                        if let Some(mut sample) = format.parse(record.misc(), bytes) {
+                        let sample = format.parse(record.misc(), bytes);
+                        let own = sample.and_then(|mut sample| {
+                            if let Some(counters) = &self.in_module {
+                                sample.add_direction(counters.watched_by(sample.cookie)?);
+                            }
+                            Some(sample)
+                        });
+                        if let Some(mut sample) = own {
                             sample.node = self.topology.node_of(sample.cpu);
                             tally.count(&sample);
                         }
@@ -267,21 +327,6 @@ fn builder_of(event: &Event, target: &Target) -> Builder<'static> {
     (attr.type_, attr.bp_type) = (event.pmu, event.watched);
     [attr.config, attr.config1, attr.config2] = event.config;
     builder
-}
-
-fn explain(event: &Event, error: io::Error) -> anyhow::Error {
-    let hint = match error.raw_os_error() {
-        Some(libc::EACCES | libc::EPERM) => {
-            "not permitted for these tasks or CPUs: run it with sudo".into()
-        }
-        Some(libc::ENOENT | libc::ENODEV) => "this machine does not have it".into(),
-        Some(libc::EOPNOTSUPP) => "it cannot be sampled with an address here".into(),
-        Some(libc::EMFILE) => {
-            "too many threads and CPUs for the limit on open files: use -C, or leave out -p".into()
-        }
-        _ => error.to_string(),
-    };
-    anyhow!("cannot sample {}: {hint}", event.name)
 }
 
 /// Each thread takes a file for each CPU.

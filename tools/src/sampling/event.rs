@@ -57,9 +57,13 @@ impl Event {
         (self.pmu, self.config[0]) == (SOFTWARE, PAGE_FAULTS)
     }
 
+    pub fn is_watchpoint(&self) -> bool {
+        self.pmu == BREAKPOINT
+    }
+
     /// These are rare, and have an address of their own.
     pub fn samples_each(&self) -> bool {
-        self.pmu == BREAKPOINT || self.is_page_fault()
+        self.is_watchpoint() || self.is_page_fault()
     }
 
     pub fn is_decoded(&self) -> bool {

@@ -2,6 +2,7 @@
 
 //! Which tasks are sampled, and on which CPUs.
 
+use super::event::Event;
 use crate::cpus::{Cpus, Topology};
 use anyhow::{bail, Context, Result};
 use std::{fs, path::Path};
@@ -19,6 +20,7 @@ pub enum Tasks {
 pub struct Target {
     pub tasks: Tasks,
     pub cpus: Cpus,
+    pub has_all_cpus: bool,
 }
 
 impl Target {
@@ -45,7 +47,26 @@ impl Target {
             [] if only_children => Tasks::Children,
             [] => Tasks::All,
         };
-        Ok(Self { tasks, cpus })
+        let has_all_cpus = cpus.count() == online.count();
+        Ok(Self {
+            tasks,
+            cpus,
+            has_all_cpus,
+        })
+    }
+
+    /// As `perf_event_open()` takes them.
+    pub fn pids(&self) -> &[i32] {
+        match &self.tasks {
+            Tasks::All => &[-1],
+            Tasks::Children => &[0],
+            Tasks::Threads(threads) => threads,
+        }
+    }
+
+    pub fn cpus_with<'a>(&'a self, event: &'a Event) -> impl Iterator<Item = u32> + 'a {
+        let has_it = |&cpu: &u32| event.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu));
+        self.cpus.iter().filter(has_it)
     }
 
     /// Whether there is nothing left to sample.
