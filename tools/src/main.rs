@@ -9,6 +9,7 @@ mod answer;
 mod bytes;
 mod command;
 mod cpus;
+mod device;
 mod input;
 mod kernel;
 mod live;
@@ -19,6 +20,7 @@ mod recording;
 mod sample;
 mod sampling;
 mod text;
+mod tracepoint;
 mod types;
 mod view;
 

@@ -4,19 +4,23 @@
 
 use super::{
     elf::{self, Elf},
-    slab_aliases,
+    slab_caches,
     symbol_table::{parse_kallsyms, Symbol},
     Origin, Symbols,
 };
 use crate::{
     bytes::Bytes,
+    device::PATH as DEVICE,
     text,
     types::{ModuleBtf, Sites, Types},
 };
 use anyhow::{anyhow, Context, Result};
-use std::{fs, io, os::unix::fs::MetadataExt};
+use std::{
+    fs,
+    io::{self, BufRead},
+    os::unix::fs::MetadataExt,
+};
 
-pub const DEVICE: &str = "/dev/perf_addrinfo";
 const KALLSYMS: &str = "/proc/kallsyms";
 const BTF: &str = "/sys/kernel/btf";
 const NOTE_BUILD_ID: u32 = 3;
@@ -57,6 +61,16 @@ impl Running {
 
     pub(super) fn kallsyms() -> Result<Vec<Symbol>> {
         parse_kallsyms(&text::from_bytes(&fs::read(KALLSYMS).context(KALLSYMS)?)).context(KALLSYMS)
+    }
+
+    /// Whether a symbol is at this address, as KASLR lets it be in one boot only.
+    pub(super) fn has_symbol_at(name: &str, address: u64) -> bool {
+        let Ok(listing) = fs::File::open(KALLSYMS) else {
+            return false;
+        };
+        let mut lines = io::BufReader::new(listing).lines().map_while(Result::ok);
+        let line = lines.find(|line| line.split(' ').nth(2) == Some(name));
+        line.is_some_and(|line| line.starts_with(&format!("{address:016x} ")))
     }
 
     pub fn btf() -> Result<Vec<u8>> {
@@ -101,7 +115,11 @@ impl Origin for Running {
     }
 
     fn merged_caches(&self) -> Result<Vec<Vec<String>>> {
-        slab_aliases::load()
+        slab_caches::aliases()
+    }
+
+    fn object_size(&self, cache: &str) -> Option<u64> {
+        slab_caches::object_size(cache)
     }
 
     fn has_changed(&mut self) -> bool {
