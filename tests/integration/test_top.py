@@ -41,6 +41,14 @@ def test_a_watchpoint_counts_each_access_with_its_direction_and_function(guest):
     assert functions([row]) == {"copy_process"}
 
 
+def test_sample_feeds_the_tracepoint_and_report_reads_that(guest):
+    record = "perf record -qa -e addrinfo:sample -o /tmp/traced -- addrinfo sample -- "
+    find = "find /sys/devices /sys/devices -size +1G"
+    rows = rows_of(guest(f"{record} {find} && addrinfo report --json /tmp/traced"))
+    assert any(row.get("field", "").startswith("struct dentry.") for row in rows)
+    assert guest("addrinfo sample -- sh -c 'echo hello; exit 3'").stdout == "hello\n"
+
+
 def test_a_process_and_a_cpu_can_be_chosen(guest):
     script = f"""
         taskset -c 1 {BUSY} >/dev/null 2>&1 & busy=$!

@@ -64,7 +64,7 @@ def main():
     if not pages.HUGETLB_POOL.exists():
         absent["hugetlb"] = "this kernel has no hugetlbfs"
     if not slabs.KFENCE.start:
-        absent["KFENCE objects"] = "KFENCE is off, as it is when memory is tagged"
+        absent["KFENCE objects"] = "KFENCE is off, by default or since memory is tagged"
 
     total, verdicts = 0, []
 

@@ -7,7 +7,7 @@ import random
 
 import drgn
 from drgn.helpers.linux import cpumask, mm, pid
-from physical import NODES, PAGE, arch, frame_of, node_of, node_of_frame, prog
+from physical import IS_STOCK, NODES, PAGE, arch, frame_of, node_of, node_of_frame, prog
 
 STACK_SIZE = prog["THREAD_SIZE"].value_()
 
@@ -45,6 +45,8 @@ def _read_cpu_stacks(cpu):
     stack = arch.irq_stack(cpu)
     fact = {"type": "vmalloc", "kind": "irq_stack", "cpu": cpu}
     facts = _across(stack.start, len(stack), 100, fact)
+    if IS_STOCK:
+        facts = {address: {"type": "vmalloc", "kind": "vmalloc", "cpu": None} for address in facts}
 
     fact = {"type": "kernel", "kind": "exception_stack", "cpu": cpu}
     for stack in arch.exception_stacks(cpu):

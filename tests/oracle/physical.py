@@ -10,6 +10,8 @@ from drgn.helpers.linux import mm, mmzone
 
 arch = importlib.import_module(platform.machine())
 prog = drgn.get_default_prog()
+# Without the patches some answers are coarser, and must then be just that.
+IS_STOCK = not prog.symbols("perf_addrinfo_prepare")
 PAGE = prog["PAGE_SIZE"].value_()
 INIT_MM = prog["init_mm"].address_of_()
 NODES = {

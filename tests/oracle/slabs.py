@@ -8,14 +8,14 @@ import random
 import drgn
 from drgn import Object
 from drgn.helpers.linux import mm, slab
-from physical import LINEAR, PAGE, node_of_frame, prog
+from physical import IS_STOCK, LINEAR, PAGE, node_of_frame, prog
 
 SLABS_PER_CACHE = 24
 OBJECTS_PER_SLAB = 64
 SLAB_TYPE = prog["PGTY_slab"].value_()
 RED_ZONE = 1 << prog["_SLAB_RED_ZONE"].value_()
 KFENCE = range(pool := prog["__kfence_pool"].value_(), pool + 512 * PAGE)
-HAS_TAGS = prog["mem_profiling_support"].value_()
+HAS_TAGS = not IS_STOCK and prog["mem_profiling_support"].value_()
 ALIASES = slab.get_slab_cache_aliases(prog)
 
 
@@ -65,7 +65,7 @@ def _read_slab(frame):
 
     tags = this.obj_exts.value_() & -8 if HAS_TAGS else 0
     cgroup_room = 8 * this.obj_exts_needs_objcg.value_()
-    tag_stride = stride if this.obj_exts_in_object else 8 + cgroup_room
+    tag_stride = stride if tags and this.obj_exts_in_object else 8 + cgroup_room
 
     common = {**_naming(cache), "node": node_of_frame(frame)}
     metadata = {**common, "kind": "metadata", "offset": None, "site": None}
@@ -108,10 +108,19 @@ def objects():
     ]
 
 
+def has_own_cache(pointer):
+    """Or is in no cache at all."""
+    cache = slab.find_containing_slab_cache(pointer)
+    name = cache.name.string_().decode() if cache else ""
+    return not name.startswith("kmalloc-") and name not in ALIASES.values()
+
+
 def _read_kfence(metadata):
     if not metadata.cache:
         return {}
     address, size = metadata.addr.value_(), metadata.size.value_()
+    if IS_STOCK:
+        return {address: {"type": "linear", "name": None}}
     fact = {**_naming(metadata.cache), "kind": "kfence", "size": size}
     return {address + offset: {**fact, "offset": offset} for offset in (0, size - 1)}
 

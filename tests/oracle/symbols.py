@@ -8,7 +8,7 @@ import random
 
 from drgn import SymbolKind
 from drgn.helpers.linux import cpumask, module, slab
-from physical import arch, node_of, prog, type_by_range
+from physical import IS_STOCK, arch, node_of, prog, type_by_range
 
 IMAGE_SYMBOLS = 5000
 MODULE_KINDS = {
@@ -139,4 +139,6 @@ def static_percpu():
 def dynamic_percpu():
     pointers = [cache.cpu_sheaves.value_() for cache in slab.for_each_slab_cache(prog)]
     nameless = {"symbol": None, "offset": None}
+    if IS_STOCK:
+        nameless |= {"kind": {"reserved", "vmalloc"}, "cpu": None}
     return _fixed({a: fact for p in pointers if p for a, fact in _copies(p, nameless)})

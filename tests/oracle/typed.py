@@ -8,8 +8,8 @@ import socket
 
 import drgn
 from drgn.helpers.linux import fs, mm, net, percpu, pid
-from physical import arch, prog
-from slabs import KFENCE
+from physical import IS_STOCK, arch, prog
+from slabs import KFENCE, has_own_cache
 
 # The kernel makes no more of an rtable's allocation than a dst_entry.
 ASSERTIONS = ["--type", "dst_alloc=rtable"]
@@ -19,6 +19,8 @@ def _members(pointer, *, is_asserted=False):
     # An object that KFENCE happens to take has no site, which its type may depend on.
     if pointer.value_() in KFENCE:
         return {}
+    if IS_STOCK and not has_own_cache(pointer):
+        return {pointer.value_(): {"field": None}}
     facts, whole = {}, pointer[0].type_.unqualified()
     for member in whole.members:
         is_empty = not member.type.is_complete() or not drgn.sizeof(member.type)
@@ -51,6 +53,8 @@ def objects(connected):
     ]
     route = drgn.cast("struct rtable *", sock.sk_dst_cache)
     subjects = [functools.partial(_members, pointer.read_()) for pointer in pointers]
+    if IS_STOCK:
+        return subjects
     return [*subjects, functools.partial(_members, route.read_(), is_asserted=True)]
 
 

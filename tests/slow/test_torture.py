@@ -4,7 +4,9 @@
 import pytest
 
 
-@pytest.mark.parametrize(("profile", "nmis"), [("default", 1_000_000), ("debug", 100_000)])
+@pytest.mark.parametrize(
+    ("profile", "nmis"), [("default", 1_000_000), ("debug", 100_000), ("stock", 200_000)]
+)
 def test_no_wrong_answer_in_ten_for_each_nmi(kselftest, profile, nmis):
     settings = [f"ADDRINFO_NMIS={nmis}", f"ADDRINFO_ORDINARY_SAMPLES={nmis // 4}"]
     status, _, counts = kselftest("torture", settings, profile=profile)

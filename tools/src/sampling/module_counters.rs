@@ -44,7 +44,7 @@ struct Request {
     cookie: u64,
 }
 
-/// While it is open the module watches every page that is freed, which has a cost.
+/// Once it has a counter the module watches every page that is freed, until it is closed.
 pub struct Device {
     file: File,
     /// The id of `addrinfo:answer`.

@@ -1,0 +1,184 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The commands on Debian's own kernel, with Debian's own perf and bpftrace."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from workbench import cache, lint, products, profiles
+
+NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
+WITH_PERFMON = f"{NOBODY} --inh-caps +perfmon --ambient-caps +perfmon"
+FIND = "find /tmp/tree /tmp/tree /tmp/tree /tmp/tree -size +1G"
+TRACING = "/sys/kernel/tracing"
+# Prints how many samples anything takes in half a second.
+COUNT_SAMPLES = f"""
+    echo >{TRACING}/trace; echo 1 >{TRACING}/events/addrinfo/sample/enable; sleep 0.5
+    echo 0 >{TRACING}/events/addrinfo/sample/enable; grep -c ' sample: ' {TRACING}/trace
+"""
+START_TOP = """
+    addrinfo top --stdio -d 600 >/tmp/top 2>&1 & top=$!
+    until grep -q perf_swevent_hrtimer /proc/timer_list; do sleep 0.2; done
+"""
+
+
+@pytest.fixture(scope="module")
+def guest():
+    command = [cache.PROJECT / "scripts/vm", "--profile", "stock"]
+    command += ["--", "python3", "tests/integration/guest_shell.py"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as machine:
+
+        def run(script):
+            machine.stdin.write(json.dumps({"script": script, "input": ""}).encode() + b"\n")
+            machine.stdin.flush()
+            return subprocess.CompletedProcess(script, *json.loads(machine.stdout.readline()))
+
+        run("mkdir -p /tmp/tree/{1..20}/{1..20}")
+        run("echo /tmp/tree/{1..20}/{1..20}/{1..20} | xargs touch")
+        yield run
+    assert machine.returncode == 0, "the guest's kernel complained"
+
+
+def rows_of(done):
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def dentry_fields(rows):
+    fields = {row.get("field", "") for row in rows if row.get("name") == "dentry"}
+    return {field for field in fields if field.startswith("struct dentry.")}
+
+
+def test_the_kernel_and_perf_are_debians(guest):
+    assert re.search(r"7\.3\.\d+\+deb13-amd64 .* Debian ", guest("uname -a").stdout)
+    assert guest("grep -c perf_addrinfo_prepare /proc/kallsyms").stdout == "0\n"
+    assert "--addr-info" not in guest("perf record -h 2>&1").stdout
+    assert "stock kernel" in guest("addrinfo doctor").stdout
+
+
+def test_top_shows_the_fields_of_dentries_in_a_find(guest):
+    assert len(dentry_fields(rows_of(guest(f"addrinfo top --json -- {FIND}")))) >= 3
+
+
+def test_top_has_the_callers_of_the_code_that_was_interrupted(guest):
+    stacks = guest(f"addrinfo top --folded -- {FIND}").stdout
+    assert re.search(r"do_syscall_64;.*;filename_lookup;", stacks), stacks[:2000]
+    assert "perf_swevent_hrtimer" not in stacks
+
+
+def test_lookup_names_a_symbol_and_its_field(guest):
+    [row] = rows_of(guest("addrinfo lookup --json init_task"))
+    assert (row["type"], row["kind"], row["symbol"]) == ("text", "data", "init_task")
+    assert row["field"].startswith("struct task_struct.thread_info")
+
+
+def test_a_watchpoint_counts_each_access_while_another_top_runs(guest):
+    watch = "mem:$(awk '$3 == \"total_forks\" { print $1 }' /proc/kallsyms)/8:w"
+    forks = "sh -c 'for i in 1 2 3 4 5 6 7; do : & wait; done'"
+    [row] = rows_of(guest(f"{START_TOP} addrinfo top --json -e {watch} -- {forks}; kill $top; wait"))
+    assert (row["symbol"], row["samples"], row["reads"], row["writes"]) == ("total_forks", 7, 0, 7)
+
+
+@pytest.mark.parametrize("events", ["sample", "answer", "*"])
+def test_report_reads_debians_perf_and_counts_as_that_does(guest, events):
+    record = f"perf record -qa -m 4M -e 'addrinfo:{events}' -o /tmp/data"
+    rows = rows_of(guest(f"{record} -- addrinfo sample -- {FIND} && addrinfo report --json /tmp/data"))
+    assert len(dentry_fields(rows)) >= 3
+
+    wanted = "sample: .* name=dentry " if events != "answer" else "answer: .* type=8 "
+    script = guest(f"perf script -i /tmp/data -F event,trace | grep -c '{wanted}'")
+    is_wanted = {"type": "slab"} if events == "answer" else {"name": "dentry"}
+    ours = sum(row["samples"] for row in rows if is_wanted.items() <= row.items())
+    assert ours == int(script.stdout)
+
+
+def test_bpftrace_counts_by_cache(guest):
+    done = guest(f"bpftrace examples/hot_caches.bt -c 'addrinfo sample -- {FIND}'")
+    assert re.search(r"@samples\[dentry\]: \d+", done.stdout), done.stderr
+
+
+@pytest.mark.parametrize("command", ["top -d 1", "sample -d 1", "lookup 0x1000"])
+def test_an_unprivileged_user_is_refused_and_told_what_to_do(guest, command):
+    done = guest(f"{NOBODY} addrinfo {command}")
+    assert (done.returncode, done.stdout) == (1, "") and "sudo" in done.stderr
+
+
+def test_cap_perfmon_is_enough_where_perf_takes_it(guest):
+    assert guest(f"{WITH_PERFMON} addrinfo sample -d 0.2").returncode == 0
+    assert "perf_event_paranoid is 3" in guest(f"{WITH_PERFMON} addrinfo top -d 0.2").stderr
+    script = f"sysctl -q kernel.perf_event_paranoid=2; {WITH_PERFMON} addrinfo top --json -d 1"
+    assert rows_of(guest(script))
+    guest("sysctl kernel.perf_event_paranoid=3")
+
+
+def test_a_cpu_going_offline_rmmod_and_kill_leave_nothing(guest):
+    cpu = "/sys/devices/system/cpu/cpu1/online"
+    script = f"""
+        {START_TOP} dmesg -C
+        echo 0 >{cpu}; echo 1 >{cpu}; rmmod perf_addrinfo; echo $?
+        {COUNT_SAMPLES} kill -9 $top; wait
+        {COUNT_SAMPLES} grep -c perf_swevent_hrtimer /proc/timer_list
+        rmmod perf_addrinfo; echo $?; modprobe perf_addrinfo
+        dmesg | grep -Ev 'smpboot: (CPU 1 is now offline|Booting Node 0 Processor 1)'
+    """
+    refused, during, *rest = guest(script).stdout.splitlines()
+    assert refused == "1" and int(during) > 0
+    assert rest == ["0", "0", "0"]
+
+
+def test_lockdown_is_respected(guest):
+    """Last of those that share the guest, since it cannot be undone."""
+    guest("mount -t securityfs none /sys/kernel/security")
+    level = "echo %s >/sys/kernel/security/lockdown; addrinfo "
+    assert rows_of(guest(level % "integrity" + "top --json -d 1"))
+    for command in "top -d 1", "sample -d 1", "lookup 0x1000":
+        done = guest(level % "confidentiality" + command)
+        assert done.returncode == 1 and "lockdown" in done.stderr
+
+
+def test_the_linters_pass_the_stock_back_end():
+    profile = profiles.load("stock")
+    with cache.locked():
+        for name, command in lint.module_linters(products.build_all(profile), profile):
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            assert (name, done.returncode, done.stdout + done.stderr) == (name, 0, "")
+
+
+WRONG_LAYOUTS = {
+    "CACHE_NAME": "its name",
+    "CACHE_OBJECT_SIZE": "kmem_cache.object_size",
+    "CACHE_STRIDE": "kmem_cache.size",
+    "CACHE_USERS": "kmem_cache.refcount",
+    "CACHE_FLAGS": "kmem_cache.flags",
+    "PERCPU_THIS_CPU_OFF": "per-CPU variables",
+}
+
+
+def test_a_module_that_was_built_with_other_layouts_refuses_to_load_and_says_why(tmp_path):
+    profile = profiles.load("stock")
+    copy = tmp_path / "module"
+    products.copy_sources(products.MODULE_SOURCES, copy)
+    with cache.locked():
+        make = ["make", "-sC", products.build_all(profile).kernel_objects, f"M={copy}", "modules"]
+        subprocess.run(make, check=True)
+        layouts = copy / "rust/stock/layouts_generated.rs"
+        true = layouts.read_text()
+        for name in WRONG_LAYOUTS:
+            layouts.write_text(re.sub(rf"(?<= {name}: usize = )\d+", r"\g<0> + 8", true))
+            subprocess.run(make, check=True)
+            shutil.copy(copy / "perf_addrinfo.ko", tmp_path / f"{name}.ko")
+
+    script = f"""
+        rmmod perf_addrinfo
+        for name in {" ".join(WRONG_LAYOUTS)}; do
+            dmesg -C; ! insmod {tmp_path}/$name.ko 2>/dev/null; dmesg -t | grep perf_addrinfo:
+        done
+        ! grep -e perf_addrinfo /proc/slabinfo /proc/modules
+    """
+    command = [cache.PROJECT / "scripts/vm", "--profile", "stock", "--share", tmp_path]
+    log = subprocess.check_output([*command, "--", "sh", "-ec", script], text=True).splitlines()
+    assert len(log) == len(WRONG_LAYOUTS)
+    for line, cause in zip(log, WRONG_LAYOUTS.values()):
+        assert "not loading" in line and cause in line and "again for this kernel" in line
