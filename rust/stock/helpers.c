@@ -3,6 +3,7 @@
  * The macros, inline functions and bit fields that only the stock back end needs.
  */
 #include <linux/alloc_tag_peek.h>
+#include <linux/kfence.h>
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
@@ -112,12 +113,17 @@ void addrinfo_helper_counter_release(const struct addrinfo_counter *counter)
 struct kmem_cache *addrinfo_helper_cache_create(const char *name, unsigned int size,
 						unsigned int align)
 {
-	return kmem_cache_create(name, size, align, SLAB_NO_MERGE | SLAB_SKIP_KFENCE, NULL);
+	return kmem_cache_create(name, size, align, SLAB_NO_MERGE, NULL);
 }
 
+/* From a real slab. KFENCE takes a few allocations in each of its intervals. */
 void *addrinfo_helper_cache_alloc(struct kmem_cache *cache)
 {
-	return kmem_cache_alloc(cache, GFP_KERNEL);
+	void *object;
+
+	while (is_kfence_address(object = kmem_cache_alloc(cache, GFP_KERNEL)))
+		kmem_cache_free(cache, object);
+	return object;
 }
 
 void addrinfo_helper_percpu_landmarks(struct addrinfo_percpu_landmarks *landmarks)
