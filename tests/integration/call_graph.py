@@ -15,6 +15,7 @@ NOT_FOLLOWED = {
     "__fentry__": "the kernel patches these calls out",
     "preempt_schedule_thunk": "a sample is taken in an RCU read-side section, with preemption off",
     "addrinfo_helper_trace_sample": "a tracepoint calls whatever has been attached to it",
+    "addrinfo_helper_trace_answer": "likewise",
     ".altinstr_aux": "a test of a CPU feature, which jumps straight back",
 }
 KNOWN_TRAPS = {
@@ -67,10 +68,12 @@ class Binary:
 
 
 class CallGraph:
-    def __init__(self, module, kernel_objects):
+    def __init__(self, module, kernel_objects, *, has_vmlinux=True):
+        """Without the kernel's code, `called` collects the names of what is called there."""
         objtool = kernel_objects / "tools/objtool/objtool"
         self.module = Binary(module, objtool)
-        self.kernel = Binary(kernel_objects / "vmlinux", objtool)
+        self.kernel = Binary(kernel_objects / "vmlinux", objtool) if has_vmlinux else None
+        self.called = set()
 
     def explore(self, function, callers=()):
         """Returns the deepest stack, the path that has it, and all paths to a panic or a trap."""
@@ -132,5 +135,8 @@ class CallGraph:
             return None
         if name.startswith("."):
             return binary.function_at(name, offset), offset
+        if not self.kernel and name not in binary.by_name:
+            self.called.add(name)
+            return None
         callee = binary.by_name.get(name) or self.kernel.by_name[name]
         return callee, callee.start + offset

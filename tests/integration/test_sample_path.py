@@ -7,7 +7,7 @@ from call_graph import CallGraph
 from workbench import cache, products, profiles
 
 STACK_LIMIT = 512
-CALLBACK = re.compile(r"perf\d+(decode|classify|classify_in_detail|observe)_callback")
+CALLBACK = re.compile(r"hook\d+(decode|classify|classify_in_detail|observe)_callback")
 
 
 def explore(module, kernel_objects):

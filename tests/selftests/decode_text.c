@@ -83,6 +83,7 @@ TEST_F(decode_text, the_page_size_of_an_espfix_stack_is_looked_up_in_finite_time
 {
 	struct region table;
 
+	NEEDS_PATCHES("no event has the records");
 	if (try_get_region(&table, FIXTURE_GDT, 0, "") == -EOPNOTSUPP)
 		SKIP(return, "only x86 has an espfix area");
 	for (__u64 gib = 0; gib < 512; gib++) {

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 import pytest
+from call_graph import CallGraph
 from workbench import cache, lint, products, profiles
 
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
@@ -144,6 +145,23 @@ def test_the_linters_pass_the_stock_back_end():
         for name, command in lint.module_linters(products.build_all(profile), profile):
             done = subprocess.run(command, capture_output=True, text=True, check=False)
             assert (name, done.returncode, done.stdout + done.stderr) == (name, 0, "")
+
+
+SAFE_IN_NMI = re.compile(
+    r"mem(cpy|set|move)|__x86_return_thunk|rust_helper_(rcu_read_(un)?lock|atomic_read_acquire)"
+)
+
+
+def test_a_counters_sample_cannot_panic_and_needs_little_stack():
+    with cache.locked():
+        built = products.build_all(profiles.load("stock"))
+        (module,) = (found for out in built.outputs for found in out.rglob("perf_addrinfo.ko"))
+        graph = CallGraph(module, built.kernel_objects, has_vmlinux=False)
+        [callback] = (each for each in graph.module.functions if "overflow_callback" in each.name)
+        depth, path, traps = graph.explore(callback)
+    print(f"{depth} bytes, in {' -> '.join(path)}")
+    assert traps == [] and depth <= 1024
+    assert [name for name in graph.called if not SAFE_IN_NMI.fullmatch(name)] == []
 
 
 WRONG_LAYOUTS = {
