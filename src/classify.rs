@@ -48,6 +48,7 @@ pub(crate) enum InModules {
 
 /// Says what `address` is on this machine.
 #[inline(always)]
+#[cfg_attr(stock, allow(dead_code))]
 pub(crate) fn classify(machine: impl Machine, address: usize, record: &mut Record) {
     let address = machine.untagged(address);
     match region(machine, address) {

@@ -102,6 +102,12 @@ def prepare_kernel() -> Step:
         _unpack(archive.fetch(*(f"{package}={version}" for package in wanted)), unpacked)
 
         _install(unpacked / "usr/lib/modules" / release, step.directory / "out")
+        # bpftrace takes build/ for kernel headers, and needs these two for tracepoints.
+        for part, header in ("common", "linux/kconfig.h"), ("amd64", "generated/autoconf.h"):
+            copy = _modules(step) / "build/include" / header
+            copy.parent.mkdir(parents=True)
+            shutil.copy(unpacked / f"usr/src/linux-headers-{name}-{part}/include" / header, copy)
+
         tarball = unpacked / f"usr/src/{source.PACKAGE}.tar.xz"
         headers, work = unpacked / f"usr/src/linux-headers-{release}", step.directory / "metadata"
         prepare = ["env", f"KERNEL_SOURCE={tarball}", "sh", str(PREPARE), str(headers), str(work)]

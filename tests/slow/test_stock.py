@@ -165,7 +165,7 @@ def test_a_counters_sample_cannot_panic_and_needs_little_stack():
 
 
 WRONG_LAYOUTS = {
-    "CACHE_NAME": "its name",
+    "CACHE_NAME": "name",
     "CACHE_OBJECT_SIZE": "kmem_cache.object_size",
     "CACHE_STRIDE": "kmem_cache.size",
     "CACHE_USERS": "kmem_cache.refcount",
