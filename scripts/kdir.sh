@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=sh
-# Reads the kernel build in $1, for the scripts that source this. DKMS runs them without Python.
+# Reads the kernel build in $1, for the scripts that source this.
 kdir=${1%/}
 config=$kdir/.config
 [ -f "$config" ] || config=$kdir/include/config/auto.conf

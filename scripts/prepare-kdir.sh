@@ -70,10 +70,9 @@ check_tools() {
 		fail "'$compiler' is missing: install it, or set CC to the compiler that built the kernel"
 
 	missing=
-	for tool in bc bison flex; do
-		command -v $tool >/dev/null || missing="$missing $tool"
+	for tool in bc bison flex $(! is_set DEBUG_INFO_BTF || echo pahole python3); do
+		command -v "$tool" >/dev/null || missing="$missing $tool"
 	done
-	! is_set DEBUG_INFO_BTF || command -v pahole >/dev/null || missing="$missing pahole"
 	has_header gelf.h || missing="$missing libelf-dev"
 	! is_set MODULE_SIG_FORMAT || has_header openssl/evp.h || missing="$missing libssl-dev"
 	[ -z "$missing" ] ||
@@ -115,7 +114,8 @@ kbuild() {
 	# The caller's make variables are for the module.
 	MAKEFLAGS='' make -j"$(nproc)" -C "$tree" O="$build" KERNELRELEASE="$release" CC="$compiler" \
 		RUSTC="$rustc" HOSTRUSTC="$rustc" BINDGEN="$bindgen" "$1" >>"$work/log" 2>&1 && return
-	tail -n 20 "$work/log" >&2
+	# A parallel build runs on for a while, so its first error is seldom at the end.
+	grep -F -m1 -B20 '***' "$work/log" >&2 || tail -n 20 "$work/log" >&2
 	fail "'make $1' failed in $tree: the whole of its output is in $work/log"
 }
 
