@@ -16,7 +16,7 @@ from .console import Command, printable
 from .profiles import Profile
 from .tally import Tally
 
-DIRECTORIES = ("src", "rust", "uapi", "tools", "scripts", "tests", "examples", ".ci")
+DIRECTORIES = ("src", "rust", "uapi", "tools", "scripts", "tests", "examples", "packaging", ".ci")
 TEST_CRATES = ("host", "decoder")
 # Not in the cache: cargo goes by mtimes, and would take one checkout's build for another's.
 TEST_CRATE_TARGET = Path("/tmp/cargo")
@@ -99,7 +99,7 @@ def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
     mypy = ["mypy", "--strict", "--no-error-summary", "--scripts-are-modules"]
     mypy += [f"--cache-dir={copy}/mypy"]
     yield "mypy", [*mypy, *(path for path in python if not path.is_relative_to(PROJECT / "tests"))]
-    yield "shellcheck", ["shellcheck", *files(".sh", "sh")]
+    yield "shellcheck", ["shellcheck", *files(".sh", "sh"), *PROJECT.glob("packaging/*/dkms.conf")]
 
 
 def run(built: products.Products) -> Tally:
