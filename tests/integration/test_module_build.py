@@ -1,13 +1,59 @@
 # SPDX-License-Identifier: GPL-2.0
 """`make KDIR=` builds and installs the module, and refuses a bad kernel or unsound code."""
 
+import os
+import shutil
 import subprocess
 
 import pytest
 from workbench import cache
 
 RUSTC = subprocess.check_output(["rustc", "--version"], text=True).strip()
-GOOD = f'CONFIG_RUST=y\nCONFIG_PERF_EVENTS_ADDRINFO=y\nCONFIG_RUSTC_VERSION_TEXT="{RUSTC}"\n'
+BINDGEN = subprocess.check_output(["bindgen", "--version"], text=True).strip()
+TOOLS = f"""CONFIG_RUST=y
+CONFIG_CC_VERSION_TEXT="gcc (Debian 14.2.0-19) 14.2.0"
+CONFIG_RUSTC_VERSION_TEXT="{RUSTC}"
+CONFIG_BINDGEN_VERSION_TEXT="{BINDGEN}"
+"""
+GOOD = TOOLS + "CONFIG_PERF_EVENTS_ADDRINFO=y\n"
+STOCK = f"""# Linux/x86 7.3.8 Kernel Configuration
+{TOOLS}CONFIG_X86_64=y
+CONFIG_PERF_EVENTS=y
+CONFIG_EVENT_TRACING=y
+CONFIG_DEBUG_INFO_BTF=y
+CONFIG_PAHOLE_VERSION=130
+"""
+RELEASE = "7.3.8+test-amd64"
+DEBIAN_RUSTC = "rustc 1.0.0 (abc) (built from a source tarball)"
+# Stands in for the kernel's own, which takes minutes. The hooks are for the tests to spoil it.
+KERNEL_MAKEFILE = """VERSION = 7
+PATCHLEVEL = 3
+SUBLEVEL = 8
+EXTRAVERSION =
+olddefconfig:
+\tcd $(O) && sed -i 's/VERSION=130/VERSION=131/' .config && $${AFTER_CONFIG:-true}
+modules_prepare:
+\tmkdir -p $(O)/rust $(O)/include/generated && ln -s $(CURDIR) $(O)/source
+\tcd $(O) && echo 1 >include/generated/asm-offsets.h && echo $$$$ >rust/libkernel.rmeta
+\tcd $(O) && $${AFTER_PREPARE:-true}
+"""
+
+
+def write(directory, files):
+    for name, text in files.items():
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_text(text)
+
+
+def run(*command, **variables):
+    environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+
+def assert_refused(done, cause, cure):
+    ours = [line for line in done.stderr.splitlines() if not line.startswith(("make", "Regen"))]
+    assert done.returncode != 0
+    assert len(ours) == 1 and cause in ours[0] and cure in ours[0], done.stderr
 
 
 @pytest.mark.parametrize(
@@ -15,20 +61,157 @@ GOOD = f'CONFIG_RUST=y\nCONFIG_PERF_EVENTS_ADDRINFO=y\nCONFIG_RUSTC_VERSION_TEXT
     [
         (None, "is not a kernel build", "set KDIR"),
         (GOOD.replace("CONFIG_RUST=y", "# CONFIG_RUST is not set"), "no Rust", "CONFIG_RUST=y"),
-        (GOOD.replace("CONFIG_PERF_EVENTS_ADDRINFO=y\n", ""), "lacks the", "apply patches/"),
+        (TOOLS + "CONFIG_ARM64=y", "only x86-64 can do without", "apply patches/"),
         (GOOD.replace(RUSTC, "rustc 1.0.0 (abc)"), "built by rustc 1.0.0 (abc)", "set RUSTC"),
+        (GOOD.replace(RUSTC, DEBIAN_RUSTC), "built by rustc 1.0.0", "apt install rustc=1.0.0"),
         (GOOD, "lacks rust/libkernel.rmeta", "set KDIR"),
+        (STOCK.replace("EVENT_TRACING", "X"), "lacks CONFIG_EVENT_TRACING", "use a kernel"),
+        (STOCK.replace("INFO_BTF", "X"), "has no BTF", "CONFIG_DEBUG_INFO_BTF=y"),
+        (STOCK, "has no vmlinux", "BTF=/sys/kernel/btf/vmlinux"),
     ],
-    ids=["no kernel", "no Rust", "no patches", "another rustc", "no metadata"],
+    ids=[
+        "no kernel",
+        "no Rust",
+        "arm64 without patches",
+        "another rustc",
+        "another rustc of Debian's",
+        "no metadata",
+        "no tracing",
+        "no BTF",
+        "no vmlinux",
+    ],
 )
 def test_the_error_names_the_cause_and_the_cure(tmp_path, config, cause, cure):
     if config:
         (tmp_path / ".config").write_text(config)
-    command = ["make", "-s", "-C", cache.PROJECT, f"KDIR={tmp_path}"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    ours = [line for line in done.stderr.splitlines() if not line.startswith("make")]
-    assert done.returncode != 0
-    assert len(ours) == 1 and cause in ours[0] and cure in ours[0]
+    assert_refused(run("make", "-s", "-C", cache.PROJECT, f"KDIR={tmp_path}"), cause, cure)
+
+
+@pytest.fixture
+def stock(tmp_path):
+    """A kernel as Debian packs it, in miniature, in headers/, common/ and source/."""
+    headers = {
+        ".config": STOCK,
+        "Makefile": "include /usr/src/common/Makefile\n",
+        "Module.symvers": "",
+        "vmlinux": "",
+        "include/generated/asm-offsets.h": "1\n",
+        "include/generated/package.h": '#define LINUX_PACKAGE_ID " Debian 7.3.8-1"\n',
+        "include/generated/utsrelease.h": f'#define UTS_RELEASE "{RELEASE}"\n',
+    }
+    write(tmp_path / "headers", headers)
+    write(tmp_path / "common", {"include/linux/mm.h": ""})
+    source = {"Makefile": KERNEL_MAKEFILE, "include/linux/mm.h": "", "rust/kernel/lib.rs": ""}
+    write(tmp_path / "source", source)
+    return tmp_path
+
+
+def prepare(stock, **variables):
+    script = cache.PROJECT / "scripts/prepare-kdir.sh"
+    variables.setdefault("KERNEL_SOURCE", stock / "source")
+    return run("sh", script, stock / "headers", stock / "work", **variables)
+
+
+@pytest.mark.parametrize(
+    ("files", "variables", "cause", "cure"),
+    [
+        ({}, {"KERNEL_SOURCE": ""}, "no /usr/src/linux-source-7.3", "linux-source-7.3=7.3.8-1"),
+        ({}, {"KERNEL_SOURCE": "/etc/passwd"}, "cannot unpack", "linux-source-7.3=7.3.8-1"),
+        ({}, {"KERNEL_SOURCE": "/etc"}, "not a kernel's source", "set KERNEL_SOURCE"),
+        (
+            {"source/Makefile": KERNEL_MAKEFILE.replace("= 8", "= 9")},
+            {},
+            "is Linux 7.3.9",
+            "linux-source-7.3=7.3.8-1",
+        ),
+        ({"source/include/linux/mm.h": "x"}, {}, "include/linux/mm.h", "set KERNEL_SOURCE"),
+        ({}, {"AFTER_CONFIG": "sed -i /BTF/d .config"}, "(CONFIG_DEBUG_INFO_BTF)", "pahole 1.30"),
+        (
+            {"headers/include/generated/asm-offsets.h": "2\n"},
+            {},
+            "other struct layouts",
+            "set KERNEL_SOURCE",
+        ),
+        ({}, {"BINDGEN": "false"}, f"built with {BINDGEN}", "set BINDGEN"),
+        ({}, {"RUST_LIB_SRC": "/etc"}, "source of its library", "rust-src"),
+        ({}, {"CC": "gcc-0"}, "'gcc-0' is missing", "set CC"),
+        (
+            {"headers/include/generated/utsrelease.h": '#define UTS_RELEASE "7.30.1"'},
+            {},
+            "is 7.30.1",
+            "install Linux 7.3",
+        ),
+    ],
+    ids=[
+        "no source",
+        "no tarball",
+        "no tree",
+        "another version",
+        "another header",
+        "another option",
+        "another layout",
+        "another bindgen",
+        "no rust-src",
+        "no compiler",
+        "another series",
+    ],
+)
+def test_metadata_that_may_not_be_the_kernels_is_refused(stock, files, variables, cause, cure):
+    write(stock, files)
+    make = ["make", "-s", "-C", cache.PROJECT, f"KDIR={stock}/headers"]
+    make += [f"METADATA_DIR={stock}/work", f"KERNEL_SOURCE={stock}/source"]
+    make += [f"{name}={value}" for name, value in variables.items()]
+    for _ in "first", "again":
+        assert_refused(run(*make), cause, cure)
+
+
+def test_metadata_is_regenerated_only_when_it_has_to_be(stock):
+    build = stock / "work" / RELEASE / "build"
+
+    def made_by(**variables):
+        done = prepare(stock, **variables)
+        assert done.stdout == f"{build}\n", done.stderr
+        assert (build / "vmlinux").samefile(stock / "headers/vmlinux")
+        return (build / "rust/libkernel.rmeta").read_text()
+
+    assert prepare(stock, AFTER_PREPARE="false").returncode != 0
+    unfinished = (build / "rust/libkernel.rmeta").read_text()
+    first = made_by()
+    assert made_by() == first != unfinished
+    write(stock, {"source/Makefile": KERNEL_MAKEFILE + "\n"})
+    second = made_by()
+    assert second != first
+
+    # What came from a tarball outlives it.
+    write(stock, {"headers/Module.symvers": "another build"})
+    run("tar", "-C", stock, "-caf", stock / "source.tar.xz", "source")
+    shutil.rmtree(stock / "source")
+    assert made_by(KERNEL_SOURCE=stock / "source.tar.xz") == made_by(KERNEL_SOURCE="") != second
+
+
+def test_headers_that_have_the_metadata_are_used_as_they_are(stock):
+    write(stock, {"headers/rust/libkernel.rmeta": ""})
+    assert prepare(stock).stdout == f"{stock}/headers\n"
+    assert not (stock / "work").exists()
+
+
+def test_the_kernels_rustc_is_found_among_rustups(stock):
+    rustc = "rustup/toolchains/old/bin/rustc"
+    config = STOCK.replace(RUSTC, "rustc 1.0.0 (abc)")
+    write(stock, {"headers/.config": config, rustc: "#!/bin/sh\necho 'rustc 1.0.0 (abc)'"})
+    (stock / rustc).chmod(0o755)
+    check = cache.PROJECT / "scripts/check-kdir.sh"
+    done = run("sh", check, stock / "headers", RUSTUP_HOME=stock / "rustup")
+    assert f"RUSTC={stock / rustc}" in done.stdout.split()
+
+
+def test_dkms_skips_a_kernel_whose_source_is_missing_and_says_why(stock):
+    shutil.copy(cache.PROJECT / "packaging/perf-addrinfo-dkms/dkms.conf", stock)
+    (stock / "scripts").symlink_to(cache.PROJECT / "scripts")
+    matches = ["bash", "-c", f". {stock}/dkms.conf; [[ $kernelver =~ $BUILD_EXCLUSIVE_KERNEL ]]"]
+    kernel = {"kernelver": RELEASE, "kernel_source_dir": stock / "headers"}
+    assert_refused(run(*matches, **kernel), f"not built for {RELEASE}", "linux-source-7.3=7.3.8-1")
+    assert run(*matches, **kernel, KERNEL_SOURCE=stock / "source").returncode == 0
 
 
 def test_the_module_builds_and_installs_like_any_other(make, tmp_path):
