@@ -85,6 +85,10 @@ def _read_descriptors(frames):
     facts = {}
     for frame in frames:
         address = mm.pfn_to_page(frame).value_() + frame % size
+        # The hole below 4 GiB has no descriptors.
+        if node_of(address) is None:
+            facts[address] = {"type": "kernel", "kind": "other"}
+            continue
         place = {"type": "kernel", "kind": "vmemmap", "node": node_of(address)}
         facts[address] = {**place, "pfn": frame, "offset": frame % size, "size": size}
     return facts

@@ -26,6 +26,8 @@ LINEAR = mm.pfn_to_virt(_FIRST_FRAME).value_() - _FIRST_FRAME * PAGE
 
 
 def node_of_frame(frame):
+    if frame is None:
+        return None
     return next((node for node, span in NODES.items() if frame in span), None)
 
 
