@@ -9,12 +9,24 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from . import build_root, cache, lint, machine, products, profiles, sandbox, supervisor, tally
+from . import (
+    build_root,
+    cache,
+    installed_root,
+    lint,
+    machine,
+    products,
+    profiles,
+    sandbox,
+    supervisor,
+    tally,
+)
 from .console import Command, Failure, say
 from .profiles import Boot, Profile
 from .tally import Tally
 
 SLOW_TESTS = ["python3", "-m", "pytest", "--verbose", "--capture=no", "tests/slow"]
+LONG_STAGES = ("slow", "series", "packages")
 
 
 class Transcript:
@@ -86,13 +98,26 @@ def _pytest(_: list[Profile]) -> Tally:
 
 
 def _slow(_: list[Profile]) -> Tally:
-    return _run_counted([*SLOW_TESTS, "--ignore-glob=*/test_series_*"], tally.of_pytest)
+    others = ["--ignore-glob=*/test_series_*", "--ignore-glob=*/test_packages*"]
+    return _run_counted([*SLOW_TESTS, *others], tally.of_pytest)
 
 
 def _series(chosen: list[Profile]) -> Tally:
     profile = profiles.load("series")
     built_in = Tally() if profile in chosen else _kselftests([profile])
     return built_in + _run_counted([*SLOW_TESTS, "-k", "test_series_"], tally.of_pytest)
+
+
+def _packages(_: list[Profile]) -> Tally:
+    return _run_counted([*SLOW_TESTS, "-k", "test_packages"], tally.of_pytest)
+
+
+def _install_packages() -> None:
+    """Only the host can. If it fails, so does that stage, and the others still run."""
+    try:
+        installed_root.ensure()
+    except Failure as failure:
+        say(f"error: {failure}")
 
 
 def _run_quietly(stage: str) -> subprocess.CompletedProcess[bytes]:
@@ -125,6 +150,7 @@ STAGES = {
     "pytest": _pytest,
     "slow": _slow,
     "series": _series,
+    "packages": _packages,
 }
 
 
@@ -136,19 +162,21 @@ def main() -> int:
         "--profile", metavar="NAME", default="default", help="for the kselftests and the oracle"
     )
     where.add_argument(
-        "--all-profiles", action="store_true", help="in every profile, with slow and series too"
+        "--all-profiles", action="store_true", help="in every profile, with the long stages too"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.stages) - set(STAGES):
         parser.error(f"no stage '{unknown.pop()}': choose from {', '.join(STAGES)}")
+    usual = [name for name in STAGES if name not in LONG_STAGES or arguments.all_profiles]
+    stages = arguments.stages or usual
+    if "packages" in stages and not sandbox.is_inside():
+        _install_packages()
     sandbox.enter(build_root.ensure)
 
     chosen = [profiles.load(arguments.profile)]
     if arguments.all_profiles:
         chosen = [*profiles.load_all().values()]
     results: dict[str, Tally] = {}
-    usual = [name for name in STAGES if name not in ("slow", "series") or arguments.all_profiles]
-    stages = arguments.stages or usual
     # The other kernels are too slow to share the machine.
     may_share = "pytest" in stages and [profile.name for profile in chosen] == ["default"]
     beside_pytest = [name for name in ("oracle", "kselftests") if may_share and name in stages]

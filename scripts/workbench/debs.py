@@ -25,6 +25,8 @@ COMPLETIONS = {
     "zsh": "usr/share/zsh/vendor-completions/_addrinfo",
     "fish": "usr/share/fish/vendor_completions.d/addrinfo.fish",
 }
+# The same sources give the same packages, so a root that has them installed stays good.
+FIXED_DATE = "SOURCE_DATE_EPOCH=1767225600"
 LICENCE_FILE = re.compile("licen[cs]e|copying|copyright|notice", re.IGNORECASE)
 
 
@@ -141,7 +143,7 @@ def _seal(tree: Path, values: dict[str, str], destination: Path) -> None:
     control = re.sub(r"(?m)^#.*\n", "", _text(PACKAGING / tree.name / "control"))
     _write(tree / "DEBIAN/control", re.sub(r"@(\w+)@", lambda name: values[name[1]], control))
     capture("chmod", "-R", "u=rwX,go=rX", tree)
-    capture("dpkg-deb", "--root-owner-group", "--build", tree, destination)
+    capture("env", FIXED_DATE, "dpkg-deb", "--root-owner-group", "--build", tree, destination)
 
 
 def _text(path: Path) -> str:
