@@ -93,11 +93,17 @@ def between_symbols():
     covered_until = list(itertools.accumulate((end for _, end in by_start), max))
     # A linker section that has no symbols inside goes by the mark for its start.
     allowed = {None, *(symbol.name for symbol in ALL if symbol.name.startswith("__start_"))}
+    # The linker script makes room for it, so its symbol has no size.
+    first_stack = range(
+        start := prog["init_task"].stack.value_(), start + prog["THREAD_SIZE"].value_()
+    )
     facts = {}
     for kind in "rodata", "data", "bss":
         for address in random.sample(IMAGE[kind], 2000):
             last = bisect.bisect_right(by_start, (address + 1,)) - 1
-            if covered_until[last] <= address and address not in NAMES:
+            if address in first_stack:
+                facts[address] = {"type": "text", "kind": kind, "symbol": {None, "init_stack"}}
+            elif covered_until[last] <= address and address not in NAMES:
                 facts[address] = {"type": "text", "kind": kind, "symbol": allowed}
     return _fixed(facts)
 
@@ -140,5 +146,6 @@ def dynamic_percpu():
     pointers = [cache.cpu_sheaves.value_() for cache in slab.for_each_slab_cache(prog)]
     nameless = {"symbol": None, "offset": None}
     if IS_STOCK:
-        nameless |= {"kind": {"reserved", "vmalloc"}, "cpu": None}
+        # Any offset is that in the page or the area.
+        nameless = {"symbol": None, "kind": {"reserved", "vmalloc"}, "cpu": None}
     return _fixed({a: fact for p in pointers if p for a, fact in _copies(p, nameless)})

@@ -12,7 +12,7 @@ from physical import IS_STOCK, arch, prog
 from slabs import KFENCE, has_own_cache
 
 # The kernel makes no more of an rtable's allocation than a dst_entry.
-ASSERTIONS = ["--type", "dst_alloc=rtable"]
+ASSERTIONS = [] if IS_STOCK else ["--type", "dst_alloc=rtable"]
 
 
 def _members(pointer, *, is_asserted=False):

@@ -78,14 +78,18 @@ def test_lookup_names_a_symbol_and_its_field(guest):
 def test_a_watchpoint_counts_each_access_while_another_top_runs(guest):
     watch = "mem:$(awk '$3 == \"total_forks\" { print $1 }' /proc/kallsyms)/8:w"
     forks = "sh -c 'for i in 1 2 3 4 5 6 7; do : & wait; done'"
-    [row] = rows_of(guest(f"{START_TOP} addrinfo top --json -e {watch} -- {forks}; kill $top; wait"))
+    [row] = rows_of(
+        guest(f"{START_TOP} addrinfo top --json -e {watch} -- {forks}; kill $top; wait")
+    )
     assert (row["symbol"], row["samples"], row["reads"], row["writes"]) == ("total_forks", 7, 0, 7)
 
 
 @pytest.mark.parametrize("events", ["sample", "answer", "*"])
 def test_report_reads_debians_perf_and_counts_as_that_does(guest, events):
     record = f"perf record -qa -m 4M -e 'addrinfo:{events}' -o /tmp/data"
-    rows = rows_of(guest(f"{record} -- addrinfo sample -- {FIND} && addrinfo report --json /tmp/data"))
+    rows = rows_of(
+        guest(f"{record} -- addrinfo sample -- {FIND} && addrinfo report --json /tmp/data")
+    )
     assert len(dentry_fields(rows)) >= 3
 
     wanted = "sample: .* name=dentry " if events != "answer" else "answer: .* type=8 "

@@ -19,7 +19,9 @@ def remove(files: Files) -> None:
     rewrite(files, "*.rs", r" For a kernel without the patches, .*", "")
 
     rewrite(files, "*.[ch]", r"^(\t|#define )NEEDS_PATCHES\(.*\n", "")
-    rewrite(files, "*.[ch]", rf"^#ifdef ADDRINFO_STOCK\n{LINES}(?:#else\n({LINES}))?#endif\n", r"\1")
+    rewrite(
+        files, "*.[ch]", rf"^#ifdef ADDRINFO_STOCK\n{LINES}(?:#else\n({LINES}))?#endif\n", r"\1"
+    )
     rewrite(files, "*.[ch]", rf"^#ifndef ADDRINFO_STOCK\n({LINES})#endif\n", r"\1")
     rewrite(files, "*.h", r'^\n#include "perf_addrinfo_records\.h"\n', "")
     rewrite(files, "*Makefile", r"^\nifn?def \w+\ninclude .*stock/.*\nendif\n", "")
