@@ -17,8 +17,8 @@ const bool alloc_tags_stale = true;
 
 static DEFINE_PER_CPU(long, landmark);
 
-/* The kernel's is not exported. This module is on the same list, whose head is in no module. */
-void module_for_each_mod(int (*func)(struct module *mod, void *data), void *data)
+/* This module is on the list, whose head is in no module. */
+static void walk_modules(int (*func)(struct module *mod, void *data), void *data)
 {
 	struct module *mod;
 
@@ -28,6 +28,10 @@ void module_for_each_mod(int (*func)(struct module *mod, void *data), void *data
 			break;
 	}
 }
+
+/* The kernel's is not exported. */
+void module_for_each_mod(int (*func)(struct module *mod, void *data), void *data)
+__alias(walk_modules);
 
 static void on_overflow(struct perf_event *event, struct perf_sample_data *data,
 			struct pt_regs *regs)

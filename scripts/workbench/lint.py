@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import cache, products, profiles, source
+from . import cache, products, profiles, source, stock
 from .cache import PROJECT
 from .console import Command, printable
 from .profiles import Profile
@@ -59,16 +59,16 @@ def cargo(verb: str, crate: str) -> list[str]:
     return ["cargo", verb, manifest, "--locked", f"--target-dir={TEST_CRATE_TARGET}"]
 
 
-def module_linters(built: products.Products, profile: Profile) -> Iterator[tuple[str, Command]]:
+def module_linters(kernel_objects: Path, profile: Profile) -> Iterator[tuple[str, Command]]:
     """Builds of the kernel modules, in a fresh copy. The caller holds the cache's lock."""
-    copy = cache.empty_directory(cache.location() / "lint")
+    copy = cache.empty_directory(cache.location() / "lint" / profile.name)
     others = [products.FIXTURE]
     if not profile.architecture.is_foreign:
         others += [products.STOPWATCH, products.EMULATOR]
     products.copy_sources([*products.MODULE_SOURCES, *others], copy)
     for name, directory in ("module", copy), *((other.name, copy / other.name) for other in others):
-        make = ["make", "-s", "-C", str(built.kernel_objects), f"M={directory}", *profile.kbuild()]
-        yield f"CLIPPY=1 W=1 ({name})", [*make, "CLIPPY=1", "W=1", "modules"]
+        make = ["make", "-s", "-C", str(kernel_objects), f"M={directory}", *profile.kbuild()]
+        yield f"CLIPPY=1 W=1 ({name}, {profile.name})", [*make, "CLIPPY=1", "W=1", "modules"]
 
 
 def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
@@ -78,8 +78,9 @@ def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
         yield f"clippy ({crate} tests)", [*cargo("clippy", crate), *strictly]
     yield "clippy (addrinfo)", products.tool_cargo("clippy", *strictly)
 
-    yield from module_linters(built, profiles.load("default"))
-    copy = cache.location() / "lint"
+    yield from module_linters(built.kernel_objects, profiles.load("default"))
+    yield from module_linters(stock.prepare_kernel().directory / "objects", profiles.load("stock"))
+    copy = cache.location() / "lint/default"
 
     def checkpatch(ignored: dict[str, str]) -> list[str]:
         # It keeps a file where it runs, and in a repository expects the kernel to be one too.
@@ -88,7 +89,7 @@ def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
         return [*in_own_directory, f"{built.source}/scripts/checkpatch.pl", *options]
 
     yield "checkpatch (patches)", [*checkpatch(IGNORED_IN_PATCHES), *source.series()]
-    traces = sorted(PROJECT.glob("rust/trace_*.h"))
+    traces = sorted(PROJECT.glob("rust/**/trace_*.h"))
     plain = [path for path in (*files(".c"), *files(".h")) if path not in traces]
     yield "checkpatch (C)", [*checkpatch(IGNORED_IN_FILES), "--file", *plain]
     yield "checkpatch (tracepoint)", [*checkpatch(IGNORED_IN_TRACE_HEADERS), "--file", *traces]

@@ -26,7 +26,8 @@ MODULES = (*initramfs.NEEDED, "overlay")
 PERF = """\
 #!/bin/sh
 top=$(dirname "$0")/../debian-perf/usr
-LD_LIBRARY_PATH=$top/lib/x86_64-linux-gnu PERF_EXEC_PATH=$top/lib/perf-core exec "$top/bin/perf" "$@"
+export LD_LIBRARY_PATH=$top/lib/x86_64-linux-gnu PERF_EXEC_PATH=$top/lib/perf-core
+exec "$top/bin/perf" "$@"
 """
 
 

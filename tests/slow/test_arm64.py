@@ -111,6 +111,8 @@ def test_report_finds_neighbours_that_share_a_line_whatever_their_tags(options):
 def test_the_modules_are_clean_under_clippy_and_extra_warnings():
     profile = profiles.load("arm64")
     with cache.locked():
-        for name, command in lint.module_linters(products.build_all(profile), profile):
+        for name, command in lint.module_linters(
+            products.build_all(profile).kernel_objects, profile
+        ):
             done = subprocess.run(command, capture_output=True, text=True, check=False)
             assert (done.returncode, done.stdout + done.stderr) == (0, ""), name

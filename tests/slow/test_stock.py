@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from call_graph import CallGraph
-from workbench import cache, lint, products, profiles
+from workbench import cache, products, profiles
 
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 WITH_PERFMON = f"{NOBODY} --inh-caps +perfmon --ambient-caps +perfmon"
@@ -141,14 +141,6 @@ def test_lockdown_is_respected(guest):
     for command in "top -d 1", "sample -d 1", "lookup 0x1000":
         done = guest(level % "confidentiality" + command)
         assert done.returncode == 1 and "lockdown" in done.stderr
-
-
-def test_the_linters_pass_the_stock_back_end():
-    profile = profiles.load("stock")
-    with cache.locked():
-        for name, command in lint.module_linters(products.build_all(profile), profile):
-            done = subprocess.run(command, capture_output=True, text=True, check=False)
-            assert (name, done.returncode, done.stdout + done.stderr) == (name, 0, "")
 
 
 SAFE_IN_NMI = re.compile(

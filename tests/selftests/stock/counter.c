@@ -11,7 +11,7 @@
 #include "counter.h"
 
 #define MAX_FD 1024
-#define FLAG_IF(name, bit) (attr->bit ? PERF_ADDRINFO_COUNTER_##name : 0)
+#define FLAG_IF(name, is_set) ((is_set) ? PERF_ADDRINFO_COUNTER_##name : 0)
 
 static struct counter {
 	int device;
@@ -44,9 +44,10 @@ int counter_open(const struct perf_event_attr *attr, pid_t pid, int cpu)
 	static unsigned int serial;
 	const struct perf_addrinfo_counter request = {
 		.type = attr->type,
-		.flags = FLAG_IF(ADDR_DECODE, addr_decode) | FLAG_IF(INHERIT, inherit) |
-			 FLAG_IF(EXCLUDE_USER, exclude_user) | FLAG_IF(EXCLUDE_IDLE, exclude_idle) |
-			 FLAG_IF(EXCLUDE_KERNEL, exclude_kernel),
+		.flags = FLAG_IF(ADDR_DECODE, attr->addr_decode) | FLAG_IF(INHERIT, attr->inherit) |
+			 FLAG_IF(EXCLUDE_USER, attr->exclude_user) |
+			 FLAG_IF(EXCLUDE_KERNEL, attr->exclude_kernel) |
+			 FLAG_IF(EXCLUDE_IDLE, attr->exclude_idle),
 		.config = attr->config,
 		.config1 = attr->config1,
 		.config2 = attr->config2,

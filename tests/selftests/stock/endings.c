@@ -3,7 +3,7 @@
  * However sampling ends, no counter is left running, and no probe is left on the
  * freeing of pages. Whoever runs this checks that the log stays clean.
  */
-#include <elf.h>
+#include <linux/elf.h>
 
 #include "../workers.h"
 #include "requests.h"
@@ -37,15 +37,16 @@ static bool pages_are_being_counted(struct __test_metadata *_metadata)
 {
 	__u64 addr = symbol(_metadata, "__tracepoint_mm_page_free") + KEY_OFFSET;
 	int kcore = open("/proc/kcore", O_RDONLY), enabled = -1;
-	Elf64_Phdr segment;
-	Elf64_Ehdr header;
+	struct elf64_phdr segment;
+	struct elf64_hdr header;
 
 	ASSERT_EQ(sizeof(header), read(kcore, &header, sizeof(header)));
 	for (int i = 0; i < header.e_phnum; i++) {
 		ASSERT_EQ(sizeof(segment), read(kcore, &segment, sizeof(segment)));
-		if (addr - segment.p_vaddr < segment.p_memsz)
-			ASSERT_EQ(sizeof(enabled), pread(kcore, &enabled, sizeof(enabled),
-							 segment.p_offset + addr - segment.p_vaddr));
+		if (addr - segment.p_vaddr >= segment.p_memsz)
+			continue;
+		ASSERT_EQ(sizeof(enabled), pread(kcore, &enabled, sizeof(enabled),
+						 segment.p_offset + addr - segment.p_vaddr));
 	}
 	close(kcore);
 	ASSERT_NE(-1, enabled);
