@@ -11,6 +11,10 @@
 #if !defined(CONFIG_SMP) || !defined(CONFIG_EVENT_TRACING)
 #error "without patches/, perf_addrinfo needs CONFIG_SMP and CONFIG_EVENT_TRACING"
 #endif
+/* Without it, a cache that has leaked a full slab is freed all the same when it is destroyed. */
+#ifndef CONFIG_SLUB_DEBUG
+#error "without patches/, perf_addrinfo needs CONFIG_SLUB_DEBUG"
+#endif
 
 #include <linux/hex.h>
 #include <linux/ioport.h>

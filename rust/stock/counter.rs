@@ -46,6 +46,7 @@ impl<T: Classifier> Counter<T> {
     /// meets the checks that the core and the PMU make of an event.
     pub(crate) fn new(session: Arc<Session<T>>, request: &Request) -> Result<Pin<KBox<Self>>> {
         let source = request.source()?;
+        let excludes_guests = source == Source::Hardware && request.check_pmu()?.excludes_guests;
         let init = try_pin_init!(Self {
             sampler: Sampler {
                 session,
@@ -56,40 +57,17 @@ impl<T: Classifier> Counter<T> {
             raw <- Opaque::new(bindings::addrinfo_counter {
                 overflow: Some(overflow_callback::<T>),
                 event: ptr::null_mut(),
-                pmu_name: ptr::null(),
-                is_hardware: false,
-                can_interrupt: false,
             }),
             // INVARIANT: If this fails there is no `Self`.
             _: {
                 // SAFETY: `raw` is pinned and its event is released on drop. All fields are
                 // initialised, so the callback may run at once.
-                to_result(unsafe { bindings::addrinfo_helper_counter_create(raw.get(), request) })?;
+                to_result(unsafe {
+                    bindings::addrinfo_helper_counter_create(raw.get(), request, excludes_guests)
+                })?;
             },
         });
-        let counter = KBox::pin_init(init, GFP_KERNEL_ACCOUNT)?;
-
-        if source == Source::Hardware && !counter.has_fit_pmu(request) {
-            return Err(EOPNOTSUPP);
-        }
-        if request.starts_at_once() {
-            // SAFETY: By the invariant.
-            unsafe { bindings::addrinfo_helper_counter_enable(counter.raw.get()) };
-        }
-        Ok(counter)
-    }
-
-    fn has_fit_pmu(&self, request: &Request) -> bool {
-        // SAFETY: Nothing changes `raw` after it has its event, which pins the PMU's module.
-        let (raw, name) = unsafe {
-            let raw = &*self.raw.get();
-            (raw, CStr::from_char_ptr(raw.pmu_name))
-        };
-        // IBS replaces the instruction pointer even when it is not asked to be precise.
-        let has_interrupted_registers = !name.to_bytes().starts_with(b"ibs");
-        raw.is_hardware
-            && raw.can_interrupt
-            && (has_interrupted_registers || !request.wants_decoding())
+        KBox::pin_init(init, GFP_KERNEL_ACCOUNT)
     }
 }
 

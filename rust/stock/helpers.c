@@ -3,6 +3,7 @@
  * The macros, inline functions and bit fields that only the stock back end needs.
  */
 #include <linux/alloc_tag_peek.h>
+#include <linux/cpu.h>
 #include <linux/kfence.h>
 #include <linux/mm.h>
 #include <linux/module.h>
@@ -58,11 +59,44 @@ static struct task_struct *get_task(pid_t number)
 	return get_pid_task(find_vpid(number), PIDTYPE_PID);
 }
 
+/*
+ * Makes an event that never runs, to see what its PMU is. It lacks the fields by
+ * which the kprobe PMU would set a probe. It is for a task, which the core
+ * refuses for the uncore PMUs: those can be unregistered while we look.
+ */
+int addrinfo_helper_try_pmu(const struct perf_addrinfo_counter *request, bool exclude_guest,
+			    struct addrinfo_pmu *pmu)
+{
+	struct perf_event_attr attr = {
+		.type = request->type,
+		.size = sizeof(attr),
+		.config = request->config,
+		.sample_freq = 1,
+		.freq = 1,
+		.disabled = 1,
+		.precise_ip = request->precise_ip,
+		.exclude_guest = exclude_guest,
+	};
+	struct perf_event *event;
+
+	event = perf_event_create_kernel_counter(&attr, request->cpu, current, NULL, NULL);
+	if (IS_ERR(event))
+		return PTR_ERR(event);
+
+	*pmu = (struct addrinfo_pmu) { .is_under_xen_pv = cpu_feature_enabled(X86_FEATURE_XENPV) };
+	if (!is_software_event(event)) {
+		pmu->is_hardware = true;
+		pmu->can_interrupt = !(event->pmu->capabilities & PERF_PMU_CAP_NO_INTERRUPT);
+		pmu->is_ibs = strstarts(event->pmu->name ?: "", "ibs");
+	}
+	return perf_event_release_kernel(event);
+}
+
 #define HAS(name) (!!(request->flags & PERF_ADDRINFO_COUNTER_##name))
 
-/* The counter starts off. */
+/* It starts on: enabling it later would miss the children that had inherited it meanwhile. */
 int addrinfo_helper_counter_create(struct addrinfo_counter *counter,
-				   const struct perf_addrinfo_counter *request)
+				   const struct perf_addrinfo_counter *request, bool exclude_guest)
 {
 	struct perf_event_attr attr = {
 		.type = request->type,
@@ -71,11 +105,12 @@ int addrinfo_helper_counter_create(struct addrinfo_counter *counter,
 		.sample_period = request->sample_period,
 		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC |
 			       PERF_SAMPLE_WEIGHT_STRUCT,
-		.disabled = 1,
+		.disabled = HAS(ENABLE_ON_EXEC),
 		.inherit = HAS(INHERIT),
 		.exclude_user = HAS(EXCLUDE_USER),
 		.exclude_kernel = HAS(EXCLUDE_KERNEL),
 		.exclude_idle = HAS(EXCLUDE_IDLE),
+		.exclude_guest = exclude_guest,
 		.freq = HAS(FREQ),
 		.enable_on_exec = HAS(ENABLE_ON_EXEC),
 		.precise_ip = request->precise_ip,
@@ -98,15 +133,7 @@ int addrinfo_helper_counter_create(struct addrinfo_counter *counter,
 		return PTR_ERR(event);
 
 	counter->event = event;
-	counter->pmu_name = event->pmu->name ?: "";
-	counter->is_hardware = event->pmu->task_ctx_nr == perf_hw_context;
-	counter->can_interrupt = !(event->pmu->capabilities & PERF_PMU_CAP_NO_INTERRUPT);
 	return 0;
-}
-
-void addrinfo_helper_counter_enable(const struct addrinfo_counter *counter)
-{
-	perf_event_enable(counter->event);
 }
 
 void addrinfo_helper_counter_release(const struct addrinfo_counter *counter)
@@ -146,6 +173,32 @@ unsigned long addrinfo_helper_image_offset(void)
 bool addrinfo_helper_virt_addr_valid(unsigned long addr)
 {
 	return virt_addr_valid(addr);
+}
+
+/* Has the two called on either side of each CPU's coming or going, even if that fails. */
+int addrinfo_helper_cpuhp_bracket(int (*before)(unsigned int cpu), int (*after)(unsigned int cpu),
+				  int states[2])
+{
+	guard(cpus_read_lock)();
+
+	states[0] = cpuhp_setup_state_nocalls_cpuslocked(CPUHP_BP_PREPARE_DYN,
+							 "perf/addrinfo:prepare", before, after);
+	if (states[0] < 0)
+		return states[0];
+
+	states[1] = cpuhp_setup_state_nocalls_cpuslocked(CPUHP_AP_ONLINE_DYN,
+							 "perf/addrinfo:counting", after, before);
+	if (states[1] < 0)
+		cpuhp_remove_state_nocalls_cpuslocked(states[0]);
+	return min(states[1], 0);
+}
+
+void addrinfo_helper_cpuhp_unbracket(const int states[2])
+{
+	guard(cpus_read_lock)();
+
+	cpuhp_remove_state_nocalls_cpuslocked(states[1]);
+	cpuhp_remove_state_nocalls_cpuslocked(states[0]);
 }
 
 void addrinfo_helper_tracepoint_synchronize_unregister(void)

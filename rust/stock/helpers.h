@@ -23,10 +23,11 @@ struct addrinfo_overflow {
 struct addrinfo_counter {
 	void (*overflow)(const struct addrinfo_counter *counter,
 			 const struct addrinfo_overflow *sample);
-	/* From here on, addrinfo_helper_counter_create() fills it in. */
 	void *event;
-	const char *pmu_name;
-	bool is_hardware, can_interrupt;
+};
+
+struct addrinfo_pmu {
+	bool is_hardware, can_interrupt, is_ibs, is_under_xen_pv;
 };
 
 /* Three per-CPU pointers, of which the last is to a variable of this module. */
@@ -34,9 +35,10 @@ struct addrinfo_percpu_landmarks {
 	unsigned long this_cpu_off, current_task, own;
 };
 
+int addrinfo_helper_try_pmu(const struct perf_addrinfo_counter *request, bool exclude_guest,
+			    struct addrinfo_pmu *pmu);
 int addrinfo_helper_counter_create(struct addrinfo_counter *counter,
-				   const struct perf_addrinfo_counter *request);
-void addrinfo_helper_counter_enable(const struct addrinfo_counter *counter);
+				   const struct perf_addrinfo_counter *request, bool exclude_guest);
 void addrinfo_helper_counter_release(const struct addrinfo_counter *counter);
 
 struct kmem_cache *addrinfo_helper_cache_create(const char *name, unsigned int size,
@@ -45,6 +47,9 @@ void *addrinfo_helper_cache_alloc(struct kmem_cache *cache);
 void addrinfo_helper_percpu_landmarks(struct addrinfo_percpu_landmarks *landmarks);
 unsigned long addrinfo_helper_image_offset(void);
 bool addrinfo_helper_virt_addr_valid(unsigned long addr);
+int addrinfo_helper_cpuhp_bracket(int (*before)(unsigned int cpu), int (*after)(unsigned int cpu),
+				  int states[2]);
+void addrinfo_helper_cpuhp_unbracket(const int states[2]);
 void addrinfo_helper_tracepoint_synchronize_unregister(void);
 
 bool addrinfo_helper_trace_sample_enabled(void);

@@ -3,7 +3,9 @@
 //! Counts the freeing of pages, which lets a reader tell that a slab has lasted.
 //!
 //! The tracepoint `mm_page_free` fires after a slab has lost its type and before its page can be
-//! used again, which is where the patched allocator changes its counter.
+//! used again, which is where the patched allocator changes its counter. There are gaps in the
+//! counting: while the probe is detached, and while a CPU comes or goes, since tracepoints are
+//! silent on one that is not online.
 
 use super::{
     super::{bindings, rcu},
@@ -16,7 +18,7 @@ use kernel::{
     new_mutex,
     prelude::*,
     sync::{
-        atomic::{Atomic, Full, Release},
+        atomic::{Atomic, Full},
         rcu::synchronize_rcu,
         Mutex,
     },
@@ -27,8 +29,9 @@ const BITS: u32 = bindings::ADDRINFO_SLAB_PEEK_SEQ_BITS;
 /// Hashed, so that CPUs that free different pages rarely write to the same cache line.
 static COUNTERS: [Atomic<usize>; 1 << BITS] = [const { Atomic::new(0) }; 1 << BITS];
 
-/// It turns true only a grace period after it was last so.
-static IS_COUNTING: Atomic<bool> = Atomic::new(false);
+/// The first gap lasts until the probe is attached.
+static GAPS_BEGUN: Atomic<usize> = Atomic::new(1);
+static GAPS_ENDED: Atomic<usize> = Atomic::new(0);
 
 #[inline]
 fn counter(head: *const page) -> Option<&'static Atomic<usize>> {
@@ -39,16 +42,37 @@ fn counter(head: *const page) -> Option<&'static Atomic<usize>> {
     COUNTERS.get(hash >> SHIFT)
 }
 
-/// A number that changes when this page is freed, provided that [`is_counting`].
+/// A number that changes when this page is freed, unless that is in a gap.
 #[inline]
 pub(in super::super) fn count(head: *const page) -> usize {
     counter(head).map_or(0, rcu::load)
 }
 
-/// If it says yes twice in one read-side section, no page was freed uncounted in between.
-#[inline]
-pub(in super::super) fn is_counting() -> bool {
-    rcu::load(&IS_COUNTING)
+/// A time since which every freed page may have been counted.
+#[derive(Clone, Copy)]
+pub(in super::super) struct Since(usize);
+
+impl Since {
+    #[inline]
+    pub(in super::super) fn now() -> Self {
+        Self(rcu::load(&GAPS_ENDED))
+    }
+
+    /// Whether it has: no gap was open then, and none has begun.
+    #[inline]
+    pub(in super::super) fn has_no_gap(self) -> bool {
+        rcu::load(&GAPS_BEGUN) == self.0
+    }
+}
+
+extern "C" fn begin_gap(_cpu: c_uint) -> c_int {
+    GAPS_BEGUN.fetch_add(1, Full);
+    0
+}
+
+extern "C" fn end_gap(_cpu: c_uint) -> c_int {
+    GAPS_ENDED.fetch_add(1, Full);
+    0
 }
 
 extern "C" fn on_free(_data: *mut c_void, head: *mut page, _order: c_uint) {
@@ -62,11 +86,13 @@ extern "C" fn on_free(_data: *mut c_void, head: *mut page, _order: c_uint) {
 /// # Invariants
 ///
 /// `tracepoint` is `mm_page_free`. `on_free` is attached to it while `users` is above zero.
+/// `hotplug` has the two states that make a gap of each CPU's coming or going.
 #[pin_data(PinnedDrop)]
 pub(in super::super) struct PageFrees {
     tracepoint: *mut tracepoint,
     #[pin]
     users: Mutex<usize>,
+    hotplug: [c_int; 2],
 }
 
 // SAFETY: The tracepoint is a static, and the functions that take it have a lock of their own.
@@ -76,10 +102,19 @@ unsafe impl Sync for PageFrees {}
 
 impl PageFrees {
     pub(in super::super) fn new() -> impl PinInit<Self, Error> {
-        // INVARIANT: It is found by its name, and there is no user.
+        // INVARIANT: It is found by its name, and there is no user. Nothing can fail after the states.
         try_pin_init!(Self {
             tracepoint: find_tracepoint()?,
             users <- new_mutex!(0),
+            hotplug: {
+                let mut states = [0; 2];
+                // SAFETY: It writes two integers. The states are removed on drop.
+                to_result(unsafe {
+                    let states = states.as_mut_ptr();
+                    bindings::addrinfo_helper_cpuhp_bracket(Some(begin_gap), Some(end_gap), states)
+                })?;
+                states
+            },
         })
     }
 
@@ -94,7 +129,7 @@ impl PageFrees {
             })?;
             // A CPU that has just missed the probe may not have shown yet that its slab is gone.
             synchronize_rcu();
-            IS_COUNTING.store(true, Release);
+            GAPS_ENDED.fetch_add(1, Full);
         }
         *users = users.saturating_add(1);
         Ok(())
@@ -103,7 +138,7 @@ impl PageFrees {
     pub(in super::super) fn remove_user(&self) {
         let mut users = self.users.lock();
         if *users == 1 {
-            IS_COUNTING.xchg(false, Full);
+            GAPS_BEGUN.fetch_add(1, Full);
             // SAFETY: It is attached, by the invariant. Short of memory this still detaches it.
             unsafe {
                 bindings::tracepoint_probe_unregister(self.tracepoint, probe(), ptr::null_mut())
@@ -119,8 +154,11 @@ impl PinnedDrop for PageFrees {
         while *self.users.lock() > 0 {
             self.remove_user();
         }
-        // SAFETY: It may sleep, as may this.
-        unsafe { bindings::addrinfo_helper_tracepoint_synchronize_unregister() };
+        // SAFETY: The states are ours, by the invariant. Both may sleep, as may this.
+        unsafe {
+            bindings::addrinfo_helper_cpuhp_unbracket(self.hotplug.as_ptr());
+            bindings::addrinfo_helper_tracepoint_synchronize_unregister();
+        }
     }
 }
 

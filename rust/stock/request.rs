@@ -5,7 +5,8 @@
 //! C header: `uapi/perf_addrinfo_counter.h` of this module.
 
 use super::super::bindings::{self, *};
-use kernel::{prelude::*, transmute::FromBytes};
+use core::mem::MaybeUninit;
+use kernel::{error::to_result, prelude::*, transmute::FromBytes};
 
 /// The ioctl that adds a counter to a file.
 pub(crate) const IOC_ADD_COUNTER: u32 = ADDRINFO_IOC_ADD_COUNTER;
@@ -30,8 +31,14 @@ unsafe impl FromBytes for Request {}
 pub(super) enum Source {
     Clock,
     Watchpoint,
-    /// Whether it is one can be told only once the event exists.
+    /// If [`Request::check_pmu`] agrees.
     Hardware,
+}
+
+/// A PMU that can serve a request.
+pub(super) struct FitPmu {
+    /// Or the counter would keep KVM from lending the PMU to a guest.
+    pub(super) excludes_guests: bool,
 }
 
 impl Request {
@@ -39,11 +46,11 @@ impl Request {
         self.flags & flag != 0
     }
 
-    pub(super) fn starts_at_once(&self) -> bool {
+    fn starts_at_once(&self) -> bool {
         !self.has(PERF_ADDRINFO_COUNTER_ENABLE_ON_EXEC)
     }
 
-    pub(super) fn wants_decoding(&self) -> bool {
+    fn wants_decoding(&self) -> bool {
         self.has(PERF_ADDRINFO_COUNTER_ADDR_DECODE)
     }
 
@@ -80,6 +87,36 @@ impl Request {
             // A precise event has the registers of an earlier moment.
             _ if self.wants_decoding() && self.precise_ip != 0 => Err(EOPNOTSUPP),
             _ => Ok(Source::Hardware),
+        }
+    }
+
+    /// Fails with [`EOPNOTSUPP`], or as the PMU does, unless that is one of the CPU's own.
+    pub(super) fn check_pmu(&self) -> Result<FitPmu> {
+        let (pmu, excludes_guests) = match self.try_pmu(true) {
+            // IBS cannot.
+            Err(error) if error == EINVAL => (self.try_pmu(false)?, false),
+            other => (other?, true),
+        };
+        // IBS replaces the instruction pointer, and Xen makes up most of the registers.
+        let has_interrupted_registers = !pmu.is_ibs && !pmu.is_under_xen_pv;
+        let is_fit = pmu.is_hardware
+            && pmu.can_interrupt
+            && (has_interrupted_registers || !self.wants_decoding());
+        is_fit
+            .then_some(FitPmu { excludes_guests })
+            .ok_or(EOPNOTSUPP)
+    }
+
+    fn try_pmu(&self, excludes_guests: bool) -> Result<addrinfo_pmu> {
+        let mut pmu = MaybeUninit::uninit();
+        // SAFETY: The helper only reads the request, and if it succeeds has written every field.
+        unsafe {
+            to_result(addrinfo_helper_try_pmu(
+                self,
+                excludes_guests,
+                pmu.as_mut_ptr(),
+            ))?;
+            Ok(pmu.assume_init())
         }
     }
 }

@@ -18,7 +18,11 @@ use super::{
     modules::ModuleMap,
     page::Page,
     snapshot::{CacheLabel, Raced, Slots},
-    stock::{layouts, page_frees, read_name},
+    stock::{
+        layouts,
+        page_frees::{self, Since},
+        read_name,
+    },
 };
 use core::marker::PhantomData;
 use protocol::Sighting;
@@ -40,13 +44,12 @@ impl<'a> Page<'a> {
     ///
     /// It finds none in KFENCE's pages, whose cache word outlives the cache.
     pub(crate) fn slab(&self) -> Result<Option<Slab<'a>>, Raced> {
-        let was_counting = page_frees::is_counting();
+        let since = Since::now();
         let sighting = protocol::find_slab(self)?;
         let Some(sighting) = sighting.filter(|_| !is_kfence_address(self.address())) else {
             return Ok(None);
         };
-        let slab = self.copy_slab(&sighting).filter(|_| was_counting);
-        slab.map(Some).ok_or(Raced)
+        self.copy_slab(&sighting, since).map(Some).ok_or(Raced)
     }
 
     /// The same: there is no quicker way.
@@ -55,9 +58,10 @@ impl<'a> Page<'a> {
         self.slab()
     }
 
-    fn copy_slab(&self, sighting: &Sighting<Folio<'a>>) -> Option<Slab<'a>> {
+    fn copy_slab(&self, sighting: &Sighting<Folio<'a>>, since: Since) -> Option<Slab<'a>> {
         // A slab that is still being set up has no cache.
-        let cache = Some(sighting.cache_word).filter(|&word| self.is_in_memory(word))?;
+        let cache = sighting.cache_word;
+        (since.has_no_gap() && self.is_in_memory(cache)).then_some(())?;
         let word = |offset| arch::read_word_nofault(cache.wrapping_add(offset));
         let number = |offset| word(offset).map(|word| word as u32);
 
@@ -76,12 +80,12 @@ impl<'a> Page<'a> {
 
         // Garbage must not be followed, since some memory is not safe to read. With a wrong layout,
         // which the check at load has yet to find, even a pointer that has been validated is that.
-        let name = word(layouts::CACHE_NAME).filter(|_| self.has_lasted(sighting))?;
+        let name = word(layouts::CACHE_NAME).filter(|_| self.has_lasted(sighting, since))?;
         let image = image::bounds();
         let is_constant = (image.rodata.addr()..image.rodata_end.addr()).contains(&name);
         let name = read_name(Some(name).filter(|&name| is_constant || self.is_in_memory(name))?)?;
 
-        self.has_lasted(sighting).then_some(Slab {
+        self.has_lasted(sighting, since).then_some(Slab {
             label: CacheLabel {
                 name,
                 merged: users > 1,
@@ -99,9 +103,9 @@ impl<'a> Page<'a> {
     }
 
     /// The counter changes a while after the type, and nothing holds the cache for that while.
-    fn has_lasted(&self, sighting: &Sighting<Folio<'a>>) -> bool {
+    fn has_lasted(&self, sighting: &Sighting<Folio<'a>>, since: Since) -> bool {
         arch::read_barrier();
-        sighting.vouch_for(self, sighting.head.is_slab()) == Ok(true) && page_frees::is_counting()
+        sighting.vouch_for(self, sighting.head.is_slab()) == Ok(true) && since.has_no_gap()
     }
 }
 

@@ -71,6 +71,15 @@ TEST_F(counters, so_is_an_event_whose_answers_would_be_lost_or_false)
 	EXPECT_WITH(0, core, precise_ip = 0);
 }
 
+/* With the address it would be set, and only then refused for its PMU with EOPNOTSUPP. */
+TEST_F(counters, the_kprobe_pmu_is_not_told_where_to_set_a_probe)
+{
+	struct perf_addrinfo_counter probe = timer_on(0, -1);
+
+	probe.type = PMU_TYPE("kprobe");
+	EXPECT_WITH(-EINVAL, probe, config2 = symbol(_metadata, "vfs_read"));
+}
+
 TEST_F(counters, the_id_is_that_in_tracefs)
 {
 	EXPECT_EQ(read_number(_metadata, "/sys/kernel/tracing/events/addrinfo/answer/id"),

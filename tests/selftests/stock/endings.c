@@ -72,6 +72,11 @@ static bool add_counters(int device, __u64 watched)
 
 static void expect_sampling(struct __test_metadata *_metadata)
 {
+	struct region object = get_region(_metadata, FIXTURE_SLAB_OBJECT, 64, "endings");
+
+	expect_answer(_metadata, looked_up(_metadata, object.first),
+		      KIND(SLAB, OBJECT, .name = "endings", .offset = 0, .size = 64));
+	close(object.fd);
 	EXPECT_LT(0, samples_in_a_while(_metadata, 0));
 	EXPECT_TRUE(pages_are_being_counted(_metadata));
 }
@@ -156,6 +161,7 @@ TEST_F(endings, a_cpu_goes_offline_and_comes_back)
 	ASSERT_TRUE(write_text(CPU1, "0") && write_text(CPU1, "1"));
 	ASSERT_EQ(0, counter_add(device, timer_on(-1, 1)));
 	EXPECT_LT(0, samples_in_a_while(_metadata, 1));
+	expect_sampling(_metadata);
 	close(device);
 	expect_nothing_left(_metadata, self->watched);
 }
