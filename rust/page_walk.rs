@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Follows page tables of any format and page size. It needs only `core`, for the host tests.
+//! Follows page tables of any format and page size. It needs only `core`, so any host can test it.
 //!
 //! A table can be freed under the walk, so each entry is believed only if the entry that led to its
 //! table is still the same afterwards.

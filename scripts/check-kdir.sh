@@ -14,7 +14,7 @@ check_unpatched() {
 	"" | 7.3 | 7.3[!0-9]*) ;;
 	*) fail "the kernel in $kdir is $release: install Linux 7.3, and set KDIR to its headers" ;;
 	esac
-	for option in PERF_EVENTS EVENT_TRACING; do
+	for option in PERF_EVENTS EVENT_TRACING SMP SLUB_DEBUG; do
 		is_set $option ||
 			fail "the kernel in $kdir lacks CONFIG_$option: use a kernel with CONFIG_$option=y"
 	done

@@ -155,7 +155,7 @@ regenerate() {
 	! is_set LD_IS_LLD || export LLVM="${LLVM:-1}"
 	kbuild olddefconfig
 	check_config
-	echo "Regenerating the Rust metadata of $release in $work (4 minutes on two cores) ..." >&2
+	echo "Regenerating the Rust metadata of $release in $work (a few minutes) ..." >&2
 	kbuild modules_prepare
 	check_layouts
 

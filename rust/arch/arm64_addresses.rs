@@ -2,7 +2,7 @@
 
 //! The arithmetic of arm64's addresses and page tables, for any page size and address width.
 //!
-//! It needs only `core`, so that the host tests can try what the test VM is not built with.
+//! It needs only `core`, so that any host can test it for every configuration.
 
 use super::super::page_walk::{bits_per_level, Entry, Format};
 

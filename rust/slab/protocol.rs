@@ -3,8 +3,8 @@
 //! The reader's side of the protocol in `include/linux/slab_peek.h`.
 //!
 //! Nothing can pin a slab: between any two loads it may be freed, reused, and become a slab of
-//! another cache. This file orders the loads and sees memory only through a trait, so that the
-//! host tests can run it against every interleaving with an allocator.
+//! another cache. This file orders the loads and sees memory only through a trait, so that a
+//! model checker can run it against every interleaving with an allocator.
 
 use super::super::snapshot::Raced;
 

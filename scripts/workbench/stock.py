@@ -112,7 +112,7 @@ def prepare_kernel() -> Step:
         tarball = unpacked / f"usr/src/{source.PACKAGE}.tar.xz"
         headers, work = unpacked / f"usr/src/linux-headers-{release}", step.directory / "metadata"
         prepare = ["env", f"KERNEL_SOURCE={tarball}", "sh", str(PREPARE), str(headers), str(work)]
-        run_logged("Regenerating the Rust metadata (4 minutes)", prepare, cache.log("stock-kernel"))
+        run_logged("Regenerating the Rust metadata", prepare, cache.log("stock-kernel"))
         (step.directory / "objects").unlink(missing_ok=True)
         (step.directory / "objects").symlink_to(capture(*prepare).strip())
     return step

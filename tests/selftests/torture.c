@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * No answer is wrong while NMIs ask about memory that is changing hands, and few
- * are raced when it is not. See tests/fixture/torture/torture.h.
+ * are raced when it is not. See the test module's torture.h.
  *
  * ADDRINFO_NMIS says how many NMIs to wait for.
  */

@@ -11,7 +11,7 @@
 #define INSTANCE	TRACEFS "/instances/addrinfo_selftest"
 #define CACHE		"traced"
 
-/* The raw data of a sample, laid out as docs/tracepoint.md says. */
+/* The raw data of a sample of addrinfo:sample. */
 struct fired {
 	__u64 common, vaddr, paddr, ip;
 	__u32 cpu, pid, type, kind;

@@ -61,7 +61,7 @@ static inline void stop_workers(struct __test_metadata *_metadata, struct worker
 	}
 }
 
-/* How much of a test to run: 'make test-all' asks for more. */
+/* How much of a test to run: the environment can ask for more. */
 static inline long amount(const char *variable, long otherwise)
 {
 	const char *text = getenv(variable);

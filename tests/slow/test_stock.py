@@ -69,6 +69,18 @@ def test_top_has_the_callers_of_the_code_that_was_interrupted(guest):
     assert "perf_swevent_hrtimer" not in stacks
 
 
+def test_a_process_and_a_cpu_can_be_chosen_together(guest):
+    script = """
+        taskset -c 1 dd if=/dev/zero of=/dev/null bs=1 >/dev/null 2>&1 & busy=$!
+        addrinfo top --json -d 1 -p $busy -C %s; status=$?
+        kill $busy; exit $status
+    """
+    rows = rows_of(guest(script % "0-1"))
+    assert "vfs_read" in {each["function"] for row in rows for each in row["functions"]}
+    assert {cpu for row in rows for cpu in row["cpus"]} == {1}
+    assert rows_of(guest(script % "0")) == []
+
+
 def test_lookup_names_a_symbol_and_its_field(guest):
     [row] = rows_of(guest("addrinfo lookup --json init_task"))
     assert (row["type"], row["kind"], row["symbol"]) == ("text", "data", "init_task")
@@ -86,7 +98,7 @@ def test_a_watchpoint_counts_each_access_while_another_top_runs(guest):
 
 @pytest.mark.parametrize("events", ["sample", "answer", "*"])
 def test_report_reads_debians_perf_and_counts_as_that_does(guest, events):
-    record = f"perf record -qa -m 4M -e 'addrinfo:{events}' -o /tmp/data"
+    record = f"perf record -qag -m 8M -e 'addrinfo:{events}' -o /tmp/data"
     rows = rows_of(
         guest(f"{record} -- addrinfo sample -- {FIND} && addrinfo report --json /tmp/data")
     )
