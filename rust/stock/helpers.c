@@ -31,8 +31,7 @@ static void walk_modules(int (*func)(struct module *mod, void *data), void *data
 }
 
 /* The kernel's is not exported. */
-void module_for_each_mod(int (*func)(struct module *mod, void *data), void *data)
-__alias(walk_modules);
+typeof(walk_modules) module_for_each_mod __alias(walk_modules);
 
 static void on_overflow(struct perf_event *event, struct perf_sample_data *data,
 			struct pt_regs *regs)
