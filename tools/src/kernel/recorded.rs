@@ -321,7 +321,7 @@ impl Origin for Recorded {
         Ok(Sites::parse(&self.provenance.sites))
     }
 
-    /// A recording does not have them, and they differ from boot to boot.
+    /// A recording does not list them, so they are known only in the boot that made it.
     fn merged_caches(&self) -> Result<Vec<Vec<String>>> {
         match self.has_live_caches {
             true => slab_caches::aliases(),
