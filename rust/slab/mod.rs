@@ -4,6 +4,7 @@
 //!
 //! C header: `include/linux/slab_peek.h`.
 
+mod addresses;
 mod loads;
 mod protocol;
 
@@ -17,6 +18,7 @@ use super::{
     sites::Tag,
     snapshot::{CacheLabel, Raced, Slots},
 };
+use addresses::{counter_index, is_kfence_address};
 use core::{ops::Range, ptr};
 use kernel::{bindings::kmem_cache, page::PAGE_SIZE};
 use protocol::Sighting;
@@ -98,19 +100,6 @@ impl<'a> Page<'a> {
             kfence_object: None,
         }))
     }
-}
-
-#[cfg(CONFIG_KFENCE)]
-#[inline(always)]
-fn is_kfence_address(address: usize) -> bool {
-    // SAFETY: It is a static that changes, if KFENCE starts late, by a single store.
-    let pool = unsafe { (&raw const bindings::__kfence_pool).read_volatile() };
-    address.wrapping_sub(arch::untagged(pool.addr())) < bindings::ADDRINFO_KFENCE_POOL_SIZE
-}
-
-#[cfg(not(CONFIG_KFENCE))]
-fn is_kfence_address(_: usize) -> bool {
-    false
 }
 
 /// A KFENCE page is a slab for ever, and its cache word outlives the cache.
@@ -208,10 +197,8 @@ impl Slab<'_> {
 /// `slab_peek_seq()`.
 #[inline]
 fn sequence(head: &Page<'_>) -> usize {
-    const SHIFT: u32 = usize::BITS - bindings::ADDRINFO_SLAB_PEEK_SEQ_BITS;
-    let key = head.as_ptr().addr();
-    let index = key.wrapping_mul(bindings::ADDRINFO_HASH_MULTIPLIER as usize) >> SHIFT;
-    // SAFETY: It is a static array of words, with one for each value of that many bits.
+    let index = counter_index(head.as_ptr());
+    // SAFETY: It is a static array of words, with one for each such index.
     unsafe {
         (&raw const bindings::slab_peek_seqs)
             .cast::<usize>()

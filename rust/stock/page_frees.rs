@@ -8,7 +8,7 @@
 //! silent on one that is not online.
 
 use super::{
-    super::{bindings, rcu},
+    super::{bindings, rcu, slab::addresses::counter_index},
     refuse,
 };
 use core::ptr;
@@ -35,11 +35,7 @@ static GAPS_ENDED: Atomic<usize> = Atomic::new(0);
 
 #[inline]
 fn counter(head: *const page) -> Option<&'static Atomic<usize>> {
-    const SHIFT: u32 = usize::BITS - BITS;
-    let hash = head
-        .addr()
-        .wrapping_mul(bindings::ADDRINFO_HASH_MULTIPLIER as usize);
-    COUNTERS.get(hash >> SHIFT)
+    COUNTERS.get(counter_index(head))
 }
 
 /// A number that changes when this page is freed, unless that is in a gap.

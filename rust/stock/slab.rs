@@ -5,6 +5,8 @@
 //! Here a cache and its name are freed as soon as their last slab is. So they are read without
 //! faulting, and believed only if the slab is still there afterwards.
 
+#[path = "../slab/addresses.rs"]
+pub(super) mod addresses;
 #[path = "../slab/loads.rs"]
 mod loads;
 #[path = "../slab/protocol.rs"]
@@ -17,6 +19,7 @@ use super::{
     image,
     modules::ModuleMap,
     page::Page,
+    record::Name,
     snapshot::{CacheLabel, Raced, Slots},
     stock::{
         layouts,
@@ -24,6 +27,7 @@ use super::{
         read_name,
     },
 };
+use addresses::is_kfence_address;
 use core::marker::PhantomData;
 use protocol::Sighting;
 
@@ -32,7 +36,7 @@ const _: () = assert!(layouts::SLAB_CACHE == bindings::ADDRINFO_PAGE_LINK_OFFSET
 
 /// A slab that an address was in at some instant during `'a`.
 pub(crate) struct Slab<'a> {
-    label: CacheLabel,
+    name: Name,
     slots: Slots,
     pub(super) flags: u32,
     pub(super) users: i32,
@@ -86,10 +90,7 @@ impl<'a> Page<'a> {
         let name = read_name(Some(name).filter(|&name| is_constant || self.is_in_memory(name))?)?;
 
         self.has_lasted(sighting, since).then_some(Slab {
-            label: CacheLabel {
-                name,
-                merged: users > 1,
-            },
+            name,
             slots,
             flags,
             users,
@@ -109,22 +110,13 @@ impl<'a> Page<'a> {
     }
 }
 
-#[cfg(CONFIG_KFENCE)]
-fn is_kfence_address(address: usize) -> bool {
-    // SAFETY: It is a static that changes, if KFENCE starts late, by a single store.
-    let pool = unsafe { (&raw const bindings::__kfence_pool).read_volatile() };
-    address.wrapping_sub(pool.addr()) < bindings::ADDRINFO_KFENCE_POOL_SIZE
-}
-
-#[cfg(not(CONFIG_KFENCE))]
-fn is_kfence_address(_: usize) -> bool {
-    false
-}
-
 impl Slab<'_> {
     /// The name of the slab's cache. That counts as merged only while it has several users.
     pub(crate) fn cache_label(&self) -> CacheLabel {
-        self.label
+        CacheLabel {
+            name: self.name,
+            merged: self.users > 1,
+        }
     }
 
     /// Where the slab's objects are.
