@@ -4,6 +4,9 @@
 
 use crate::{bytes::Bytes, record::Records};
 
+/// In the `type` of an event's attributes.
+pub const TYPE_TRACEPOINT: u32 = 2;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tracepoint {
     /// As `docs/tracepoint.md` lists its fields.

@@ -6,12 +6,11 @@ use crate::{
     bytes::Bytes,
     sample::{bit, Format},
     text,
-    tracepoint::Tracepoint,
+    tracepoint::{Tracepoint, TYPE_TRACEPOINT},
 };
 use anyhow::{bail, ensure, Result};
 use rustc_hash::FxHashMap;
 
-const TYPE_TRACEPOINT: u32 = 2;
 const TYPE_BREAKPOINT: u32 = 5;
 /// As far as this reads. Older kernels have shorter ones.
 const ATTR_SIZE: usize = 88;

@@ -15,7 +15,7 @@ use crate::{
     cpus::Topology,
     model::Tally,
     sample::{bit, Format},
-    tracepoint::Tracepoint,
+    tracepoint::{Tracepoint, TYPE_TRACEPOINT},
 };
 use anyhow::{anyhow, ensure, Context, Result};
 use perf_event::{events::Software, Builder, Counter, ReadFormat, Sampler};
@@ -26,7 +26,6 @@ use std::{
 
 const LOST: u32 = 2;
 const SAMPLE: u32 = 9;
-const TYPE_TRACEPOINT: u32 = 2;
 const ADDR_DECODE: usize = 40;
 const IOC_SET_OUTPUT: libc::Ioctl = libc::_IO(b'$' as u32, 5);
 /// Two of these for each CPU are within what `kernel.perf_event_mlock_kb` allows anybody.
