@@ -3,7 +3,6 @@
  * The user's side of the stopwatch.
  */
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -25,10 +24,28 @@ int stopwatch_fd(void)
 	return fd;
 }
 
+/* A ring that is mapped read-only overwrites itself, so it is never full. */
+struct ring open_ring(struct perf_event_attr attr)
+{
+	struct ring ring;
+
+	attr.size = sizeof(attr);
+	ring.event = must(syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0), "perf_event_open");
+	ring.pages = mmap(NULL, RING_BYTES, PROT_READ, MAP_SHARED, ring.event, 0);
+	if (ring.pages == MAP_FAILED)
+		err(1, "mmap");
+	return ring;
+}
+
+void close_ring(struct ring ring)
+{
+	munmap(ring.pages, RING_BYTES);
+	close(ring.event);
+}
+
 int open_event(__u64 more_bits, bool decode)
 {
 	struct perf_event_attr attr = {
-		.size = sizeof(attr),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = 1ULL << 60,
@@ -38,12 +55,8 @@ int open_event(__u64 more_bits, bool decode)
 		.addr_decode = decode,
 #endif
 	};
-	int event = must(syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0), "perf_event_open");
 
-	/* A ring that is mapped read-only overwrites itself, so it is never full. */
-	if (mmap(NULL, RING_BYTES, PROT_READ, MAP_SHARED, event, 0) == MAP_FAILED)
-		err(1, "mmap");
-	return event;
+	return open_ring(attr).event;
 }
 
 void run_laps(enum stopwatch_subject subject, int event, struct lap *laps, size_t count)

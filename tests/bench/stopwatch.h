@@ -6,6 +6,7 @@
 #define ADDRINFO_BENCH_STOPWATCH_H
 
 #include <err.h>
+#include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -18,7 +19,14 @@ static inline long must(long result, const char *what)
 	return result;
 }
 
+struct ring {
+	int event;
+	void *pages;
+};
+
 int stopwatch_fd(void);
+struct ring open_ring(struct perf_event_attr attr);
+void close_ring(struct ring ring);
 /* It has what 'perf record -d' asks for and these bits, and never fires by itself. */
 int open_event(__u64 more_bits, bool decode);
 

@@ -8,14 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "perf_addrinfo_counter.h"
 #include "stopwatch.h"
-
-#define RING_BYTES ((1 + 64) * getpagesize())
 
 static void time_allocators(const char *state)
 {
@@ -29,22 +24,6 @@ static void time_watched(const char *how, __u64 addr)
 	printf("watchpoint/%s\t%llu\n", how, median_lap(TIME_READ, -1, addr).ticks);
 }
 
-/* A ring that is mapped read-only overwrites itself, so it is never full. */
-static void *open_ring(struct perf_event_attr attr)
-{
-	int event;
-	void *ring;
-
-	attr.size = sizeof(attr);
-	attr.sample_period = 1;
-	event = must(syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0), "perf_event_open");
-	ring = mmap(NULL, RING_BYTES, PROT_READ, MAP_SHARED, event, 0);
-	if (ring == MAP_FAILED)
-		err(1, "mmap");
-	close(event);
-	return ring;
-}
-
 int main(void)
 {
 	struct perf_addrinfo_counter counter = {
@@ -54,8 +33,8 @@ int main(void)
 		.bp_type = HW_BREAKPOINT_RW,
 		.cpu = -1,
 	};
+	struct ring ring;
 	__u64 dentry;
-	void *ring;
 	int device;
 
 	must(ioctl(stopwatch_fd(), STOPWATCH_GET_DENTRY, &dentry), "STOPWATCH_GET_DENTRY");
@@ -66,11 +45,12 @@ int main(void)
 	ring = open_ring((struct perf_event_attr) {
 		.type = counter.type, .bp_type = counter.bp_type,
 		.bp_addr = dentry, .bp_len = counter.config2,
+		.sample_period = 1,
 		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
 			       PERF_SAMPLE_ADDR,
 	});
 	time_watched("perf", dentry);
-	munmap(ring, RING_BYTES);
+	close_ring(ring);
 	must(-!!system("modprobe perf_addrinfo"), "modprobe");
 
 	counter.config1 = dentry;
@@ -81,6 +61,7 @@ int main(void)
 	open_ring((struct perf_event_attr) {
 		.type = PERF_TYPE_TRACEPOINT,
 		.config = must(ioctl(device, PERF_ADDRINFO_IOC_TRACEPOINT), "the tracepoint's id"),
+		.sample_period = 1,
 		.sample_type = PERF_SAMPLE_CPU | PERF_SAMPLE_RAW,
 	});
 	time_watched("read", dentry);

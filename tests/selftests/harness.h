@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -205,6 +206,18 @@ static inline bool write_text(const char *path, const char *text)
 
 	close(fd);
 	return written;
+}
+
+static inline void drop_capabilities(struct __test_metadata *_metadata, bool keep_perfmon)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3] = {};
+
+	if (keep_perfmon) {
+		caps[CAP_TO_INDEX(CAP_PERFMON)].permitted = CAP_TO_MASK(CAP_PERFMON);
+		caps[CAP_TO_INDEX(CAP_PERFMON)].effective = CAP_TO_MASK(CAP_PERFMON);
+	}
+	ASSERT_EQ(0, syscall(SYS_capset, &header, caps));
 }
 
 #define PMU_TYPE(name) read_number(_metadata, "/sys/bus/event_source/devices/" name "/type")

@@ -3,7 +3,6 @@
  * The records are only for those who may profile the kernel, and lookups only
  * for those with CAP_PERFMON.
  */
-#include <linux/capability.h>
 #include <sys/syscall.h>
 
 #include "detail.h"
@@ -37,18 +36,6 @@ FIXTURE_TEARDOWN(permissions)
 {
 	lseek(self->paranoid_fd, 0, SEEK_SET);
 	EXPECT_LT(0, dprintf(self->paranoid_fd, "%ld", self->original));
-}
-
-static void drop_capabilities(struct __test_metadata *_metadata, bool keep_perfmon)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3] = {};
-
-	if (keep_perfmon) {
-		caps[CAP_TO_INDEX(CAP_PERFMON)].permitted = CAP_TO_MASK(CAP_PERFMON);
-		caps[CAP_TO_INDEX(CAP_PERFMON)].effective = CAP_TO_MASK(CAP_PERFMON);
-	}
-	ASSERT_EQ(0, syscall(SYS_capset, &header, caps));
 }
 
 TEST_F(permissions, exclude_kernel_makes_no_difference)

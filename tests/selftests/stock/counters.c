@@ -2,7 +2,6 @@
 /*
  * The device makes the counters that it is asked for, by those who may ask.
  */
-#include <linux/capability.h>
 #include <time.h>
 
 #include "requests.h"
@@ -204,12 +203,7 @@ TEST_F(counters, an_unprivileged_user_is_refused_whatever_the_sysctl_says)
 
 TEST_F(counters, cap_perfmon_is_enough_but_for_a_watchpoint_on_the_kernel)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3] = {};
-
-	caps[CAP_TO_INDEX(CAP_PERFMON)].permitted = CAP_TO_MASK(CAP_PERFMON);
-	caps[CAP_TO_INDEX(CAP_PERFMON)].effective = CAP_TO_MASK(CAP_PERFMON);
-	ASSERT_EQ(0, syscall(SYS_capset, &header, caps));
+	drop_capabilities(_metadata, true);
 	EXPECT_EQ(0, counter_add(self->device, timer_on(-1, 0)));
 	EXPECT_EQ(0, counter_add(self->device, timer_on(1, -1)));
 	EXPECT_EQ(-EPERM, counter_add(self->device, watchpoint_on(self->object.first, 0, -1)));
