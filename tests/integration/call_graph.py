@@ -16,7 +16,6 @@ NOT_FOLLOWED = {
     "preempt_schedule_thunk": "a sample is taken in an RCU read-side section, with preemption off",
     "addrinfo_helper_trace_sample": "a tracepoint calls whatever has been attached to it",
     "addrinfo_helper_trace_answer": "likewise",
-    "addrinfo_helper_x86_active_table": "it reads CR3, in some kernels by a paravirtual call",
     ".altinstr_aux": "a test of a CPU feature, which jumps straight back",
 }
 KNOWN_TRAPS = {
@@ -75,6 +74,7 @@ class CallGraph:
         self.module = Binary(module, objtool)
         self.kernel = Binary(kernel_objects / "vmlinux", objtool) if has_vmlinux else None
         self.called = set()
+        self.not_followed = dict(NOT_FOLLOWED)
 
     def explore(self, function, callers=()):
         """Returns the deepest stack, the path that has it, and all paths to a panic or a trap."""
@@ -127,12 +127,12 @@ class CallGraph:
             if address in binary.feature_tests:
                 return None
             callee = binary.function_at(section, address)
-            return None if callee.name in NOT_FOLLOWED else (callee, address)
+            return None if callee.name in self.not_followed else (callee, address)
 
         name, addend = re.fullmatch(r"(.+?)([-+]0x[0-9a-f]+)?", symbol).groups("0")
         # A relocation counts from the end of its four bytes.
         offset = int(addend, 16) + 4
-        if name in NOT_FOLLOWED:
+        if name in self.not_followed:
             return None
         if name.startswith("."):
             return binary.function_at(name, offset), offset

@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import shared_guest
 from workbench import cache, products, profiles, snapshot
 
 
@@ -85,19 +86,9 @@ def boot_options():
 
 @pytest.fixture(scope="module")
 def guest(built, boot_options):
-    """Runs scripts in one guest, which the tests of a file share. Bytes travel as Latin-1."""
-    command = [cache.PROJECT / "scripts/vm", *boot_options]
-    command += ["--", "python3", "tests/integration/guest_shell.py"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as machine:
-
-        def run(script, stdin=b""):
-            request = {"script": script, "input": stdin.decode("latin-1")}
-            machine.stdin.write(json.dumps(request).encode() + b"\n")
-            machine.stdin.flush()
-            return subprocess.CompletedProcess(script, *json.loads(machine.stdout.readline()))
-
+    """Runs scripts in one guest, which the tests of a file share."""
+    with shared_guest.boot(*boot_options) as run:
         yield run
-    assert machine.returncode == 0, "the guest's kernel complained"
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """`addrinfo top` and `doctor`, in a guest with two nodes whose caches are merged as usual."""
 
-import json
 import re
 
 import pytest
+from shared_guest import rows_of
 from terminal import Terminal
 from workbench import cache
 
@@ -15,11 +15,6 @@ NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 @pytest.fixture(scope="module")
 def boot_options():
     return ["--nodes", "2"]
-
-
-def rows_of(done):
-    assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()]
 
 
 def functions(rows):

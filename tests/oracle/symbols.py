@@ -101,7 +101,7 @@ def between_symbols():
     for kind in "rodata", "data", "bss":
         for address in random.sample(IMAGE[kind], 2000):
             last = bisect.bisect_right(by_start, (address + 1,)) - 1
-            if address in first_stack:
+            if IS_STOCK and address in first_stack:
                 facts[address] = {"type": "text", "kind": kind, "symbol": {None, "init_stack"}}
             elif covered_until[last] <= address and address not in NAMES:
                 facts[address] = {"type": "text", "kind": kind, "symbol": allowed}

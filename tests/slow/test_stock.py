@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """The commands on Debian's own kernel, with Debian's own perf and bpftrace."""
 
-import json
 import re
 import shutil
 import subprocess
 
 import pytest
 from call_graph import CallGraph
+from shared_guest import boot, rows_of
 from workbench import cache, products, profiles
 
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
@@ -27,24 +27,10 @@ START_TOP = """
 
 @pytest.fixture(scope="module")
 def guest():
-    command = [cache.PROJECT / "scripts/vm", "--profile", "stock"]
-    command += ["--", "python3", "tests/integration/guest_shell.py"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as machine:
-
-        def run(script):
-            machine.stdin.write(json.dumps({"script": script, "input": ""}).encode() + b"\n")
-            machine.stdin.flush()
-            return subprocess.CompletedProcess(script, *json.loads(machine.stdout.readline()))
-
+    with boot("--profile", "stock") as run:
         run("mkdir -p /tmp/tree/{1..20}/{1..20}")
         run("echo /tmp/tree/{1..20}/{1..20}/{1..20} | xargs touch")
         yield run
-    assert machine.returncode == 0, "the guest's kernel complained"
-
-
-def rows_of(done):
-    assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()]
 
 
 def dentry_fields(rows):
@@ -165,6 +151,7 @@ def test_a_counters_sample_cannot_panic_and_needs_little_stack():
         built = products.build_all(profiles.load("stock"))
         (module,) = (found for out in built.outputs for found in out.rglob("perf_addrinfo.ko"))
         graph = CallGraph(module, built.kernel_objects, has_vmlinux=False)
+        graph.not_followed["addrinfo_helper_x86_active_table"] = "a paravirtual call reads CR3"
         [callback] = (each for each in graph.module.functions if "overflow_callback" in each.name)
         depth, path, traps = graph.explore(callback)
     print(f"{depth} bytes, in {' -> '.join(path)}")
@@ -173,9 +160,9 @@ def test_a_counters_sample_cannot_panic_and_needs_little_stack():
 
 
 WRONG_LAYOUTS = {
-    "CACHE_NAME": "name",
+    "CACHE_NAME": r"(kmem_cache\.name|the cache of a slab, or its name,)",
     "CACHE_OBJECT_SIZE": "kmem_cache.object_size",
-    "CACHE_STRIDE": "kmem_cache.size",
+    "CACHE_STRIDE": "kmem_cache.size or red_left_pad",
     "CACHE_USERS": "kmem_cache.refcount",
     "CACHE_FLAGS": "kmem_cache.flags",
     "PERCPU_THIS_CPU_OFF": "per-CPU variables",
@@ -199,7 +186,9 @@ def test_a_module_that_was_built_with_other_layouts_refuses_to_load_and_says_why
     script = f"""
         rmmod perf_addrinfo
         for name in {" ".join(WRONG_LAYOUTS)}; do
-            dmesg -C; ! insmod {tmp_path}/$name.ko 2>/dev/null; dmesg -t | grep perf_addrinfo:
+            dmesg -C
+            if insmod {tmp_path}/$name.ko 2>/dev/null; then echo "$name was loaded" >&2; exit 1; fi
+            dmesg -t | grep perf_addrinfo:
         done
         ! grep -e perf_addrinfo /proc/slabinfo /proc/modules
     """
@@ -207,4 +196,4 @@ def test_a_module_that_was_built_with_other_layouts_refuses_to_load_and_says_why
     log = subprocess.check_output([*command, "--", "sh", "-ec", script], text=True).splitlines()
     assert len(log) == len(WRONG_LAYOUTS)
     for line, cause in zip(log, WRONG_LAYOUTS.values()):
-        assert "not loading" in line and cause in line and "again for this kernel" in line
+        assert re.search(f"not loading: {cause} .* again for this kernel", line)
