@@ -12,7 +12,8 @@ from workbench import cache, products, profiles
 
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 WITH_PERFMON = f"{NOBODY} --inh-caps +perfmon --ambient-caps +perfmon"
-FIND = "find /tmp/tree /tmp/tree /tmp/tree /tmp/tree -size +1G"
+# Long enough for the fields of a dentry that get one sample in a thousand.
+FIND = f"find {'/tmp/tree ' * 40}-size +1G"
 TRACING = "/sys/kernel/tracing"
 # Prints how many samples anything takes in half a second.
 COUNT_SAMPLES = f"""
