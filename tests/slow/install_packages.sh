@@ -59,6 +59,11 @@ inside "dkms unbuild \$(dkms status | cut -d, -f1) -k $release"
 inside apt-get reinstall linux-source-7.3
 record status-after-source "dkms status"
 
+# The cure that the guide gives for a failed build.
+inside "dkms unbuild \$(dkms status | cut -d, -f1) -k $release"
+inside dpkg-reconfigure perf-addrinfo-dkms
+record status-after-reconfigure "dkms status"
+
 inside apt-get reinstall './packages/perf-addrinfo-dkms_*.deb'
 record status-after-upgrade "dkms status"
 record build-after-upgrade "cat /var/lib/dkms/perf-addrinfo/*/$release/*/log/make.log"

@@ -42,8 +42,9 @@ def test_a_kernel_without_its_source_is_skipped_with_the_cure(result, when):
     assert re.search(r"not built for 7\.3\.0\+older.*linux-source-7\.3=7\.3\.0-1", result(when))
 
 
-def test_the_arrival_of_the_source_builds_the_module(result):
-    assert result("status-after-source") == result("status")
+@pytest.mark.parametrize("event", ["source", "reconfigure"])
+def test_the_arrival_of_the_source_or_reconfiguring_builds_a_missing_module(result, event):
+    assert result(f"status-after-{event}") == result("status")
 
 
 def test_an_upgrade_keeps_the_metadata(result):
