@@ -19,10 +19,14 @@ RECORD = """
         set -- perf bench sched messaging --group 1 --nr_loops 100
     done
 """
-# With -d 1 the entries decay, and are freed, many times in the minute.
-TOP = """
+# With -d 1 the entries decay, and are freed, many times in the minute. That counts from the first
+# row, for which a busy host can keep the sanitizer waiting longer.
+TOP = r"""
     while find /sys -name none; do :; done &
-    (sleep 60; echo q) | "$@" --stdio -d 1 -F 200 -e cpu-clock:k
+    first_row='until grep -qs "\.[0-9][0-9]%" /tmp/screens; do sleep 1; done'
+    (timeout 600 sh -c "$first_row"; sleep 60; echo q) |
+        "$@" --stdio -d 1 -F 200 -e cpu-clock:k >/tmp/screens
+    status=$?; cat /tmp/screens; exit $status
 """
 
 
