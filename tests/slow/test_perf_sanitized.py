@@ -20,12 +20,13 @@ RECORD = """
     done
 """
 # With -d 1 the entries decay, and are freed, many times in the minute. That counts from the first
-# row, for which a busy host can keep the sanitizer waiting longer.
+# row, for which a busy host can keep the sanitizer waiting longer. A screen of the usual height
+# would hold only the first branch of a hierarchy, which is the samples without an address.
 TOP = r"""
     while find /sys -name none; do :; done &
     first_row='until grep -qs "\.[0-9][0-9]%" /tmp/screens; do sleep 1; done'
     (timeout 600 sh -c "$first_row"; sleep 60; echo q) |
-        "$@" --stdio -d 1 -F 200 -e cpu-clock:k >/tmp/screens
+        "$@" --stdio -E 500 -d 1 -F 200 -e cpu-clock:k >/tmp/screens
     status=$?; cat /tmp/screens; exit $status
 """
 
