@@ -4,14 +4,12 @@
 from __future__ import annotations
 
 import json
-import os
 import struct
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-from . import cache
+from . import cache, resource_use
 from .bench_table import Table
 from .console import Failure, say
 
@@ -40,18 +38,6 @@ def repeat_records(recording: Path, copies: int, result: Path) -> None:
         out.write(source.read())
 
 
-def _run(command: list[str]) -> tuple[float, int]:
-    """Seconds, and the peak of its memory in MB."""
-    silence = [(os.POSIX_SPAWN_OPEN, each, os.devnull, os.O_RDWR, 0) for each in range(3)]
-    start = time.monotonic()
-    _, status, usage = os.wait4(
-        os.posix_spawn(command[0], command, os.environ, file_actions=silence), 0
-    )
-    if status:
-        raise Failure(f"{' '.join(command)} failed")
-    return time.monotonic() - start, usage.ru_maxrss >> 10
-
-
 def _samples(command: list[str]) -> int:
     rows = subprocess.check_output([*command, "--json"], stderr=subprocess.DEVNULL)
     return sum(int(json.loads(row)["samples"]) for row in rows.splitlines())
@@ -66,7 +52,7 @@ def measure(built: Path, vmlinux: Path, recording: Path) -> Table:
     with tempfile.NamedTemporaryFile(dir=cache.location()) as large:
         repeat_records(recording, COPIES, Path(large.name))
         commands = [[*perf, f"-i{recording}"], [*ours, str(recording)], [*ours, large.name]]
-        rounds = [[_run(command) for command in commands] for _ in range(ROUNDS)]
+        rounds = [[resource_use.measure(command) for command in commands] for _ in range(ROUNDS)]
         few, many = map(_samples, commands[1:])
     if many != COPIES * few:
         raise Failure(f"{COPIES} copies of {few} samples were counted as {many}")
