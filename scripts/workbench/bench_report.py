@@ -5,10 +5,9 @@ from __future__ import annotations
 
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-from . import bench_tool, machine, snapshot, supervisor
+from . import bench_tool, machine, resource_use, snapshot, supervisor
 from .bench_table import Table
 from .console import Failure, say
 from .profiles import Profile
@@ -28,12 +27,6 @@ RECORD = """
     perf record --quiet --no-buildid --addr-decode -e cpu-clock:k -a -F 8000 -m 8M \
         --max-size 140M -o "$1"
 """
-
-
-def _seconds(command: list[str]) -> float:
-    start = time.monotonic()
-    subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
-    return time.monotonic() - start
 
 
 def _record(profile: Profile, data: Path) -> None:
@@ -64,14 +57,14 @@ def measure(profile: Profile) -> list[Table]:
         outputs = (subprocess.check_output([*report, keys], text=True) for keys in KEYS)
         rows = [[line.split() for line in text.splitlines() if line.strip()] for text in outputs]
         # In turns, so that a busy moment of the host cannot fall on one of them alone.
-        rounds = [[_seconds([*report, keys]) for keys in KEYS] for _ in range(ROUNDS)]
+        rounds = [[resource_use.measure([*report, keys]) for keys in KEYS] for _ in range(ROUNDS)]
 
     samples = sum(int(row[1]) for row in rows[0])
     if samples < SAMPLES:
         raise Failure(f"the recording has only {samples:,} samples")
     title = f"perf report on {samples:,} samples, best of {ROUNDS}:"
     table = Table(title, ["--sort", "rows", "seconds", "ratio", "target"])
-    best = [min(times) for times in zip(*rounds)]
+    best = [min(seconds for seconds, _ in runs) for runs in zip(*rounds)]
     for keys, printed, seconds in zip(KEYS, rows, best):
         ratio = seconds / best[0]
         target = "" if keys == KEYS[0] else table.judge((f"≤ {LIMIT}", ratio <= LIMIT))
