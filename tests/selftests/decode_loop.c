@@ -159,7 +159,7 @@ static void expect_share(struct __test_metadata *_metadata, int hits, int total,
 		TH_LOG("%d of %d samples for %d of the accesses", hits, total, accesses);
 }
 
-TEST_F_TIMEOUT(decode_loop, the_shares_are_those_of_the_accesses, 120)
+TEST_F(decode_loop, the_shares_are_those_of_the_accesses)
 {
 	struct profile *profile = &self->profile;
 	const int accesses[LOOP_OBJECTS] = {
@@ -205,7 +205,7 @@ static void keep_probing(struct __test_metadata *_metadata, const struct fixture
 	}
 }
 
-TEST_F_TIMEOUT(decode_loop, text_that_is_being_patched_gets_the_right_address_or_none, 120)
+TEST_F(decode_loop, text_that_is_being_patched_gets_the_right_address_or_none)
 {
 	struct profile *profile = &self->profile;
 	int *probes = mmap(NULL, sizeof(int), PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

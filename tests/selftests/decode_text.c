@@ -12,6 +12,16 @@ FIXTURE(decode_text) {};
 FIXTURE_SETUP(decode_text) { SKIP_UNLESS_SUPPORTED(); }
 FIXTURE_TEARDOWN(decode_text) {}
 
+static struct decoded overflow(struct __test_metadata *_metadata, struct event *event,
+			       struct fixture_interrupt regs)
+{
+	struct decoded sample;
+
+	ASSERT_EQ(0, call_fixture(FIXTURE_INTERRUPT, (uintptr_t)&regs));
+	ASSERT_TRUE(next_decoded(event, &sample));
+	return sample;
+}
+
 static struct decoded interrupt_with(struct __test_metadata *_metadata, struct perf_event_attr attr,
 				     struct fixture_interrupt regs)
 {
@@ -19,8 +29,7 @@ static struct decoded interrupt_with(struct __test_metadata *_metadata, struct p
 	struct event event;
 
 	ASSERT_EQ(0, event_open(&event, attr));
-	ASSERT_EQ(0, call_fixture(FIXTURE_INTERRUPT, (uintptr_t)&regs));
-	ASSERT_TRUE(next_decoded(&event, &sample));
+	sample = overflow(_metadata, &event, regs);
 	event_close(&event);
 	return sample;
 }
@@ -82,16 +91,20 @@ TEST_F(decode_text, an_access_that_is_about_to_fault_is_still_an_access)
 TEST_F(decode_text, the_page_size_of_an_espfix_stack_is_looked_up_in_finite_time)
 {
 	struct region table;
+	struct event event;
 
 	NEEDS_PATCHES("no event has the records");
 	if (try_get_region(&table, FIXTURE_GDT, 0, "") == -EOPNOTSUPP)
 		SKIP(return, "only x86 has an espfix area");
+
+	ASSERT_EQ(0, event_open(&event, core_pmu_attr(_metadata)));
 	for (__u64 gib = 0; gib < 512; gib++) {
 		__u64 addr = 0xffffff0000000000 + (gib << 30);
 
-		expect_answer(_metadata, interrupt(_metadata, storing_to(addr, 16)).answer,
+		expect_answer(_metadata, overflow(_metadata, &event, storing_to(addr, 16)).answer,
 			      decoded_as(WRITES, KIND(KERNEL, OTHER)));
 	}
+	event_close(&event);
 }
 
 TEST_F(decode_text, a_user_only_event_that_skids_into_the_kernel_is_not_decoded)

@@ -18,6 +18,10 @@
 #include "fixture_uapi.h"
 #include "kselftest_harness.h"
 
+/* Emulated, with KASAN and lockdep, a few module loads can take the harness's 30 seconds. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 300
+
 #ifdef ADDRINFO_STOCK
 #define NEEDS_PATCHES(what) SKIP(return, "without the patches, " what)
 #else

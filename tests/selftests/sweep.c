@@ -93,7 +93,7 @@ static void bisect(struct __test_metadata *_metadata, struct sweep *sweep, __u64
 	sweep->boundaries++;
 }
 
-TEST_F_TIMEOUT(sweep, a_million_addresses, 240)
+TEST_F(sweep, a_million_addresses)
 {
 	static const char * const symbols[] = {
 		"_text", "_etext", "__start_rodata", "__end_rodata", "_sdata", "__init_begin",

@@ -195,7 +195,7 @@ static bool sample_briefly(int worker)
 	return !usleep(random() % 400000) && !err;
 }
 
-TEST_F_TIMEOUT(endings, the_module_goes_between_one_counter_and_the_next, 300)
+TEST_F(endings, the_module_goes_between_one_counter_and_the_next)
 {
 	struct workers workers = {};
 	int refusals = 0;
