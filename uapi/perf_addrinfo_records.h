@@ -34,6 +34,10 @@ enum perf_addrinfo_flag {
 	PERF_ADDRINFO_FLAG_DECODED		= 1U << 3, /* addr comes from attr.addr_decode */
 	PERF_ADDRINFO_FLAG_READ			= 1U << 4, /* The decoded access reads */
 	PERF_ADDRINFO_FLAG_WRITE		= 1U << 5, /* The decoded access writes */
+	PERF_ADDRINFO_FLAG_CREDITED		= 1U << 6, /* It had finished, or was under way */
+	PERF_ADDRINFO_FLAG_LOST			= 1U << 7, /* It overwrote its own address */
+	PERF_ADDRINFO_FLAG_IDLE			= 1U << 8, /* No access: the CPU was idle */
+	PERF_ADDRINFO_FLAG_HELD_BACK		= 1U << 9, /* No access: interrupts had been off */
 };
 
 #define PERF_ADDRINFO_NAME_LEN			32
@@ -99,14 +103,16 @@ enum perf_addrinfo_field {
 
 /*
  * PERF_SAMPLE_ADDRINFO_DETAIL, which requires PERF_SAMPLE_ADDRINFO. A field
- * whose bit is clear in 'valid' is zero.
+ * whose bit is clear in 'valid' is zero. So are insn_offset and width without
+ * PERF_ADDRINFO_FLAG_CREDITED.
  */
 struct perf_addrinfo_detail {
 	__u16	kind;				/* enum perf_addrinfo_kind */
 	__u16	node;				/* NUMA node of the memory */
 	__u32	valid;				/* enum perf_addrinfo_field */
 	__u32	cpu;				/* Owner of per-CPU memory */
-	__u32	__reserved;
+	__s16	insn_offset;			/* From the IP to the credited instruction */
+	__u16	width;				/* Of its access, in bytes, or 0 */
 	__u64	offset;				/* From the start of the thing */
 	__u64	size;				/* Of the thing */
 	union {
