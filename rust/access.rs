@@ -2,6 +2,8 @@
 
 //! What the decoder of any architecture is given, and what it answers.
 
+use core::ops::{DerefMut, Range};
+
 /// The bytes at an instruction pointer: 16, or as many as are mapped.
 pub(crate) struct Code {
     /// Zeros follow, so that a read from any of the first 16 needs no check.
@@ -40,26 +42,89 @@ impl Code {
     }
 }
 
-/// The state of a CPU that is about to run an instruction.
+/// Text that can be read, and that may be patched at any time.
+pub(crate) trait Text {
+    /// Copies the text at `address`, or as much of it as is mapped.
+    fn code(&self, address: u64) -> Option<Code>;
+}
+
+/// One range of text, with all that tells how control can flow in it.
+pub(crate) trait Image: Text {
+    /// Its addresses. An instruction starts at the first.
+    fn range(&self) -> Range<u64>;
+
+    /// Where there may be pointers into the text, such as the tables of `switch` statements.
+    fn constants(&self) -> impl Iterator<Item = Range<u64>>;
+
+    /// Where the entries for static keys and for exception fixups are, possibly among other data.
+    fn detour_tables(&self) -> impl Iterator<Item = Range<u64>>;
+
+    /// Reads an aligned word of either.
+    fn word(&self, address: u64) -> Option<u64>;
+
+    /// From the last symbol at or before `address` to the next one. This is slow.
+    fn function_at(&self, address: u64) -> Option<Range<u64>>;
+
+    /// Lets other tasks run, amid long work.
+    fn pause(&self) {}
+}
+
+/// Memory has run out.
+#[derive(Debug)]
+pub(crate) struct OutOfMemory;
+
+/// Where code that needs only `core` gets its vectors.
+pub(crate) trait Heap {
+    /// A vector on that heap.
+    type Vec<T: Copy>: DerefMut<Target = [T]>;
+
+    /// Makes a vector of `length` copies, with no room to spare.
+    fn filled<T: Copy>(value: T, length: usize) -> Result<Self::Vec<T>, OutOfMemory>;
+
+    /// Appends to a vector.
+    fn push<T: Copy>(vector: &mut Self::Vec<T>, value: T) -> Result<(), OutOfMemory>;
+}
+
+/// The state of a CPU between two instructions.
 pub(crate) trait Registers {
-    /// The address of the instruction.
+    /// The address of the next instruction.
     fn instruction_pointer(&self) -> u64;
 
     /// A general-purpose register, by the number that instructions use for it.
     fn general(&self, number: u8) -> u64;
+
+    /// The register with the condition flags: RFLAGS or PSTATE.
+    fn flags(&self) -> u64;
 
     /// What turns a per-CPU pointer into the address of this CPU's copy.
     #[allow(dead_code, reason = "only some instruction sets add it by themselves")]
     fn percpu_offset(&self) -> u64;
 }
 
-/// An access to memory that an instruction is about to make.
+/// An access to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Access {
     /// The first byte.
     pub(crate) address: u64,
     /// What is done there.
     pub(crate) direction: Direction,
+    /// In bytes, or 0 if that is not known. For a string or a copy it is that of one element.
+    pub(crate) width: u16,
+}
+
+/// What the time of a sample went to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Credit {
+    /// An instruction that accesses no memory, or one that cannot be told.
+    Nothing,
+    /// An access, by the instruction at this address.
+    Access(Access, u64),
+    /// The same, but the instruction overwrote what its address came from. The address is 0.
+    Lost(Access, u64),
+    /// Code that ran with interrupts off, before the place that the sample shows.
+    HeldBack,
+    /// The idle task.
+    Idle,
 }
 
 /// A write that depends on a comparison counts as a write.

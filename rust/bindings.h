@@ -11,6 +11,7 @@
 #include <linux/perf_addrinfo.h>
 #include <linux/perf_event.h>
 #include <linux/slab_peek.h>
+#include <linux/timekeeping.h>
 
 #include "../uapi/perf_addrinfo_lookup.h"
 #include "helpers.h"

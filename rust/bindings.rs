@@ -16,8 +16,9 @@
 
 use kernel::{
     bindings::{
-        __s32, __u16, __u32, __u64, atomic_long_t, bool_, codetag, hlist_node, kmem_cache, module,
-        notifier_block, page, pt_regs, resource, tracepoint, u64_,
+        __s16, __s32, __u16, __u32, __u64, atomic_long_t, bool_, codetag, hlist_node, kmem_cache,
+        ktime_t, module, notifier_block, page, pt_regs, resource, s16, tracepoint, u16_, u32_,
+        u64_,
     },
     ffi,
 };

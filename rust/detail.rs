@@ -84,7 +84,8 @@ pub(crate) struct SiteHandle(pub(crate) u64);
 
 /// Laid out as `struct perf_addrinfo_detail`: with no padding, every byte is initialised.
 ///
-/// A field is zero unless its bit is set in `valid`.
+/// A field is zero unless its bit is set in `valid`. Those of a decoded access have no bit, and
+/// are filled in after classification.
 ///
 /// # Examples
 ///
@@ -102,7 +103,8 @@ pub(crate) struct Detail {
     pub(super) node: u16,
     pub(super) valid: u32,
     pub(super) cpu: u32,
-    pub(super) reserved: u32,
+    pub(super) insn_offset: i16,
+    pub(super) width: u16,
     pub(super) offset: u64,
     pub(super) size: u64,
     pub(super) site_or_frame: u64,
@@ -124,7 +126,8 @@ impl Detail {
             node: 0,
             valid: 0,
             cpu: 0,
-            reserved: 0,
+            insn_offset: 0,
+            width: 0,
             offset: 0,
             size: 0,
             site_or_frame: 0,

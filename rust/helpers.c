@@ -5,14 +5,19 @@
 #include <linux/alloc_tag_peek.h>
 #include <linux/capability.h>
 #include <linux/cpuhotplug.h>
+#include <linux/extable.h>
+#include <linux/kallsyms.h>
 #include <linux/memory.h>
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/percpu_notifier.h>
 #include <linux/security.h>
 #include <linux/slab_peek.h>
+#include <linux/uaccess.h>
 
 #include "helpers.h"
+
+static DEFINE_PER_CPU(unsigned int, usual_delay);
 
 /*
  * pfn_to_online_page() without its slow path, for sections that are shared with
@@ -72,6 +77,51 @@ void addrinfo_helper_module_percpu(const struct module *mod, unsigned long *star
 	*start = (__force unsigned long)mod->percpu;
 	*end = *start + mod->percpu_size;
 #endif
+}
+
+void addrinfo_helper_module_detours(const struct module *mod,
+				    struct addrinfo_detour_tables *tables)
+{
+#ifdef CONFIG_JUMP_LABEL
+	tables->keys = (unsigned long)mod->jump_entries;
+	tables->keys_end = (unsigned long)(mod->jump_entries + mod->num_jump_entries);
+#endif
+	tables->fixups = (unsigned long)READ_ONCE(mod->extable);
+	tables->fixups_end = tables->fixups + READ_ONCE(mod->num_exentries) * sizeof(*mod->extable);
+}
+
+/* Only as text is the size of a symbol exported. Without a symbol, it writes nothing. */
+void addrinfo_helper_symbol_at(unsigned long addr, unsigned long *start, unsigned long *end)
+{
+	char text[KSYM_SYMBOL_LEN];
+	unsigned long offset, size;
+
+	sprint_symbol(text, addr);
+	if (sscanf(strchrnul(text, '+'), "+%lx/%lx", &offset, &size) == 2) {
+		*start = addr - offset;
+		*end = *start + size;
+	}
+}
+
+/* The interrupt that takes the sample is one level of the count, be it an NMI. */
+bool addrinfo_helper_interrupted_idle(void)
+{
+	return is_idle_task(current) && !in_serving_softirq() && hardirq_count() <= HARDIRQ_OFFSET;
+}
+
+bool addrinfo_helper_in_nmi(void)
+{
+	return in_nmi();
+}
+
+unsigned int addrinfo_helper_usual_delay(void)
+{
+	return this_cpu_read(usual_delay);
+}
+
+void addrinfo_helper_set_usual_delay(unsigned int delay)
+{
+	this_cpu_write(usual_delay, delay);
 }
 
 bool addrinfo_helper_cpu_possible(unsigned int cpu)

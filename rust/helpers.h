@@ -14,6 +14,14 @@ struct module;
 struct notifier_block;
 struct page;
 struct perf_addrinfo;
+struct perf_addrinfo_detail;
+struct perf_addrinfo_origin;
+
+/* Where a module's entries for static keys and for exception fixups are. */
+struct addrinfo_detour_tables {
+	unsigned long keys, keys_end;
+	unsigned long fixups, fixups_end;
+};
 
 bool addrinfo_helper_pfn_is_online(unsigned long pfn);
 unsigned long addrinfo_helper_self_hosted_size(void);
@@ -28,6 +36,15 @@ unsigned long addrinfo_helper_slab_peek_alloc_tag_ref(const struct page *head,
 
 void addrinfo_helper_module_percpu(const struct module *mod, unsigned long *start,
 				   unsigned long *end);
+void addrinfo_helper_module_detours(const struct module *mod,
+				    struct addrinfo_detour_tables *tables);
+void addrinfo_helper_symbol_at(unsigned long addr, unsigned long *start, unsigned long *end);
+
+bool addrinfo_helper_interrupted_idle(void);
+bool addrinfo_helper_in_nmi(void);
+unsigned int addrinfo_helper_usual_delay(void);
+void addrinfo_helper_set_usual_delay(unsigned int delay);
+
 bool addrinfo_helper_cpu_possible(unsigned int cpu);
 unsigned long addrinfo_helper_per_cpu_offset(unsigned int cpu);
 
@@ -43,6 +60,7 @@ bool addrinfo_helper_perfmon_capable(void);
 int addrinfo_helper_perf_locked_down(void);
 
 void addrinfo_helper_trace_sample(u64 vaddr, u64 paddr, u64 ip, const struct perf_addrinfo *info,
-				  unsigned int kind, long offset);
+				  const struct perf_addrinfo_detail *detail, long offset,
+				  const struct perf_addrinfo_origin *origin);
 
 #endif

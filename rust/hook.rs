@@ -8,11 +8,17 @@ use super::{
     bindings,
     detail::Detail,
     interrupted::Interrupted,
-    perf::{flags_of, Classifier, Observed, Sample},
+    perf::{self, Classifier, Observed, Sample},
     rcu::ReadSection,
     record::Record,
 };
-use kernel::{bindings::pt_regs, container_of, error::to_result, prelude::*, types::Opaque};
+use kernel::{
+    bindings::{ktime_t, pt_regs},
+    container_of,
+    error::{from_result, to_result},
+    prelude::*,
+    types::Opaque,
+};
 
 /// Makes a [`Classifier`] the one that perf calls, until this is dropped.
 ///
@@ -26,7 +32,7 @@ use kernel::{bindings::pt_regs, container_of, error::to_result, prelude::*, type
 ///
 /// ```
 /// use kernel::addrinfo::{
-///     access::Access,
+///     access::Credit,
 ///     arch,
 ///     detail::{Detail, Kind},
 ///     hook::Registration,
@@ -38,8 +44,12 @@ use kernel::{bindings::pt_regs, container_of, error::to_result, prelude::*, type
 /// struct UserHalf(core::ops::Range<usize>);
 ///
 /// impl Classifier for UserHalf {
-///     fn decode(&self, _: Interrupted<'_>) -> Option<Access> {
-///         None
+///     fn prepare_decode(&self) -> Result {
+///         Err(EOPNOTSUPP)
+///     }
+///
+///     fn decode(&self, _: &Interrupted<'_>) -> Credit {
+///         Credit::Nothing
 ///     }
 ///
 ///     fn classify(&self, sample: Sample<'_>, record: &mut Record) {
@@ -93,6 +103,7 @@ impl<T: Classifier> Registration<T> {
             classifier <- classifier,
             hook <- Opaque::new(bindings::perf_addrinfo_classifier {
                 owner: module.as_ptr(),
+                prepare_decode: Some(prepare_decode_callback::<T>),
                 decode: Some(decode_callback::<T>),
                 classify: Some(classify_callback::<T>),
                 classify_in_detail: Some(classify_in_detail_callback::<T>),
@@ -148,21 +159,38 @@ unsafe fn borrow<'a, T: Classifier>(
 
 /// # Safety
 ///
-/// As for [`borrow`], during the call. `address` is valid for writing, and `registers` are those of
-/// code that this CPU has interrupted.
+/// As for [`owner_of`], during the call, which may sleep.
+unsafe extern "C" fn prepare_decode_callback<T: Classifier>(
+    hook: *const bindings::perf_addrinfo_classifier,
+) -> c_int {
+    // SAFETY: By the safety requirements.
+    let classifier = unsafe { owner_of::<T>(hook) };
+    from_result(|| classifier.prepare_decode().map(|()| 0))
+}
+
+/// # Safety
+///
+/// As for [`classify_callback`]. `access` is valid for writing, and `registers` are those of code
+/// that this CPU has interrupted.
 unsafe extern "C" fn decode_callback<T: Classifier>(
     hook: *const bindings::perf_addrinfo_classifier,
     registers: *const pt_regs,
-    address: *mut u64,
+    due: ktime_t,
+    access: *mut bindings::perf_addrinfo_access,
     record: *mut bindings::perf_addrinfo,
 ) {
-    // SAFETY: By the safety requirements.
-    let ((classifier, record), registers) = unsafe { (borrow::<T>(hook, record), &*registers) };
-    if let Some(access) = Interrupted::in_kernel(registers).and_then(|code| classifier.decode(code))
-    {
+    // SAFETY: By the safety requirements. None outlasts this function.
+    let ((classifier, record), registers, section) = unsafe {
+        (
+            borrow::<T>(hook, record),
+            &*registers,
+            ReadSection::assume(),
+        )
+    };
+    let interrupted = Interrupted::in_kernel(registers, due, section);
+    if let Some(found) = interrupted.and_then(|code| perf::decode(classifier, &code, record)) {
         // SAFETY: By the safety requirements.
-        unsafe { address.write(access.address) };
-        record.flag(flags_of(access.direction));
+        unsafe { access.write(found) };
     }
 }
 
@@ -217,21 +245,29 @@ unsafe extern "C" fn classify_in_detail_callback<T: Classifier>(
 /// # Safety
 ///
 /// As for [`owner_of`], during the call. Meanwhile the records stay as
-/// [`classify_in_detail_callback`] left them.
+/// [`classify_in_detail_callback`] left them, but for the fields of an access, and `origin` is valid.
 unsafe extern "C" fn observe_callback<T: Classifier>(
     hook: *const bindings::perf_addrinfo_classifier,
     address: u64,
     instruction: u64,
     record: *const bindings::perf_addrinfo,
     detail: *const bindings::perf_addrinfo_detail,
+    origin: *const bindings::perf_addrinfo_origin,
 ) {
     // SAFETY: By the safety requirements, the records are a `Record` and a `Detail`.
-    let (classifier, record, detail) =
-        unsafe { (owner_of::<T>(hook), &*record.cast(), &*detail.cast()) };
+    let (classifier, record, detail, origin) = unsafe {
+        (
+            owner_of::<T>(hook),
+            &*record.cast(),
+            &*detail.cast(),
+            &*origin,
+        )
+    };
     classifier.observe(&Observed {
         address: address as usize,
         instruction: instruction as usize,
         record,
         detail,
+        origin,
     });
 }

@@ -42,5 +42,6 @@ pub(crate) mod snapshot;
 pub(crate) mod stack;
 #[cfg(stock)]
 pub(crate) mod stock;
+pub(crate) mod text;
 pub(crate) mod trace;
 pub(crate) mod uapi;

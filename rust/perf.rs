@@ -3,7 +3,7 @@
 //! What a classifier of sample addresses is asked, and who may ask.
 
 use super::{
-    access::{Access, Direction},
+    access::{Credit, Direction, Registers},
     bindings,
     detail::Detail,
     interrupted::Interrupted,
@@ -28,11 +28,14 @@ pub(crate) fn is_perfmon_capable() -> bool {
 
 /// Says what the address of a sample is.
 ///
-/// The methods are called in any context, NMI included, and possibly from within themselves. They
-/// must not sleep, take a lock, allocate or panic.
+/// All methods but the first are called in any context, NMI included, and possibly from within
+/// themselves. They must not sleep, take a lock, allocate or panic.
 pub(crate) trait Classifier: Send + Sync + 'static {
-    /// For an event with `addr_decode`. The access, if there is one, gives the sample its address.
-    fn decode(&self, interrupted: Interrupted<'_>) -> Option<Access>;
+    /// For each new event with `addr_decode`, which fails if this does. It may sleep.
+    fn prepare_decode(&self) -> Result;
+
+    /// For a sample of such an event. The access, if there is one, gives the sample its address.
+    fn decode(&self, interrupted: &Interrupted<'_>) -> Credit;
 
     /// For an event that asks for the first record alone. That comes with no type or name.
     #[cfg_attr(stock, expect(dead_code))]
@@ -65,17 +68,38 @@ pub(crate) struct Observed<'a> {
     pub(crate) record: &'a Record,
     /// The second.
     pub(crate) detail: &'a Detail,
+    /// Its event and its period.
+    pub(super) origin: &'a bindings::perf_addrinfo_origin,
 }
 
-/// What a record says of an access that was decoded.
-#[inline]
-pub(super) fn flags_of(direction: Direction) -> Flags {
-    Flags(
-        Flags::DECODED.0
-            | match direction {
-                Direction::Read => Flags::READ.0,
-                Direction::Write => Flags::WRITE.0,
-                Direction::ReadWrite => Flags::READ.0 | Flags::WRITE.0,
-            },
-    )
+/// Asks `classifier` what the sample's time went to, and flags `record` to suit.
+#[inline(always)]
+pub(super) fn decode(
+    classifier: &impl Classifier,
+    interrupted: &Interrupted<'_>,
+    record: &mut Record,
+) -> Option<bindings::perf_addrinfo_access> {
+    let (access, instruction, outcome) = match classifier.decode(interrupted) {
+        Credit::Access(access, instruction) => (access, instruction, Flags::DECODED),
+        Credit::Lost(access, instruction) => (access, instruction, Flags::LOST),
+        other => {
+            record.flag_if(other == Credit::HeldBack, Flags::HELD_BACK);
+            record.flag_if(other == Credit::Idle, Flags::IDLE);
+            return None;
+        }
+    };
+    // A branch to a function's cold part can go further than the record can say.
+    let distance = instruction.wrapping_sub(interrupted.instruction_pointer());
+    let insn_offset = i16::try_from(distance as i64).ok()?;
+    let direction = match access.direction {
+        Direction::Read => Flags::READ.0,
+        Direction::Write => Flags::WRITE.0,
+        Direction::ReadWrite => Flags::READ.0 | Flags::WRITE.0,
+    };
+    record.flag(Flags(Flags::CREDITED.0 | outcome.0 | direction));
+    Some(bindings::perf_addrinfo_access {
+        addr: access.address,
+        insn_offset,
+        width: access.width,
+    })
 }

@@ -43,12 +43,20 @@ impl Flags {
     pub(crate) const TRUNCATED: Self = Self(1 << 1);
     /// The objects of other caches live in this one too.
     pub(crate) const MERGED: Self = Self(1 << 2);
-    /// The address is that of the access that the interrupted instruction was about to make.
+    /// The address is that of the access that the sample was credited to.
     pub(super) const DECODED: Self = Self(1 << 3);
     /// That access reads.
     pub(super) const READ: Self = Self(1 << 4);
     /// That access writes.
     pub(super) const WRITE: Self = Self(1 << 5);
+    /// That access had finished, or was under way.
+    pub(super) const CREDITED: Self = Self(1 << 6);
+    /// Its instruction overwrote what the address came from, so the sample has none.
+    pub(super) const LOST: Self = Self(1 << 7);
+    /// The sample has no access, because the CPU was idle.
+    pub(super) const IDLE: Self = Self(1 << 8);
+    /// The sample has no access, because it had to wait until interrupts were enabled.
+    pub(super) const HELD_BACK: Self = Self(1 << 9);
 }
 
 /// The name of a cache or a module, cut to fit a record. It need not be UTF-8.
@@ -138,7 +146,7 @@ impl Record {
         self
     }
 
-    /// Whether the address was worked out from the interrupted instruction.
+    /// Whether the address was worked out from the interrupted code.
     #[inline]
     pub(crate) fn is_decoded(&self) -> bool {
         self.flags.0 & Flags::DECODED.0 != 0

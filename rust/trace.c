@@ -17,8 +17,9 @@ static int __maybe_unused addrinfo_trace_enable(void)
 #include "trace_event.h"
 
 void addrinfo_helper_trace_sample(u64 vaddr, u64 paddr, u64 ip, const struct perf_addrinfo *info,
-				  unsigned int kind, long offset)
+				  const struct perf_addrinfo_detail *detail, long offset,
+				  const struct perf_addrinfo_origin *origin)
 {
-	trace_sample(vaddr, paddr, ip, info->type, kind, info->name, offset, info->flags,
-		     raw_smp_processor_id(), task_tgid_nr(current));
+	trace_sample(vaddr, paddr, ip, info->type, detail->kind, info->name, offset, info->flags,
+		     raw_smp_processor_id(), task_tgid_nr(current), detail, origin);
 }

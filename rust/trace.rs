@@ -12,15 +12,16 @@ use core::ptr;
 pub(crate) fn sample(sample: &Observed<'_>, physical: Option<usize>) {
     // Tracers print a string as it is, and any module can name a cache.
     let record = sample.record.with_printable_name();
-    // SAFETY: `uapi.rs` checks the layout of the record, whose name ends in NUL.
+    // SAFETY: `uapi.rs` checks the layouts of the records, and the name ends in NUL.
     unsafe {
         bindings::addrinfo_helper_trace_sample(
             sample.address as u64,
             physical.unwrap_or(0) as u64,
             sample.instruction as u64,
             ptr::from_ref(&record).cast(),
-            sample.detail.kind as u32,
+            ptr::from_ref(sample.detail).cast(),
             sample.detail.offset().map_or(-1, |offset| offset as isize),
+            sample.origin,
         );
     }
 }

@@ -29,12 +29,13 @@ ADDRINFO_FLAGS
 
 /*
  * A raw tracepoint gets these arguments, so their order is part of the
- * interface. bpftrace reaches only six, and knows the last two by itself.
+ * interface. bpftrace reaches only six, and knows cpu and pid by itself.
  */
 TRACE_EVENT_FN(sample,
 	TP_PROTO(u64 vaddr, u64 paddr, u64 ip, u32 type, u32 kind, const char *name, s64 offset,
-		 u32 flags, u32 cpu, pid_t pid),
-	TP_ARGS(vaddr, paddr, ip, type, kind, name, offset, flags, cpu, pid),
+		 u32 flags, u32 cpu, pid_t pid, const struct perf_addrinfo_detail *detail,
+		 const struct perf_addrinfo_origin *origin),
+	TP_ARGS(vaddr, paddr, ip, type, kind, name, offset, flags, cpu, pid, detail, origin),
 
 	TP_STRUCT__entry(
 		__field(u64, vaddr)
@@ -47,6 +48,11 @@ TRACE_EVENT_FN(sample,
 		__array(char, name, PERF_ADDRINFO_NAME_LEN)
 		__field(s64, offset)
 		__field(u32, flags)
+		__field(u32, width)
+		__field(u64, insn)
+		__field(u64, period)
+		__field(u64, event_config)
+		__field(u32, event_type)
 	),
 
 	TP_fast_assign(
@@ -60,14 +66,20 @@ TRACE_EVENT_FN(sample,
 		memcpy(__entry->name, name, PERF_ADDRINFO_NAME_LEN);
 		__entry->offset = offset;
 		__entry->flags = flags;
+		__entry->width = detail->width;
+		__entry->insn = flags & PERF_ADDRINFO_FLAG_CREDITED ? ip + detail->insn_offset : 0;
+		__entry->period = origin->period;
+		__entry->event_config = origin->config;
+		__entry->event_type = origin->type;
 	),
 
-	TP_printk("vaddr=0x%llx paddr=0x%llx ip=%pS cpu=%u pid=%d type=%s kind=%s name=%s offset=%lld flags=%s",
+	TP_printk("vaddr=0x%llx paddr=0x%llx ip=%pS cpu=%u pid=%d type=%s kind=%s name=%s offset=%lld flags=%s insn=%pS width=%u period=%llu",
 		  __entry->vaddr, __entry->paddr, (void *)__entry->ip, __entry->cpu, __entry->pid,
 		  __print_symbolic(__entry->type, ADDRINFO_TYPES),
 		  __print_symbolic(__entry->kind, ADDRINFO_KINDS),
 		  __entry->name, __entry->offset,
-		  __print_flags(__entry->flags, ",", ADDRINFO_FLAGS)),
+		  __print_flags(__entry->flags, ",", ADDRINFO_FLAGS),
+		  (void *)__entry->insn, __entry->width, __entry->period),
 
 	addrinfo_trace_enable, perf_addrinfo_stop_observing
 );

@@ -50,8 +50,8 @@ macro_rules! same_values {
 
 same_layout!(Record, perf_addrinfo; address_type = type_, name = name, flags = flags);
 same_layout!(Detail, perf_addrinfo_detail;
-    kind = kind, node = node, valid = valid, cpu = cpu, reserved = __reserved, offset = offset,
-    size = size, site_or_frame = __bindgen_anon_1,
+    kind = kind, node = node, valid = valid, cpu = cpu, insn_offset = insn_offset,
+    width = width, offset = offset, size = size, site_or_frame = __bindgen_anon_1,
 );
 static_assert!(ANSWER_SIZE == size_of::<Record>().wrapping_add(size_of::<Detail>()));
 
@@ -72,6 +72,10 @@ same_values! {
     Flags::DECODED.0 => PERF_ADDRINFO_FLAG_DECODED,
     Flags::READ.0 => PERF_ADDRINFO_FLAG_READ,
     Flags::WRITE.0 => PERF_ADDRINFO_FLAG_WRITE,
+    Flags::CREDITED.0 => PERF_ADDRINFO_FLAG_CREDITED,
+    Flags::LOST.0 => PERF_ADDRINFO_FLAG_LOST,
+    Flags::IDLE.0 => PERF_ADDRINFO_FLAG_IDLE,
+    Flags::HELD_BACK.0 => PERF_ADDRINFO_FLAG_HELD_BACK,
 
     Kind::None => PERF_ADDRINFO_KIND_NONE,
     Kind::Null => PERF_ADDRINFO_KIND_NULL,

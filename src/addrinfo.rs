@@ -17,6 +17,7 @@ mod abstractions;
 mod classify;
 #[cfg(stock)]
 mod counters;
+mod credit;
 #[cfg_attr(CONFIG_ARM64, path = "decode/arm64/mod.rs")]
 #[cfg_attr(CONFIG_X86_64, path = "decode/x86_64/mod.rs")]
 mod decode;

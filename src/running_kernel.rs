@@ -4,14 +4,17 @@
 
 use crate::{
     abstractions::{
-        access::Access,
+        access::{Credit, OutOfMemory, Registers},
         arch,
         cpu_areas::CpuAreaMap,
         detail::{Detail, Kind, SiteHandle},
         interrupted::Interrupted,
         layout::{Layout, Section},
         memory_map::MemoryMap,
-        modules::ModuleMap,
+        modules::{
+            text_map::{KernelHeap, TextIndex, TextMap},
+            ModuleMap,
+        },
         page::Page,
         page_table::PageTables,
         percpu::PercpuMap,
@@ -20,10 +23,13 @@ use crate::{
         record::{Name, Record, Type},
         slab::Slab,
         snapshot::{CacheLabel, CpuArea, FolioState, PercpuCopy, Raced, Slots},
-        stack, trace,
+        stack,
+        text::LiveImage,
+        trace,
     },
     classify::{classify, type_in_guest},
-    decode::decode,
+    credit::{index::OwnedIndex, lateness::is_late, Interrupt, Scene},
+    decode::Native,
     describe::describe,
     machine::Machine,
 };
@@ -43,6 +49,8 @@ pub(crate) struct RunningKernel {
     percpu: PercpuMap,
     #[pin]
     cpu_areas: CpuAreaMap,
+    #[pin]
+    text: TextMap<OwnedIndex<KernelHeap>>,
 }
 
 impl RunningKernel {
@@ -54,6 +62,7 @@ impl RunningKernel {
             modules <- ModuleMap::new(),
             percpu <- PercpuMap::new(),
             cpu_areas <- CpuAreaMap::new(),
+            text <- TextMap::new(),
         })
     }
 
@@ -82,10 +91,33 @@ impl RunningKernel {
     }
 }
 
+impl TextIndex for OwnedIndex<KernelHeap> {
+    fn of(image: &LiveImage) -> Result<Self, OutOfMemory> {
+        Self::new::<Native>(image)
+    }
+}
+
 impl Classifier for RunningKernel {
+    fn prepare_decode(&self) -> Result {
+        self.text.fill()
+    }
+
     #[inline(always)]
-    fn decode(&self, interrupted: Interrupted<'_>) -> Option<Access> {
-        decode(&interrupted.read_code()?, &interrupted)
+    fn decode(&self, code: &Interrupted<'_>) -> Credit {
+        // This comes first, since a CPU that sleeps is slow to take its timer.
+        if code.is_idle() {
+            return Credit::Idle;
+        }
+        let interrupt = match code.judge_delay(is_late) {
+            Some(true) => Interrupt::Late,
+            None if code.is_by_nmi() => Interrupt::Unmaskable,
+            _ => Interrupt::Maskable,
+        };
+        let index = self
+            .text
+            .find(code.instruction_pointer() as usize, code.section);
+        let index = index.map(OwnedIndex::borrow).unwrap_or_default();
+        Scene::<Native, _>::new(index, code).credit(interrupt)
     }
 
     #[inline(always)]

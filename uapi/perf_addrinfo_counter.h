@@ -49,6 +49,10 @@ struct perf_addrinfo_counter_sample {
 	__aligned_u64			data_src;	/* PERF_SAMPLE_DATA_SRC, or 0 */
 	__aligned_u64			weight;		/* PERF_SAMPLE_WEIGHT_STRUCT, or 0 */
 	struct perf_addrinfo_answer	answer;
+	__aligned_u64			period;		/* The events that it stands for */
+	__aligned_u64			event_config;	/* As the counter was asked for */
+	__u32				event_type;
+	__u32				__reserved;
 };
 
 /* The counter runs from now, or from the next exec, until the file is closed. */

@@ -162,6 +162,11 @@ pub(super) fn instruction_pointer(registers: &pt_regs) -> u64 {
     saved(registers).pc
 }
 
+#[inline]
+pub(super) fn flags(registers: &pt_regs) -> u64 {
+    saved(registers).pstate
+}
+
 /// From 31 on it is the stack pointer.
 #[inline]
 pub(super) fn general_register(registers: &pt_regs, number: u8) -> u64 {

@@ -182,6 +182,11 @@ pub(super) fn instruction_pointer(registers: &pt_regs) -> u64 {
     registers.ip as u64
 }
 
+#[inline]
+pub(super) fn flags(registers: &pt_regs) -> u64 {
+    registers.flags as u64
+}
+
 /// Only the low four bits of `number` count.
 #[inline]
 pub(super) fn general_register(registers: &pt_regs, number: u8) -> u64 {

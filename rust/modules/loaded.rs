@@ -4,7 +4,7 @@
 //!
 //! C header: `include/linux/module.h`.
 
-use super::super::{bindings, detail::Kind, record::Name, sites::TagArray};
+use super::super::{bindings, detail::Kind, record::Name, sites::TagArray, text::LiveImage};
 use core::ops::Range;
 use kernel::{
     bindings::{
@@ -60,6 +60,26 @@ impl Module {
     /// They mean something only while the module is coming: later, the loader clears them.
     pub(super) fn init_sections(&self) -> [(Range<usize>, Kind); 3] {
         INIT.map(|(memory_type, kind)| (self.memory(memory_type), kind))
+    }
+
+    /// Its lasting text, or while it is coming its init text.
+    pub(super) fn image(&self, is_init: bool) -> LiveImage {
+        let mut tables = bindings::addrinfo_detour_tables {
+            keys: 0,
+            keys_end: 0,
+            fixups: 0,
+            fixups_end: 0,
+        };
+        // SAFETY: The module exists, by the invariant. The loader only ever shrinks the tables.
+        unsafe { bindings::addrinfo_helper_module_detours(self.0, &mut tables) };
+        LiveImage {
+            text: self.memory(if is_init { INIT_TEXT } else { TEXT }),
+            constants: self.memory(RODATA),
+            detour_tables: [
+                tables.keys..tables.keys_end,
+                tables.fixups..tables.fixups_end,
+            ],
+        }
     }
 
     /// The per-CPU pointers of the module's static per-CPU variables.

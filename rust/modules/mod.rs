@@ -6,6 +6,7 @@
 //! module's init memory. So a notifier keeps a table of our own.
 
 mod loaded;
+pub(crate) mod text_map;
 mod tracker;
 
 use super::{

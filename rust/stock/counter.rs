@@ -8,7 +8,7 @@ use super::{
         detail::{Detail, Kind},
         hook::Session,
         interrupted::Interrupted,
-        perf::{flags_of, Classifier, Observed, Sample},
+        perf::{self, Classifier, Observed, Sample},
         rcu::ReadSection,
         record::Record,
     },
@@ -47,6 +47,9 @@ impl<T: Classifier> Counter<T> {
     pub(crate) fn new(session: Arc<Session<T>>, request: &Request) -> Result<Pin<KBox<Self>>> {
         let source = request.source()?;
         let excludes_guests = source == Source::Hardware && request.check_pmu()?.excludes_guests;
+        if request.may_decode() {
+            session.classifier().prepare_decode()?;
+        }
         let init = try_pin_init!(Self {
             sampler: Sampler {
                 session,
@@ -57,6 +60,7 @@ impl<T: Classifier> Counter<T> {
             raw <- Opaque::new(bindings::addrinfo_counter {
                 overflow: Some(overflow_callback::<T>),
                 event: ptr::null_mut(),
+                is_clock: source == Source::Clock,
             }),
             // INVARIANT: If this fails there is no `Self`.
             _: {
@@ -93,25 +97,27 @@ impl<T: Classifier> Sampler<T> {
         let (mut record, mut detail) = (Record::BLANK, Detail::new(Kind::None));
         let mut address = overflow.addr;
 
-        if overflow.is_in_vcpu && self.source != Source::Watchpoint {
-            // Nothing that is exported says whether the guest or the host was running.
-            address = 0;
-        } else if self.decodes {
-            let code = Interrupted::in_kernel(registers);
-            if let Some(access) = code.and_then(|code| classifier.decode(code)) {
-                address = access.address;
-                record.flag(flags_of(access.direction));
-            }
-        }
-
         let instruction = arch::instruction_pointer(registers);
         ReadSection::enter(|section| {
+            let mut access = None;
+            if overflow.is_in_vcpu && self.source != Source::Watchpoint {
+                // Nothing that is exported says whether the guest or the host was running.
+                address = 0;
+            } else if self.decodes {
+                let code = Interrupted::in_kernel(registers, overflow.due, section);
+                access = code.and_then(|code| perf::decode(classifier, &code, &mut record));
+                address = access.map_or(0, |access| access.addr);
+            }
+
             let sample = Sample {
                 address: address as usize,
                 is_from_guest: false,
                 section,
             };
             classifier.classify_in_detail(sample, &mut record, &mut detail);
+            if let Some(access) = access {
+                (detail.insn_offset, detail.width) = (access.insn_offset, access.width);
+            }
 
             // SAFETY: The helper has no requirements.
             if unsafe { bindings::addrinfo_helper_trace_sample_enabled() } {
@@ -120,6 +126,7 @@ impl<T: Classifier> Sampler<T> {
                     instruction: instruction as usize,
                     record: &record,
                     detail: &detail,
+                    origin: &overflow.origin,
                 });
             }
         });

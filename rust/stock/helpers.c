@@ -24,6 +24,8 @@ static void walk_modules(int (*func)(struct module *mod, void *data), void *data
 	struct module *mod;
 
 	guard(rcu)();
+	if (func(THIS_MODULE, data))
+		return;
 	list_for_each_entry_rcu(mod, &THIS_MODULE->list, list) {
 		if ((unsigned long)&mod->list >= MODULES_VADDR && func(mod, data))
 			break;
@@ -43,6 +45,13 @@ static void on_overflow(struct perf_event *event, struct perf_sample_data *data,
 		.addr = has & PERF_SAMPLE_ADDR ? data->addr : 0,
 		.data_src = has & PERF_SAMPLE_DATA_SRC ? data->data_src.val : 0,
 		.weight = has & PERF_SAMPLE_WEIGHT_TYPE ? data->weight.full : 0,
+		.origin = {
+			.period = data->period,
+			.config = event->attr.config,
+			/* The core gives a clock the type of another PMU. */
+			.type = (event->parent ?: event)->orig_type,
+		},
+		.due = counter->is_clock ? hrtimer_get_expires(&event->hw.hrtimer) : 0,
 		.is_in_vcpu = current->flags & PF_VCPU,
 	};
 

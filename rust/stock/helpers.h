@@ -6,6 +6,7 @@
 #define PERF_ADDRINFO_STOCK_HELPERS_H
 
 #include <linux/hw_breakpoint.h>
+#include <linux/perf_addrinfo.h>
 #include <linux/types.h>
 
 #include "../../uapi/perf_addrinfo_counter.h"
@@ -17,6 +18,8 @@ struct pt_regs;
 struct addrinfo_overflow {
 	const struct pt_regs *regs;
 	u64 addr, data_src, weight;
+	struct perf_addrinfo_origin origin;
+	ktime_t due;
 	bool is_in_vcpu;
 };
 
@@ -24,6 +27,7 @@ struct addrinfo_counter {
 	void (*overflow)(const struct addrinfo_counter *counter,
 			 const struct addrinfo_overflow *sample);
 	void *event;
+	bool is_clock;
 };
 
 struct addrinfo_pmu {

@@ -14,8 +14,9 @@
 /* Its layout is that of struct perf_addrinfo_counter_sample. */
 TRACE_EVENT(answer,
 	TP_PROTO(u64 cookie, u64 vaddr, u64 ip, u64 data_src, u64 weight,
-		 const struct perf_addrinfo *info, const struct perf_addrinfo_detail *detail),
-	TP_ARGS(cookie, vaddr, ip, data_src, weight, info, detail),
+		 const struct perf_addrinfo *info, const struct perf_addrinfo_detail *detail,
+		 const struct perf_addrinfo_origin *origin),
+	TP_ARGS(cookie, vaddr, ip, data_src, weight, info, detail, origin),
 
 	TP_STRUCT__entry(
 		__field(u64, cookie)
@@ -30,10 +31,15 @@ TRACE_EVENT(answer,
 		__field(u16, node)
 		__field(u32, valid)
 		__field(u32, owner_cpu)
-		__field(u32, reserved)
+		__field(s16, insn_offset)
+		__field(u16, width)
 		__field(u64, offset)
 		__field(u64, size)
 		__field(u64, site_or_pfn)
+		__field(u64, period)
+		__field(u64, event_config)
+		__field(u32, event_type)
+		__field(u32, reserved)
 	),
 
 	TP_fast_assign(
@@ -49,10 +55,15 @@ TRACE_EVENT(answer,
 		__entry->node = detail->node;
 		__entry->valid = detail->valid;
 		__entry->owner_cpu = detail->cpu;
-		__entry->reserved = 0;
+		__entry->insn_offset = detail->insn_offset;
+		__entry->width = detail->width;
 		__entry->offset = detail->offset;
 		__entry->size = detail->size;
 		__entry->site_or_pfn = detail->site;
+		__entry->period = origin->period;
+		__entry->event_config = origin->config;
+		__entry->event_type = origin->type;
+		__entry->reserved = 0;
 	),
 
 	/* The name can hold any byte, so it is left to addrinfo:sample to print one. */

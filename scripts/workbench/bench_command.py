@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import (
     bench_report,
+    bench_silicon,
     bench_table,
     build_root,
     cache,
@@ -91,7 +92,12 @@ def _cycles(default: Profile) -> list[bench_table.Table]:
     return [bench_table.cycles(figures, emulated=not machine.kvm_works())]
 
 
+def _silicon(_: Profile) -> list[bench_table.Table]:
+    return [bench_silicon.measure()]
+
+
 PARTS = {
+    "silicon": _silicon,
     "samples": _samples,
     "unasked": _unasked,
     "growth": _growth,

@@ -17,7 +17,7 @@ from .profiles import Profile
 from .tally import Tally
 
 DIRECTORIES = ("src", "rust", "uapi", "tools", "scripts", "tests", "examples", "packaging", ".ci")
-TEST_CRATES = ("host", "decoder")
+TEST_CRATES = ("host", "decoder", "silicon")
 # Not in the cache: cargo goes by mtimes, and would take one checkout's build for another's.
 TEST_CRATE_TARGET = Path("/tmp/cargo")
 CHECKPATCH_OPTIONS = ["--strict", "--no-signoff", "--terse", "--show-types", "--no-summary"]

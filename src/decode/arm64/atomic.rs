@@ -2,7 +2,7 @@
 
 //! Decodes the exclusive, acquiring, releasing and atomic accesses, whose address is their base.
 
-use super::instruction::Instruction;
+use super::instruction::{bytes, Instruction};
 use crate::abstractions::access::{
     Access,
     Direction::{Read, ReadWrite},
@@ -35,7 +35,12 @@ pub(super) fn exclusive_or_ordered(
         (false, true, Read) => (plain, rs == UNUSED && rt != rt2),
         (false, true, _) => (plain, status_is_apart && rs != rt2),
     };
-    is_valid.then(|| instruction.access(registers, 0, direction))
+    let is_pair = instruction.bit(21) && !instruction.bit(23);
+    let scale = match is_pair {
+        true => instruction.bits(30, 30).wrapping_add(3),
+        false => instruction.size(),
+    };
+    is_valid.then(|| instruction.access(registers, 0, direction, bytes(scale)))
 }
 
 /// `ldadd` and its kin, `swp`, and `ldapr`, which is encoded among them
@@ -52,5 +57,5 @@ pub(super) fn operation(instruction: Instruction, registers: &impl Registers) ->
         (LDAPR, ACQUIRE_ONLY) if instruction.rs() == UNUSED => Read,
         _ => return None,
     };
-    Some(instruction.access(registers, 0, direction))
+    Some(instruction.access(registers, 0, direction, bytes(instruction.size())))
 }

@@ -30,5 +30,9 @@ pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Op
         _ => return None,
     };
     let address = value_or_zero(registers, instruction.rt());
-    Some(Access { address, direction })
+    Some(Access {
+        address,
+        direction,
+        width: 0,
+    })
 }

@@ -14,12 +14,29 @@ const PROLOGUE: u32 = 0b00;
 const FILL: u32 = 0b11;
 
 #[inline(always)]
-pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
-    let (to, from, count) = (instruction.rt(), instruction.rs(), instruction.rn());
-    let (is_fill, stage) = match instruction.bits(23, 22) {
+pub(super) fn is_one(instruction: Instruction) -> bool {
+    let is_in_group = matches!(instruction.bits(29, 24), 0b01_1001 | 0b01_1101);
+    is_in_group && !instruction.bit(21) && instruction.bits(11, 10) == 0b01
+}
+
+/// Whether it is a fill, and its stage.
+#[inline(always)]
+fn kind_and_stage(instruction: Instruction) -> (bool, u32) {
+    match instruction.bits(23, 22) {
         FILL => (true, instruction.bits(15, 14)),
         stage => (false, stage),
-    };
+    }
+}
+
+#[inline(always)]
+pub(super) fn is_past_its_prologue(instruction: Instruction) -> bool {
+    is_one(instruction) && kind_and_stage(instruction).1 != PROLOGUE
+}
+
+#[inline(always)]
+pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+    let (to, from, count) = (instruction.rt(), instruction.rs(), instruction.rn());
+    let (is_fill, stage) = kind_and_stage(instruction);
     let are_distinct = to != from && to != count && from != count;
     let are_general = to != SP_OR_ZERO && count != SP_OR_ZERO && (is_fill || from != SP_OR_ZERO);
     if instruction.size() != 0 || stage == FILL || !are_distinct || !are_general {
@@ -43,7 +60,11 @@ pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Op
     } else {
         (next(from), Direction::Read)
     };
-    Some(Access { address, direction })
+    Some(Access {
+        address,
+        direction,
+        width: 0,
+    })
 }
 
 /// Bit 55 tells, since the byte above it may be a tag.

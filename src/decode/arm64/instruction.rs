@@ -92,10 +92,20 @@ impl Instruction {
         registers: &impl Registers,
         offset: i64,
         direction: Direction,
+        width: u16,
     ) -> Access {
-        let address = registers.general(self.rn()).wrapping_add_signed(offset);
-        Access { address, direction }
+        Access {
+            address: registers.general(self.rn()).wrapping_add_signed(offset),
+            direction,
+            width,
+        }
     }
+}
+
+/// The width that a logarithm stands for.
+#[inline(always)]
+pub(super) fn bytes(scale: u32) -> u16 {
+    1u16.wrapping_shl(scale)
 }
 
 /// The value of a register that is not a base.

@@ -2,7 +2,7 @@
 
 //! Decodes the loads and stores of two registers: `ldp`, `ldnp`, `ldpsw`, `stp`, `stnp` and `stgp`.
 
-use super::instruction::Instruction;
+use super::instruction::{bytes, Instruction};
 use crate::abstractions::access::{
     Access,
     Direction::{Read, Write},
@@ -37,5 +37,10 @@ pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Op
         POST_INDEX => 0,
         _ => instruction.signed(21, 15).wrapping_shl(scale),
     };
-    Some(instruction.access(registers, offset, direction))
+    let width = if is_stgp {
+        16
+    } else {
+        bytes(scale.wrapping_add(1))
+    };
+    Some(instruction.access(registers, offset, direction, width))
 }

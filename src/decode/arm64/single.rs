@@ -2,7 +2,7 @@
 
 //! Decodes the loads and stores of one register, in each addressing mode.
 
-use super::instruction::{value_or_zero, Instruction};
+use super::instruction::{bytes, value_or_zero, Instruction};
 use crate::abstractions::access::{
     Access,
     Direction::{self, Read, Write},
@@ -28,7 +28,7 @@ fn transfer(instruction: Instruction) -> Option<(Direction, u32)> {
 pub(super) fn scaled(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
     let (direction, scale) = transfer(instruction)?;
     let offset = i64::from(instruction.bits(21, 10)).wrapping_shl(scale);
-    Some(instruction.access(registers, offset, direction))
+    Some(instruction.access(registers, offset, direction, bytes(scale)))
 }
 
 /// `ldur` and `ldtr`, and `ldr` with an index before or after.
@@ -38,14 +38,14 @@ pub(super) fn unscaled(instruction: Instruction, registers: &impl Registers) -> 
     const UNPRIVILEGED: u32 = 0b10;
     const PRE_INDEX: u32 = 0b11;
 
-    let (direction, _) = transfer(instruction)?;
+    let (direction, scale) = transfer(instruction)?;
     let offset = match instruction.bits(11, 10) {
         UNPRIVILEGED if instruction.is_simd() => return None,
         PRE_INDEX | POST_INDEX if instruction.base_is(instruction.rt()) => return None,
         POST_INDEX => 0,
         _ => instruction.signed(20, 12),
     };
-    Some(instruction.access(registers, offset, direction))
+    Some(instruction.access(registers, offset, direction, bytes(scale)))
 }
 
 /// `ldr x0, [x1, w2, sxtw #3]`
@@ -68,25 +68,34 @@ pub(super) fn register_offset(
         _ => return None,
     };
     let shift = if instruction.bit(12) { scale } else { 0 };
-    Some(instruction.access(registers, index.wrapping_shl(shift), direction))
+    Some(instruction.access(
+        registers,
+        index.wrapping_shl(shift),
+        direction,
+        bytes(scale),
+    ))
 }
 
 /// `ldapur` and `stlur`
 #[inline(always)]
 pub(super) fn ordered(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
-    let (direction, _) = transfer(instruction)?;
+    let (direction, scale) = transfer(instruction)?;
     let offset = instruction.signed(20, 12);
-    (!instruction.is_simd()).then(|| instruction.access(registers, offset, direction))
+    (!instruction.is_simd()).then(|| instruction.access(registers, offset, direction, bytes(scale)))
 }
 
 /// `ldr x0, label`
 #[inline(always)]
-pub(super) fn literal(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+pub(super) fn literal(instruction: Instruction, address: u64) -> Option<Access> {
     const PREFETCH: u32 = 0b11;
 
     let offset = instruction.signed(23, 5) << 2;
     (instruction.size() != PREFETCH).then(|| Access {
-        address: registers.instruction_pointer().wrapping_add_signed(offset),
+        address: address.wrapping_add_signed(offset),
         direction: Read,
+        width: match instruction.is_simd() {
+            true => bytes(instruction.size().wrapping_add(2)),
+            false => bytes(instruction.bits(30, 30).wrapping_add(2)),
+        },
     })
 }

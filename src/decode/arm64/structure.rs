@@ -16,7 +16,7 @@ pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Op
     } else {
         is_whole_registers(instruction)
     };
-    is_allocated.then(|| instruction.access(registers, 0, instruction.load_or_store()))
+    is_allocated.then(|| instruction.access(registers, 0, instruction.load_or_store(), 0))
 }
 
 #[inline(always)]

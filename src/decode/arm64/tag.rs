@@ -28,15 +28,15 @@ pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Op
     let offset = instruction.signed(20, 12).wrapping_mul(GRANULE as i64);
     match (instruction.bits(11, 10), instruction.bits(23, 22), offset) {
         (OTHER, LDG, _) => {
-            let mut access = instruction.access(registers, offset, Read);
+            let mut access = instruction.access(registers, offset, Read, 0);
             access.address &= !(GRANULE - 1);
             Some(access)
         }
         // These round the base down to a block, whose size only the CPU knows.
-        (OTHER, LDGM, 0) => Some(instruction.access(registers, 0, Read)),
-        (OTHER, STGM | STZGM, 0) => Some(instruction.access(registers, 0, Write)),
+        (OTHER, LDGM, 0) => Some(instruction.access(registers, 0, Read, 0)),
+        (OTHER, STGM | STZGM, 0) => Some(instruction.access(registers, 0, Write, 0)),
         (OTHER, _, _) => None,
-        (POST_INDEX, _, _) => Some(instruction.access(registers, 0, Write)),
-        _ => Some(instruction.access(registers, offset, Write)),
+        (POST_INDEX, _, _) => Some(instruction.access(registers, 0, Write, 0)),
+        _ => Some(instruction.access(registers, offset, Write, 0)),
     }
 }

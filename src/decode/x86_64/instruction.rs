@@ -2,15 +2,16 @@
 
 //! Takes the bytes of an instruction apart: prefixes, opcode, ModRM, SIB and displacement.
 //!
-//! It reads on without checking for the end. `is_whole` says afterwards whether that was right.
+//! It reads on without checking for the end. `whole_length` says afterwards whether that was right.
 
 use super::{form::Form, general, prefixes::Prefixes, vector, RSP};
-use crate::abstractions::access::{Code, Registers};
+use crate::{
+    abstractions::access::{Code, Registers},
+    credit::isa::bit,
+};
 
 /// A longer instruction is invalid.
-const MAX_LENGTH: usize = 15;
-/// Of an instruction that accesses memory.
-const MAX_IMMEDIATE: usize = 4;
+pub(super) const MAX_LENGTH: usize = 15;
 
 /// An instruction, of which `position` bytes have been read.
 pub(super) struct Instruction<'a> {
@@ -19,16 +20,36 @@ pub(super) struct Instruction<'a> {
     pub(super) prefixes: Prefixes,
 }
 
+/// An operand in memory, as its ModRM byte and what follows it describe it.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    /// In its segment.
+    pub(super) offset: u64,
+    /// The bit of the base register, if there is one.
+    pub(super) base: u32,
+    /// The bit of the index register, if there is one.
+    pub(super) index: u32,
+    /// What the index is multiplied by.
+    pub(super) scale: u8,
+}
+
 impl<'a> Instruction<'a> {
-    /// Reads as far as the opcode, and looks that up.
+    /// Reads the prefixes, and the byte after them.
     #[inline(always)]
-    pub(super) fn start(code: &'a Code) -> Option<(Self, Form)> {
+    pub(super) fn open(code: &'a Code) -> Option<(Self, u8)> {
         let mut instruction = Self {
             code,
             position: 0,
             prefixes: Prefixes::NONE,
         };
         let first = instruction.skip_prefixes()?;
+        Some((instruction, first))
+    }
+
+    /// Reads as far as the opcode, and looks that up.
+    #[inline(always)]
+    pub(super) fn start(code: &'a Code) -> Option<(Self, Form)> {
+        let (mut instruction, first) = Self::open(code)?;
         // The table has no entry for the bytes that lead to other tables.
         let form = match general::one_byte(first, instruction.digit()) {
             Some(form) => form,
@@ -37,19 +58,18 @@ impl<'a> Instruction<'a> {
         (!instruction.prefixes.has(form.refused.into())).then_some((instruction, form))
     }
 
-    /// Whether all of it was there, once everything but the immediate operand has been read.
+    /// Its length if all of it was there, once everything but the immediate operand has been read.
     #[inline(always)]
-    pub(super) fn is_whole(&self, form: Form) -> bool {
-        let room = self.code.length().min(MAX_LENGTH);
-        // The first test is the cheaper, and nearly always settles it.
-        self.position.wrapping_add(MAX_IMMEDIATE) <= room || self.length(form) <= room
+    pub(super) fn whole_length(&self, immediate: u8) -> Option<u64> {
+        let length = self.length(immediate);
+        (length <= self.code.length().min(MAX_LENGTH)).then_some(length as u64)
     }
 
     #[inline(always)]
-    fn length(&self, form: Form) -> usize {
-        let is_short = self.prefixes.operand_size() == 2 && form.immediate == 4;
+    fn length(&self, immediate: u8) -> usize {
+        let is_short = immediate == 4 && self.prefixes.operand_size() == 2;
         self.position
-            .wrapping_add(if is_short { 2 } else { form.immediate.into() })
+            .wrapping_add(if is_short { 2 } else { immediate.into() })
     }
 
     #[inline(always)]
@@ -62,6 +82,11 @@ impl<'a> Instruction<'a> {
     #[inline(always)]
     pub(super) fn byte(&mut self) -> u8 {
         u8::from_le_bytes(self.bytes())
+    }
+
+    #[inline(always)]
+    pub(super) fn position(&self) -> usize {
+        self.position
     }
 
     /// The middle field of the next byte, which if that is a ModRM byte may extend the opcode.
@@ -103,6 +128,11 @@ impl<'a> Instruction<'a> {
                     .with_vex(r_vvvv_l_pp | 0x60, r_vvvv_l_pp & 0x7f)?;
                 (1, true)
             }
+            0x62 => {
+                let length;
+                (self.prefixes, length) = self.prefixes.with_plain_evex(self.bytes())?;
+                return vector::evex_move(self.prefixes.selector()?, self.byte(), length);
+            }
             _ => return None,
         };
         let (opcode, selector, digit) = (self.byte(), self.prefixes.selector()?, self.digit());
@@ -123,51 +153,56 @@ impl<'a> Instruction<'a> {
         map
     }
 
-    /// Reads what follows a ModRM byte that names memory, and gives the offset in its segment.
-    ///
-    /// `stack_move` is what the instruction does to the stack pointer first.
+    /// Reads what follows a ModRM byte that names memory, in an instruction that is at `address`.
     #[inline(always)]
     pub(super) fn operand(
         &mut self,
         modrm: u8,
-        form: Form,
+        immediate: u8,
+        address: u64,
         registers: &impl Registers,
-        stack_move: u64,
-    ) -> u64 {
-        let mode = modrm >> 6;
-        let (mut base, mut offset) = (modrm & 7, 0);
+    ) -> Place {
+        let mut place = Place {
+            offset: 0,
+            base: 0,
+            index: 0,
+            scale: 0,
+        };
+        let (mode, mut base) = (modrm >> 6, modrm & 7);
         if base == 4 {
             let sib = self.byte();
             let index = self.prefixes.register(sib >> 3, Prefixes::REX_X);
             if index != RSP {
-                offset = registers.general(index).wrapping_shl((sib >> 6).into());
+                place.offset = registers.general(index).wrapping_shl((sib >> 6).into());
+                place.index = bit(index);
+                place.scale = 1u8.wrapping_shl((sib >> 6).into());
             }
             base = sib & 7;
             if (mode, base) == (0, 5) {
-                return offset.wrapping_add(self.long_displacement());
+                place.offset = place.offset.wrapping_add(self.long_displacement());
+                return place;
             }
         } else if (mode, base) == (0, 5) {
             let displacement = self.long_displacement();
-            let next = registers
-                .instruction_pointer()
-                .wrapping_add(self.length(form) as u64);
-            return next.wrapping_add(displacement);
+            let next = address.wrapping_add(self.length(immediate) as u64);
+            place.offset = next.wrapping_add(displacement);
+            return place;
         }
 
         let base = self.prefixes.register(base, Prefixes::REX_B);
-        offset = offset.wrapping_add(registers.general(base));
-        if base == RSP {
-            offset = offset.wrapping_add(stack_move);
-        }
-        match mode {
-            0 => offset,
-            1 => offset.wrapping_add_signed(i8::from_le_bytes(self.bytes()).into()),
-            _ => offset.wrapping_add(self.long_displacement()),
-        }
+        let displacement = match mode {
+            0 => 0,
+            1 => self.prefixes.short_displacement(self.byte()) as u64,
+            _ => self.long_displacement(),
+        };
+        let from_base = registers.general(base).wrapping_add(displacement);
+        place.offset = place.offset.wrapping_add(from_base);
+        place.base = bit(base);
+        place
     }
 
     #[inline(always)]
-    fn long_displacement(&mut self) -> u64 {
+    pub(super) fn long_displacement(&mut self) -> u64 {
         i64::from(i32::from_le_bytes(self.bytes())) as u64
     }
 

@@ -1,18 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Works out which memory an x86-64 instruction is about to access.
+//! Works out which memory an x86-64 instruction accesses, and where it leads.
 //!
 //! The tables list what is known to access memory, and in which encodings. Anything else has no
 //! address, be it `lea`, a gather or an invalid instruction.
 
+mod execution;
+mod flow;
 mod form;
 mod general;
 mod instruction;
+mod length;
 mod prefixes;
 mod vector;
 
-use crate::abstractions::access::{Access, Code, Direction, Registers};
-use form::Operand;
+use crate::{
+    abstractions::access::{Access, Code, Registers},
+    credit::isa::{bit, Assignment, Finished, Flow, InstructionSet},
+};
 use instruction::Instruction;
 use prefixes::Prefixes;
 
@@ -25,135 +30,111 @@ const RDI: u8 = 7;
 /// A ModRM byte from here on names a register.
 const NOT_MEMORY: u8 = 0xc0;
 
-/// Decodes the instruction that `code` starts with. One that is cut short has no address.
-#[inline(always)]
-pub(crate) fn decode(code: &Code, registers: &impl Registers) -> Option<Access> {
-    let (mut instruction, form) = Instruction::start(code)?;
-    let cpu = Execution {
-        prefixes: instruction.prefixes,
-        registers,
-    };
-    let mut direction = form.direction;
-    let below_the_stack = || registers.general(RSP).wrapping_sub(8);
+/// The instruction set of the kernel.
+pub(crate) struct Native;
 
-    let address = match form.operand {
-        Operand::ModRm => match instruction.byte() {
-            NOT_MEMORY.. => return None,
-            modrm => cpu.in_segment(instruction.operand(modrm, form, registers, 0)),
-        },
-        Operand::Push => below_the_stack(),
-        Operand::Pop => registers.general(RSP),
-        Operand::Frame => registers.general(RBP),
-        Operand::Absolute => cpu.in_segment(instruction.absolute()),
+impl InstructionSet for Native {
+    const ALIGNMENT: u64 = 1;
+    const FUSES: bool = true;
 
-        Operand::BitString | Operand::PushModRm | Operand::PopModRm => {
-            match (form.operand, instruction.byte()) {
-                (Operand::PushModRm, NOT_MEMORY..) => {
-                    direction = Direction::Write;
-                    below_the_stack()
-                }
-                (Operand::PopModRm, NOT_MEMORY..) => {
-                    direction = Direction::Read;
-                    registers.general(RSP)
-                }
-                (_, NOT_MEMORY..) => return None,
-                (operand, modrm) => {
-                    let (stack_move, bit_move) = match operand {
-                        Operand::PopModRm => (8, 0),
-                        Operand::BitString => (0, cpu.word_with_the_bit(modrm)),
-                        _ => (0, 0),
-                    };
-                    let offset = instruction.operand(modrm, form, registers, stack_move);
-                    cpu.in_segment(offset.wrapping_add_signed(bit_move))
-                }
-            }
+    #[inline(always)]
+    fn survey(code: &Code, address: u64) -> Option<(u64, Flow)> {
+        let outline = length::outline(code)?;
+        Some((outline.length, flow::of(&outline, code, address)))
+    }
+
+    fn next_access(code: &Code, registers: &impl Registers) -> Option<Access> {
+        let address = registers.instruction_pointer();
+        Some(execution::decode::<false>(code, address, registers)?.access)
+    }
+
+    /// The CPU sets the resume flag when it is to start an instruction again after a fault, be it
+    /// one that only a hypervisor sees. Not all CPUs set it amid a repetition.
+    #[inline(always)]
+    fn is_under_way(code: &Code, registers: &impl Registers) -> bool {
+        const RESUME: u64 = 1 << 16;
+        let opcode = match code.at(0) {
+            [0xf2 | 0xf3, 0x48, opcode] | [0xf2 | 0xf3, opcode, _] | [0x66, 0xf3, opcode] => opcode,
+            _ => 0,
+        };
+        matches!(opcode, 0x6c..=0x6f | 0xa4..=0xa7 | 0xaa..=0xaf) || registers.flags() & RESUME != 0
+    }
+
+    #[inline(always)]
+    fn finished(code: &Code, address: u64, registers: &impl Registers) -> Option<Finished> {
+        execution::decode::<true>(code, address, registers)
+    }
+
+    #[inline(always)]
+    fn destination(code: &Code, address: u64, registers: &impl Registers) -> Option<u64> {
+        flow::destination(code, address, registers.flags())
+    }
+
+    /// A `mov` from a register or of a constant, or a `lea`, of 32 or 64 bits.
+    #[inline(always)]
+    fn assignment(code: &Code, address: u64, registers: &impl Registers) -> Option<Assignment> {
+        let (mut instruction, opcode) = Instruction::open(code)?;
+        let prefixes = instruction.prefixes;
+        if prefixes.has(Prefixes::OPERAND_SIZE | Prefixes::ADDRESS_SIZE) {
+            return None;
         }
+        let [modrm] = code.at(instruction.position());
+        let named = prefixes.register(modrm >> 3, Prefixes::REX_R);
+        let other = prefixes.register(modrm, Prefixes::REX_B);
+        let is_wide = prefixes.has(Prefixes::REX_W);
 
-        Operand::Source => cpu.string_source()?,
-        Operand::Destination => cpu.string_destination()?,
-        Operand::SourceAndDestination => {
-            let (source, destination) = (cpu.string_source()?, cpu.string_destination()?);
-            // The source comes first, but a copy from user space is told by its kernel side.
-            if is_kernel(destination) && !is_kernel(source) {
-                destination
+        let (register, value, sources) = match (opcode, modrm) {
+            (0x89, NOT_MEMORY..) => (other, registers.general(named), bit(named)),
+            (0x8b, NOT_MEMORY..) => (named, registers.general(other), bit(other)),
+            (0x8d, ..NOT_MEMORY) => {
+                instruction.byte();
+                let place = instruction.operand(modrm, 0, address, registers);
+                (named, place.offset, place.base | place.index)
+            }
+            (0xb8..=0xbf, _) if !is_wide => {
+                let register = prefixes.register(opcode, Prefixes::REX_B);
+                (register, instruction.long_displacement(), 0)
+            }
+            _ => return None,
+        };
+        Some(Assignment {
+            register,
+            value: if is_wide {
+                value
             } else {
-                direction = Direction::Read;
-                source
-            }
+                (value as u32).into()
+            },
+            sources,
+            is_copy: is_wide && opcode != 0x8d,
+        })
+    }
+
+    #[inline(always)]
+    fn has_in_a_register(address: u64, registers: &impl Registers) -> bool {
+        (0..16).any(|register| registers.general(register) == address)
+    }
+
+    /// A kprobe starts as `int3`, and that stays while the rest of its `jmp` is written.
+    #[inline(always)]
+    fn probes_among(bytes: [u8; 4]) -> u64 {
+        // Nearly always there is none, which a test of all four at once shows.
+        let may_have = |byte| {
+            let differences = u32::from_ne_bytes(bytes) ^ u32::from_ne_bytes([byte; 4]);
+            differences.wrapping_sub(0x0101_0101) & !differences & 0x8080_8080
+        };
+        if may_have(0xcc) | may_have(0xe9) == 0 {
+            return 0;
         }
-    };
-    instruction
-        .is_whole(form)
-        .then_some(Access { address, direction })
-}
-
-fn is_kernel(address: u64) -> bool {
-    (address as i64).is_negative()
-}
-
-/// The prefixes of an instruction, with the registers that it is about to run on.
-struct Execution<'a, R> {
-    prefixes: Prefixes,
-    registers: &'a R,
-}
-
-impl<R: Registers> Execution<'_, R> {
-    /// How far from the operand a signed bit offset reaches, in whole words of the operand's size.
-    #[inline(always)]
-    fn word_with_the_bit(&self, modrm: u8) -> i64 {
-        let bit = self
-            .registers
-            .general(self.prefixes.register(modrm >> 3, Prefixes::REX_R));
-        match self.prefixes.operand_size() {
-            2 => (i64::from(bit as i16) >> 3) & !1,
-            4 => (i64::from(bit as i32) >> 3) & !3,
-            _ => ((bit as i64) >> 3) & !7,
-        }
+        let is_probe = |byte: &u8| u64::from(matches!(byte, 0xcc | 0xe9));
+        bytes
+            .iter()
+            .rev()
+            .fold(0, |all, byte| all.wrapping_shl(1) | is_probe(byte))
     }
 
+    /// `optprobe_template_entry` starts with `push $__KERNEL_DS; push %rsp; pushf`.
     #[inline(always)]
-    fn string_source(&self) -> Option<u64> {
-        let offset = self.registers.general(RSI);
-        self.has_elements().then(|| self.in_segment(offset))
-    }
-
-    /// No segment prefix applies to a destination.
-    #[inline(always)]
-    fn string_destination(&self) -> Option<u64> {
-        let offset = self.registers.general(RDI);
-        self.has_elements().then(|| self.cut_to_size(offset))
-    }
-
-    #[inline(always)]
-    fn has_elements(&self) -> bool {
-        !self.has(Prefixes::REP | Prefixes::REPNE)
-            || self.cut_to_size(self.registers.general(RCX)) != 0
-    }
-
-    #[inline(always)]
-    fn in_segment(&self, offset: u64) -> u64 {
-        if !self.has(Prefixes::ADDRESS_SIZE | Prefixes::GS) {
-            return offset;
-        }
-        let offset = self.cut_to_size(offset);
-        if self.has(Prefixes::GS) {
-            offset.wrapping_add(self.registers.percpu_offset())
-        } else {
-            offset
-        }
-    }
-
-    #[inline(always)]
-    fn cut_to_size(&self, offset: u64) -> u64 {
-        if self.has(Prefixes::ADDRESS_SIZE) {
-            (offset as u32).into()
-        } else {
-            offset
-        }
-    }
-
-    #[inline(always)]
-    fn has(&self, any: u32) -> bool {
-        self.prefixes.has(any)
+    fn is_probe_handler(code: &Code) -> bool {
+        code.at(0) == [0x6a, 0x18, 0x54, 0x9c]
     }
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What the bytes before an opcode say, be they legacy prefixes, REX or VEX.
+//! What the bytes before an opcode say, be they legacy prefixes, REX, VEX or EVEX.
 
 /// A set of the constants below.
 #[derive(Clone, Copy)]
@@ -32,8 +32,8 @@ impl Prefixes {
     pub(super) const REX_B: u32 = 1 << 8;
     pub(super) const REX_X: u32 = 1 << 9;
     pub(super) const REX_R: u32 = 1 << 10;
-    const REX_W: u32 = 1 << 11;
-    const REX: u32 = 1 << 14;
+    pub(super) const REX_W: u32 = 1 << 11;
+    pub(super) const REX: u32 = 1 << 14;
 
     pub(super) const REP: u32 = 1 << 16;
     pub(super) const REPNE: u32 = 1 << 17;
@@ -41,6 +41,9 @@ impl Prefixes {
     pub(super) const GS: u32 = 1 << 19;
     /// ES, CS, SS or DS, whose base is 0. They do not undo GS.
     const NULL_SEGMENT: u32 = 1 << 20;
+
+    /// From this bit up is how far EVEX shifts a displacement of one byte.
+    const DISPLACEMENT_SHIFT: u32 = 24;
 
     pub(super) const NONE: Self = Self(Self::NO_VEX);
 
@@ -105,6 +108,23 @@ impl Prefixes {
                 | if uses_vvvv { Self::VEX_VVVV } else { 0 }
                 | selector,
         ))
+    }
+
+    /// Adds an EVEX prefix for map 1 with no mask, broadcast or second source, and gives the
+    /// length of its vectors.
+    pub(super) fn with_plain_evex(self, [p0, p1, p2]: [u8; 3]) -> Option<(Self, u8)> {
+        let shift = ((p2 >> 5) & 3).wrapping_add(4);
+        if p0 & 0x0f != 1 || p1 & 0x7c != 0x7c || p2 & 0x9f != 0x08 || shift > 6 {
+            return None;
+        }
+        let vex = self.with_vex(p0, p1 & !0b100)?;
+        let prefixes = Self(vex.0 | (u32::from(shift) << Self::DISPLACEMENT_SHIFT));
+        Some((prefixes, 1u8.wrapping_shl(shift.into())))
+    }
+
+    #[inline]
+    pub(super) fn short_displacement(self, byte: u8) -> i64 {
+        i64::from(byte as i8).wrapping_shl(self.0 >> Self::DISPLACEMENT_SHIFT)
     }
 
     #[inline]

@@ -11,6 +11,18 @@
 static inline void perf_addrinfo_start_observing(void) { }
 static inline void perf_addrinfo_stop_observing(void) { }
 
+struct perf_addrinfo_access {
+	u64 addr;
+	s16 insn_offset;
+	u16 width;
+};
+
+struct perf_addrinfo_origin {
+	u64 period;
+	u64 config;
+	u32 type;
+};
+
 /* image.rs fills it in. Each end is exclusive. */
 struct perf_addrinfo_image {
 	const void *text, *text_end;

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reads the text of the running kernel and its modules, from any context.
+
+use super::{
+    access::{Code, Image, Text},
+    arch::{self, MODULE_AREA},
+    bindings, image,
+};
+use core::{ops::Range, ptr};
+use kernel::{page::PAGE_SIZE, task::might_sleep};
+
+/// Copies the text at `address`, or as much of it as is mapped.
+/// Gives `None` for firmware, whose text may border on a device.
+///
+/// The copy never starts with part of an old instruction and part of a new one. One of a fixed size
+/// is written and read whole. Others are patched behind a breakpoint, in steps that each wait for
+/// this CPU to take an interrupt.
+#[inline(always)]
+pub(super) fn read_code(address: usize) -> Option<Code> {
+    if let Some(size) = arch::FIXED_INSTRUCTION_SIZE {
+        return read_aligned(address, size);
+    }
+    let image = image::bounds();
+    let text = image.text.addr()..image.text_end.addr();
+    if (text.start..text.end.wrapping_sub(Code::SIZE)).contains(&address) {
+        let bytes = read_words(address, |word| {
+            // SAFETY: The kernel's own text is never unmapped, and `Word` needs no alignment.
+            Some(unsafe { ptr::with_exposed_provenance::<Word>(word).read_volatile() }.0)
+        })?;
+        return Some(Code::new(bytes, Code::SIZE));
+    }
+
+    if !text.contains(&address) && !MODULE_AREA.contains(&address) {
+        return None;
+    }
+    if let Some(bytes) = read_words(address, arch::read_word_nofault) {
+        return Some(Code::new(bytes, Code::SIZE));
+    }
+    read_to_end_of_page(address)
+}
+
+/// For when the next page is not mapped.
+#[cold]
+#[inline(never)]
+fn read_to_end_of_page(address: usize) -> Option<Code> {
+    let length = PAGE_SIZE.wrapping_sub(address % PAGE_SIZE);
+    let missing = Code::SIZE.checked_sub(length)?;
+    let bytes = read_words(address.wrapping_sub(missing), arch::read_word_nofault)?;
+    Some(Code::new(
+        bytes.wrapping_shr((missing as u32).wrapping_mul(8)),
+        length,
+    ))
+}
+
+/// Where instructions are of one size, the module area has the kernel's own text in it too.
+#[inline(always)]
+fn read_aligned(address: usize, size: usize) -> Option<Code> {
+    if !MODULE_AREA.contains(&address) || address.checked_rem(size) != Some(0) {
+        return None;
+    }
+    const WORD_SIZE: usize = size_of::<usize>();
+    let skipped = address % WORD_SIZE;
+    let word = usize::from_le(arch::read_word_nofault(address.wrapping_sub(skipped))?);
+    let bytes = word.wrapping_shr((skipped as u32).wrapping_mul(8));
+    Some(Code::new(bytes as u128, size))
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Word(usize);
+
+#[inline(always)]
+fn read_words(address: usize, read: impl Fn(usize) -> Option<usize>) -> Option<u128> {
+    let low = usize::from_le(read(address)?);
+    let high = usize::from_le(read(address.wrapping_add(size_of::<Word>()))?);
+    Some(((high as u128) << usize::BITS) | low as u128)
+}
+
+/// One range of text of the kernel or of a module, with its tables. Using it may sleep.
+///
+/// All reads survive a fault, so it does not need the module to stay.
+pub(crate) struct LiveImage {
+    pub(super) text: Range<usize>,
+    pub(super) constants: Range<usize>,
+    pub(super) detour_tables: [Range<usize>; 2],
+}
+
+impl LiveImage {
+    /// The bounds of its tables are not exported, but they are among the constants.
+    pub(super) fn of_kernel() -> Self {
+        let image = image::bounds();
+        let constants = image.rodata.addr()..image.rodata_end.addr();
+        Self {
+            text: image.text.addr()..image.text_end.addr(),
+            detour_tables: [constants.clone(), 0..0],
+            constants,
+        }
+    }
+}
+
+fn widened(range: &Range<usize>) -> Range<u64> {
+    range.start as u64..range.end as u64
+}
+
+impl Text for LiveImage {
+    #[inline(always)]
+    fn code(&self, address: u64) -> Option<Code> {
+        read_code(address as usize)
+    }
+}
+
+impl Image for LiveImage {
+    fn range(&self) -> Range<u64> {
+        widened(&self.text)
+    }
+
+    fn constants(&self) -> impl Iterator<Item = Range<u64>> {
+        [widened(&self.constants)].into_iter()
+    }
+
+    fn detour_tables(&self) -> impl Iterator<Item = Range<u64>> {
+        self.detour_tables.iter().map(widened)
+    }
+
+    #[inline(always)]
+    fn word(&self, address: u64) -> Option<u64> {
+        // Elsewhere there may be a device, which must not be read.
+        let [first, second] = &self.detour_tables;
+        let (start, last) = (address as usize, address as usize | 7);
+        let overlaps = |range: &Range<usize>| range.start <= last && start < range.end;
+        (start % 8 == 0 && [&self.constants, first, second].into_iter().any(overlaps))
+            .then(|| arch::read_word_nofault(start).map(|word| word as u64))?
+    }
+
+    fn function_at(&self, address: u64) -> Option<Range<u64>> {
+        let (address, mut symbol) = (address as usize, 0..0);
+        // SAFETY: The helper takes any number, and writes only through the two pointers.
+        unsafe { bindings::addrinfo_helper_symbol_at(address, &mut symbol.start, &mut symbol.end) };
+        symbol.contains(&address).then(|| widened(&symbol))
+    }
+
+    fn pause(&self) {
+        might_sleep();
+    }
+}

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Decides which access the time of a sample went to.
+//!
+//! A CPU finishes a slow instruction before it takes an interrupt, so a sample shows the place
+//! after the one that took the time. An index of the text says which instruction that can have
+//! been. Unless that is exactly one, nothing is credited.
+
+mod build;
+mod hidden;
+pub(crate) mod index;
+pub(crate) mod isa;
+pub(crate) mod lateness;
+mod sweep;
+
+use crate::abstractions::access::{Access, Code, Credit, Registers, Text};
+use core::marker::PhantomData;
+use index::{Index, Way};
+use isa::{bit, Doubt, InstructionSet};
+
+/// How the CPU came to the place of a sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    /// By the instruction at this address.
+    From(u64),
+    /// Interrupts have just been enabled.
+    Unmasked,
+    /// In one of several ways, or in one that the text does not show.
+    Unknown,
+}
+
+/// What is known of the interrupt that took a sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Interrupt {
+    /// Disabling interrupts does not delay it.
+    Unmaskable,
+    /// It has to wait while they are disabled.
+    Maskable,
+    /// It did wait, by the clock.
+    Late,
+}
+
+/// Interrupted code, in instruction set `I`.
+pub(crate) struct Scene<'a, I, C> {
+    index: Index<'a>,
+    cpu: &'a C,
+    instruction_set: PhantomData<I>,
+}
+
+impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
+    /// `index` is that of the text around the instruction pointer, or else an empty one.
+    #[inline(always)]
+    pub(crate) fn new(index: Index<'a>, cpu: &'a C) -> Self {
+        Self {
+            index,
+            cpu,
+            instruction_set: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn credit(&self, interrupt: Interrupt) -> Credit {
+        if interrupt == Interrupt::Late {
+            return Credit::HeldBack;
+        }
+        let arrival = self.arrival(interrupt);
+        if arrival == Arrival::Unmasked {
+            return Credit::HeldBack;
+        }
+        let here = self.cpu.instruction_pointer();
+        let credit = match (self.under_way(here), arrival) {
+            (Some(access), _) => Some(Credit::Access(access, here)),
+            (None, Arrival::From(source)) => self.finished(source, here),
+            (None, _) => None,
+        };
+        credit.unwrap_or(Credit::Nothing)
+    }
+
+    #[inline(always)]
+    pub(crate) fn arrival(&self, interrupt: Interrupt) -> Arrival {
+        let here = self.cpu.instruction_pointer();
+        let Some(place) = self.index.place(here) else {
+            return Arrival::Unknown;
+        };
+        if place.is_near_indirect_jump() && I::has_in_a_register(here, self.cpu) {
+            return Arrival::Unknown;
+        }
+        if let Some(source) = place.sole_fall_through() {
+            return Arrival::From(source);
+        }
+
+        let mut arrival = Arrival::Unknown;
+        for way in place.ways() {
+            match way {
+                Way::Unmasked if interrupt == Interrupt::Unmaskable => {}
+                Way::Unmasked => return Arrival::Unmasked,
+                Way::From(source) if !self.may_lead(source, here) => {}
+                Way::From(_) if arrival != Arrival::Unknown => return Arrival::Unknown,
+                Way::From(source) => arrival = Arrival::From(source),
+            }
+        }
+        arrival
+    }
+
+    /// The registers rule out a conditional branch that went the other way.
+    #[inline(always)]
+    fn may_lead(&self, source: u64, here: u64) -> bool {
+        let went = |code| I::destination(&code, source, self.cpu);
+        let destination = self.cpu.code(source).and_then(went);
+        destination.is_none_or(|destination| destination == here || self.is_covered(source))
+    }
+
+    #[inline(always)]
+    fn under_way(&self, here: u64) -> Option<Access> {
+        let code = self.cpu.code(here)?;
+        I::is_under_way(&code, self.cpu).then(|| I::next_access(&code, self.cpu))?
+    }
+
+    #[inline(always)]
+    fn finished(&self, source: u64, here: u64) -> Option<Credit> {
+        let (mut address, mut end, mut code) = (source, here, self.code(source)?);
+        let is_branch = I::FUSES && I::destination(&code, source, self.cpu).is_some();
+        if is_branch {
+            let place = self.index.place(source)?;
+            if place.is_near_indirect_jump() && I::has_in_a_register(source, self.cpu) {
+                return None;
+            }
+            (address, end) = (place.sole_fall_through()?, source);
+            code = self.code(address)?;
+        }
+
+        let finished = I::finished(&code, address, self.cpu)?;
+        if address.wrapping_add(finished.length) != end || (is_branch && !finished.fuses) {
+            return None;
+        }
+        let mut access = finished.access;
+        let recovered = match finished.doubt {
+            Doubt::Sure => Some(access.address),
+            Doubt::Gone => None,
+            Doubt::Overwritten { register, .. } | Doubt::Count { register } => {
+                let earlier = self.earlier_value(register, address, finished.overwritten);
+                match (finished.doubt, earlier) {
+                    (_, None) => None,
+                    (Doubt::Overwritten { factor, .. }, Some(old)) => {
+                        let change = old.wrapping_sub(self.cpu.general(register));
+                        let correction = change.wrapping_mul(factor.into());
+                        Some(access.address.wrapping_add(correction))
+                    }
+                    (_, Some(0)) => return None,
+                    (_, Some(_)) => Some(access.address),
+                }
+            }
+        };
+        access.address = recovered.unwrap_or(0);
+        Some(match recovered {
+            Some(_) => Credit::Access(access, address),
+            None => Credit::Lost(access, address),
+        })
+    }
+
+    /// What a register held before the instruction at `address`, if the one before that shows it.
+    /// Memory is no witness, since another CPU may have changed it.
+    #[inline(always)]
+    fn earlier_value(&self, register: u8, address: u64, overwritten: u32) -> Option<u64> {
+        let place = self.index.place(address)?;
+        // The register that an indirect jump went by may be the one that was overwritten.
+        if place.is_near_indirect_jump() {
+            return None;
+        }
+        let before = place.sole_fall_through()?;
+        let assignment = I::assignment(&self.code(before)?, before, self.cpu)?;
+        if assignment.register == register {
+            (assignment.sources & overwritten == 0).then_some(assignment.value)
+        } else {
+            let is_copy = assignment.is_copy && assignment.sources == bit(register);
+            let is_intact = bit(assignment.register) & overwritten == 0;
+            (is_copy && is_intact).then(|| self.cpu.general(assignment.register))
+        }
+    }
+
+    /// The bytes of an instruction that the index knows, unless a probe has taken their place.
+    #[inline(always)]
+    fn code(&self, address: u64) -> Option<Code> {
+        self.cpu.code(address).filter(|_| !self.is_covered(address))
+    }
+
+    /// An optimized kprobe is a jump of five bytes, which can reach into later instructions.
+    #[inline(always)]
+    fn is_covered(&self, address: u64) -> bool {
+        if I::ALIGNMENT > 1 {
+            return false;
+        }
+        let before = self.cpu.code(address.wrapping_sub(4));
+        let probes = before.map_or(0b1111, |code| I::probes_among(code.at(0)));
+        probes != 0 && self.index.starts_before(address) >> 60 & probes != 0
+    }
+}

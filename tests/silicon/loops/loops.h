@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Loops with one access that can be made slow or cheap.
+ */
+#ifndef SILICON_LOOPS_H
+#define SILICON_LOOPS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define LINE_SIZE 64
+#define COPY_SIZE 1024
+
+/* They form one ring, in a random order. */
+struct node {
+	struct node *next;
+	uint64_t key;
+	uint32_t lock, counter;
+	uint32_t next_index;
+} __attribute__((aligned(LINE_SIZE)));
+
+/* What a loop is given. All but the nodes stays in the cache, and is never to blame. */
+struct work {
+	struct node *nodes, *position;
+	uint64_t mask, state;
+	uint64_t bystanders[8];
+	char buffer[COPY_SIZE];
+};
+
+enum slowness {
+	/* There are too many nodes for the cache. */
+	MISSES,
+	/* Another thread runs the rival on the first node. */
+	SHARING,
+	NOTHING,
+};
+
+struct loop {
+	const char *name;
+	enum slowness slowness;
+	void (*run)(struct work *work, long rounds);
+	void (*rival)(struct work *work, long rounds);
+};
+
+/* Each ends with an entry that has no name. */
+extern const struct loop compiled_loops[], assembled_loops[];
+
+static inline uint64_t scramble(uint64_t state)
+{
+	return state * 6364136223846793005 + 1442695040888963407;
+}
+
+#endif
