@@ -31,6 +31,11 @@ pub(crate) trait InstructionSet {
     /// What it does, if that is only to set a register from others and from constants.
     fn assignment(code: &Code, address: u64, registers: &impl Registers) -> Option<Assignment>;
 
+    /// Whether it goes on to `place`, and leaves all registers and flags as they were.
+    fn only_leads_to(_place: u64, _code: &Code, _address: u64) -> bool {
+        false
+    }
+
     /// Whether some register holds `address`, as it would after an indirect jump to there.
     fn has_in_a_register(address: u64, registers: &impl Registers) -> bool;
 

@@ -18,6 +18,9 @@ use core::marker::PhantomData;
 use index::{Index, Way};
 use isa::{bit, Doubt, InstructionSet};
 
+/// Enough for the NOPs before a loop, and for the `ud2` and `jmp` of a `WARN_ON()`.
+const MOST_STEPS_BACK: u32 = 2;
+
 /// How the CPU came to the place of a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Arrival {
@@ -102,12 +105,46 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
         arrival
     }
 
-    /// The registers rule out a conditional branch that went the other way.
+    /// The registers rule out a conditional branch that would have gone the other way, and an
+    /// assignment whose value they lack. Either may be behind instructions that change nothing.
     #[inline(always)]
-    fn may_lead(&self, source: u64, here: u64) -> bool {
-        let went = |code| I::destination(&code, source, self.cpu);
-        let destination = self.cpu.code(source).and_then(went);
-        destination.is_none_or(|destination| destination == here || self.is_covered(source))
+    fn may_lead(&self, mut source: u64, mut place: u64) -> bool {
+        for _ in 0..=MOST_STEPS_BACK {
+            let Some(code) = self.cpu.code(source) else {
+                break;
+            };
+            let is_ruled_out = match I::destination(&code, source, self.cpu) {
+                Some(destination) => destination != place,
+                None if I::only_leads_to(place, &code, source) && !self.is_covered(source) => {
+                    let Some(earlier) = self.only_way_to(source) else {
+                        break;
+                    };
+                    (source, place) = (earlier, source);
+                    continue;
+                }
+                None => I::assignment(&code, source, self.cpu).is_some_and(|assignment| {
+                    assignment.sources & bit(assignment.register) == 0
+                        && assignment.value != self.cpu.general(assignment.register)
+                }),
+            };
+            return !is_ruled_out || self.is_covered(source);
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn only_way_to(&self, address: u64) -> Option<u64> {
+        let place = self.index.place(address)?;
+        if place.is_near_indirect_jump() && I::has_in_a_register(address, self.cpu) {
+            return None;
+        }
+        place.sole_fall_through().or_else(|| {
+            let mut ways = place.ways();
+            match (ways.next()?, ways.next()) {
+                (Way::From(source), None) => Some(source),
+                _ => None,
+            }
+        })
     }
 
     #[inline(always)]

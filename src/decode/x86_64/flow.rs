@@ -23,7 +23,7 @@ pub(super) fn of(outline: &Outline, code: &Code, address: u64) -> Flow {
         (0, 0xe8, _)                                    => Flow::Call(far()),
         (0, 0xff, 2 | 3)                                => Flow::Away,
         (0, 0xcd | 0xd6 | 0xf1, _)                      => Flow::Away, // int, udb, int1
-        (1, 0x0b | 0xb9 | 0xff, _)                      => Flow::Away, // ud2, ud1, ud0
+        (1, 0xb9 | 0xff, _)                             => Flow::Away, // ud1, ud0
         (0, 0xcc, _)                                    => Flow::Breakpoint,
         (0, 0x9d | 0xfb, _)                             => Flow::Unmask, // popf, sti
         (0, 0x90, _) if !outline.is_more_than_a_nop     => Flow::Padding,
@@ -53,6 +53,19 @@ pub(super) fn destination(code: &Code, address: u64, flags: u64) -> Option<u64> 
     };
     let next = address.wrapping_add(length);
     Some(if holds(opcode, flags) { target } else { next })
+}
+
+/// A `jmp` to `place`, a NOP, or the `ud2` that a warning returns from. A `jmp` to anywhere else may
+/// be a probe, which runs the instruction that it hides.
+#[inline(always)]
+pub(super) fn only_leads_to(place: u64, code: &Code, address: u64) -> bool {
+    match code.at::<5>(0) {
+        [0xeb, ..] => target::<1>(code, address, 2) == place,
+        [0xe9, ..] => target::<4>(code, address, 5) == place,
+        [0x90, ..] | [0x66, 0x90, ..] | [0x0f, 0x1f | 0x0b, ..] | [0x66, 0x0f, 0x1f, ..] => true,
+        [0x66, 0x2e, 0x0f, 0x1f, _] | [0x66, 0x66, 0x2e, 0x0f, 0x1f] => true,
+        _ => false,
+    }
 }
 
 /// The low four bits of an opcode are a condition, and the lowest of those turns it round.

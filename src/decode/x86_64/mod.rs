@@ -70,7 +70,12 @@ impl InstructionSet for Native {
         flow::destination(code, address, registers.flags())
     }
 
-    /// A `mov` from a register or of a constant, or a `lea`, of 32 or 64 bits.
+    #[inline(always)]
+    fn only_leads_to(place: u64, code: &Code, address: u64) -> bool {
+        flow::only_leads_to(place, code, address)
+    }
+
+    /// A `mov` from a register or of a constant, a `lea`, or an `xor` to zero, of 32 or 64 bits.
     #[inline(always)]
     fn assignment(code: &Code, address: u64, registers: &impl Registers) -> Option<Assignment> {
         let (mut instruction, opcode) = Instruction::open(code)?;
@@ -86,6 +91,7 @@ impl InstructionSet for Native {
         let (register, value, sources) = match (opcode, modrm) {
             (0x89, NOT_MEMORY..) => (other, registers.general(named), bit(named)),
             (0x8b, NOT_MEMORY..) => (named, registers.general(other), bit(other)),
+            (0x31, NOT_MEMORY..) if named == other => (named, 0, 0),
             (0x8d, ..NOT_MEMORY) => {
                 instruction.byte();
                 let place = instruction.operand(modrm, 0, address, registers);
@@ -105,7 +111,7 @@ impl InstructionSet for Native {
                 (value as u32).into()
             },
             sources,
-            is_copy: is_wide && opcode != 0x8d,
+            is_copy: is_wide && matches!(opcode, 0x89 | 0x8b),
         })
     }
 

@@ -20,10 +20,21 @@ LIST_LOOP(keep_a_copy, "mov %%rax, %%rdx; mov (%%rax), %%rax; add (%%rsi), %%rcx
 LIST_LOOP(branch_not_taken, "cmp %%rsi, 8(%%rax); je 2f; add (%%rsi), %%rcx; 2: mov (%%rax), %%rax")
 LIST_LOOP(branch_taken, "cmp %%rsi, 8(%%rax); jne 2f; ud2; 2: add (%%rsi), %%rcx; mov (%%rax), %%rax")
 LIST_LOOP(branch_to_a_join,
-	  "cmp %%rsi, 8(%%rax); jne 2f; cmp %%rsi, %%rax; je 1b; 2: mov (%%rax), %%rax")
+	  "cmp %%rsi, 8(%%rax); jne 2f; cmp %%rsi, %%rax; jne 1b; 2: mov (%%rax), %%rax")
 LIST_LOOP(load_before_a_join,
 	  "test %%rax, %%rax; jz 2f; mov 8(%%rax), %%rdx; 2: mov (%%rax), %%rax")
 LIST_LOOP(lock_add, "lock addl $1, 20(%%rax); add (%%rsi), %%rcx; mov (%%rax), %%rax")
+
+/* The code before the loop is a second way into its first instruction. */
+static void branch_to_the_top(struct work *work, long rounds)
+{
+	asm volatile("xor %%ecx, %%ecx; .p2align 4\n"
+		     "1: mov (%%rax), %%rax; inc %%rcx; cmp %%rcx, %%rdi; je 2f\n"
+		     "cmp %%rsi, 8(%%rax); jne 1b; 2:"
+		     : "+a" (work->position)
+		     : "D" (rounds), "S" (work->bystanders)
+		     : "rcx", "cc", "memory");
+}
 
 static void spin_with_pause(struct work *work, long rounds)
 {
@@ -68,6 +79,7 @@ const struct loop assembled_loops[] = {
 	{ "asm: cmp, branch not taken", MISSES, branch_not_taken },
 	{ "asm: cmp, branch taken", MISSES, branch_taken },
 	{ "asm: cmp, branch to a join", MISSES, branch_to_a_join },
+	{ "asm: cmp, branch to the top", MISSES, branch_to_the_top },
 	{ "asm: load before a join", MISSES, load_before_a_join },
 	{ "asm: lock add", MISSES, lock_add },
 	{ "asm: spin lock with pause", SHARING, spin_with_pause, spin_with_pause },

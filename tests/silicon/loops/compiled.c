@@ -110,11 +110,18 @@ static void read_neighbour(struct work *work, long rounds)
 	const struct node *node = work->nodes;
 	uint64_t state = work->state;
 
-	while (rounds--) {
-		state = scramble(state + ONCE(node->key));
-		__builtin_ia32_lfence();
-	}
+	/* Each address waits for the last load, so that one transfer does not serve many. */
+	while (rounds--)
+		state = scramble(state + ONCE(node[state == 1].key));
 	work->state = state;
+}
+
+static void count_beside(struct work *work, long rounds)
+{
+	struct node *node = work->nodes;
+
+	while (rounds--)
+		ONCE(node->key)++;
 }
 
 static void write_neighbour(struct work *work, long rounds)
@@ -184,6 +191,7 @@ const struct loop compiled_loops[] = {
 	{ "C: contended cmpxchg", SHARING, compare_and_exchange, compare_and_exchange },
 	{ "C: spin lock", SHARING, take_spin_lock, take_spin_lock },
 	{ "C: false sharing, reader", SHARING, read_neighbour, count_together },
+	{ "C: false sharing, counter", SHARING, count_beside, count_together },
 	{ "C: false sharing, writer", SHARING, write_neighbour, count_together },
 	{ "C: stores that miss", MISSES, store },
 	{ "C: copy by words", MISSES, copy_words },
