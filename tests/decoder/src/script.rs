@@ -2,13 +2,13 @@
 
 //! Reads the output of `perf script -F cpu,addr,addrinfo,iregs`.
 
-use crate::abstractions::access::{Access, Direction};
+use crate::abstractions::access::{Access, Credit, Direction};
 
-/// Such as `[001] ff110000034c1008 slab:dentry [decoded,read] ... AX:0x1 ...`.
+/// Such as `[001] ff110000034c1008 slab:dentry [decoded,read,credited] insn=-4 width=8 AX:0x1 ...`.
 pub(crate) struct Line<'a> {
     pub(crate) cpu: u64,
-    /// What the module decoded.
-    pub(crate) access: Option<Access>,
+    /// What the module credited, with its instruction as a distance from the sample's.
+    credit: Credit,
     words: Vec<&'a str>,
 }
 
@@ -16,16 +16,44 @@ impl<'a> Line<'a> {
     pub(crate) fn parse(line: &'a str) -> Option<Self> {
         let words: Vec<_> = line.split_whitespace().collect();
         let cpu = words.first()?.trim_matches(['[', ']']).parse().ok()?;
-        let address = hex(words.get(1)?)?;
-        let direction = match words.get(3).and_then(|flags| flags.split_once("decoded")) {
-            None => None,
-            Some((_, ",read]")) => Some(Direction::Read),
-            Some((_, ",write]")) => Some(Direction::Write),
-            Some((_, ",read,write]")) => Some(Direction::ReadWrite),
-            Some(_) => return None,
+        let flags = words.get(3).and_then(|word| word.strip_prefix('['));
+        let flags: Vec<_> = flags.unwrap_or("").split([',', ']']).collect();
+        let has = |flag| flags.contains(&flag);
+        let value = |key| words.iter().find_map(|word| word.strip_prefix(key));
+
+        let credit = if has("credited") {
+            let access = Access {
+                address: hex(words.get(1)?)?,
+                direction: match (has("read"), has("write")) {
+                    (true, true) => Direction::ReadWrite,
+                    (true, false) => Direction::Read,
+                    (false, true) => Direction::Write,
+                    (false, false) => return None,
+                },
+                width: value("width=")?.parse().ok()?,
+            };
+            let distance = value("insn=")?.parse::<i64>().ok()? as u64;
+            match has("lost") {
+                true => Credit::Lost(access, distance),
+                false => Credit::Access(access, distance),
+            }
+        } else if has("idle") {
+            Credit::Idle
+        } else if has("held_back") {
+            Credit::HeldBack
+        } else {
+            Credit::Nothing
         };
-        let access = direction.map(|direction| Access { address, direction });
-        Some(Self { cpu, access, words })
+        Some(Self { cpu, credit, words })
+    }
+
+    /// What the module credited, in a sample at `ip`.
+    pub(crate) fn credit(&self, ip: u64) -> Credit {
+        match self.credit {
+            Credit::Access(access, distance) => Credit::Access(access, ip.wrapping_add(distance)),
+            Credit::Lost(access, distance) => Credit::Lost(access, ip.wrapping_add(distance)),
+            other => other,
+        }
     }
 
     pub(crate) fn register(&self, name: &str) -> Option<u64> {

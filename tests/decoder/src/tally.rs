@@ -16,6 +16,14 @@ pub(crate) enum Truth {
 }
 
 impl Truth {
+    /// A width of 0 is not known, and so is not wrong.
+    pub(crate) fn allows(self, answer: Access) -> bool {
+        let Self::Is(truth) = self else {
+            return false;
+        };
+        answer == truth || answer == Access { width: 0, ..truth }
+    }
+
     /// The answer of a decoder that misses nothing that can be known.
     pub(crate) fn best_answer(self) -> Option<Access> {
         match self {
@@ -30,6 +38,7 @@ impl Truth {
 pub(crate) struct Tally<Kind> {
     pub(crate) instructions: usize,
     pub(crate) decoded: usize,
+    pub(crate) without_width: usize,
     /// The accesses that got no address.
     pub(crate) missed: BTreeMap<Kind, usize>,
     pub(crate) wrong: usize,
@@ -43,15 +52,19 @@ impl<Kind: Debug + Ord> Tally<Kind> {
         match answer {
             None if truth == Truth::Nothing => {}
             None => *self.missed.entry(kind).or_default() += 1,
-            Some(access) if truth == Truth::Is(access) => self.decoded += 1,
-            Some(access) => {
-                self.wrong += 1;
-                let code = &code[..code.len().min(15)];
-                self.examples
-                    .entry(kind)
-                    .or_insert_with(|| format!("{code:02x?}: {access:x?}, but {truth:x?}"));
+            Some(access) if truth.allows(access) => {
+                self.decoded += 1;
+                self.without_width += usize::from(access.width == 0);
             }
+            Some(access) => self.fail(kind, code, format!("{access:x?}, but {truth:x?}")),
         }
+    }
+
+    pub(crate) fn fail(&mut self, kind: Kind, code: &[u8], why: String) {
+        self.wrong += 1;
+        let code = &code[..code.len().min(15)];
+        let example = self.examples.entry(kind);
+        example.or_insert_with(|| format!("{code:02x?}: {why}"));
     }
 
     pub(crate) fn to_json(&self) -> Value {
@@ -63,6 +76,7 @@ impl<Kind: Debug + Ord> Tally<Kind> {
             "instructions": self.instructions,
             "accesses": self.decoded + self.missed.values().sum::<usize>(),
             "decoded": self.decoded,
+            "without_width": self.without_width,
             "missed": by_name(&self.missed),
             "wrong": self.wrong,
             "examples": by_name(&self.examples),

@@ -2,8 +2,11 @@
 
 //! Registers with whatever values a test gives them.
 
-use super::decode;
-use crate::abstractions::access::{Access, Code, Registers};
+use super::decode::Native;
+use crate::{
+    abstractions::access::{Access, Code, Registers},
+    credit::isa::InstructionSet,
+};
 use fastrand::Rng;
 
 #[derive(Clone, Debug, Default)]
@@ -11,6 +14,7 @@ pub(crate) struct Cpu {
     pub(crate) pc: u64,
     pub(crate) x: [u64; 31],
     pub(crate) sp: u64,
+    pub(crate) pstate: u64,
 }
 
 impl Cpu {
@@ -19,13 +23,23 @@ impl Cpu {
             pc: rng.u64(..) & !3,
             x: std::array::from_fn(|_| rng.u64(..)),
             sp: rng.u64(..),
+            pstate: rng.u64(..16) << 28,
         }
     }
 
-    /// Runs the module's decoder. What follows the word is garbage, which must not matter.
+    /// What follows the word is garbage, which must not matter.
+    pub(crate) fn window(&self, word: u32) -> Code {
+        Code::new((u128::from(self.sp) << 32) | u128::from(word), Code::SIZE)
+    }
+
+    /// The access that the module's decoder says the word is about to make.
     pub(crate) fn decode(&self, word: u32) -> Option<Access> {
-        let bytes = (u128::from(self.sp) << 32) | u128::from(word);
-        decode::decode(&Code::new(bytes, Code::SIZE), self)
+        Native::next_access(&self.window(word), self)
+    }
+
+    /// Number 31 is the stack pointer.
+    pub(crate) fn slot(&mut self, number: u8) -> &mut u64 {
+        self.x.get_mut(usize::from(number)).unwrap_or(&mut self.sp)
     }
 }
 
@@ -39,6 +53,10 @@ impl Registers for Cpu {
             31 => self.sp,
             _ => self.x[usize::from(number)],
         }
+    }
+
+    fn flags(&self) -> u64 {
+        self.pstate
     }
 
     fn percpu_offset(&self) -> u64 {

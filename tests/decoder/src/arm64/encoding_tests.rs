@@ -2,7 +2,7 @@
 
 //! Whatever the word, the decoder gives the access that LLVM's text has, and no other.
 
-use super::{cpu::Cpu, llvm::Listing, reference};
+use super::{after, cpu::Cpu, flow, llvm::Listing, reference};
 use fastrand::Rng;
 
 /// What the manual promises. To LLVM the rest is then invalid, and so must have no address.
@@ -16,6 +16,11 @@ fn expect_agreement(words: &[u32], rng: &mut Rng) -> usize {
         let (assembly, cpu) = (listing.get(word), Cpu::random(rng));
         let wanted = reference::judge(&assembly, &cpu).best_answer();
         assert_eq!(cpu.decode(word), wanted, "{word:08x}: {assembly:?}");
+        for check in [after::check, flow::check] {
+            if let Err(error) = check(word, &assembly, &cpu) {
+                panic!("{word:08x}: {assembly:?}: {error}");
+            }
+        }
         decoded += usize::from(wanted.is_some());
     }
     decoded

@@ -19,8 +19,7 @@ pub(crate) fn compare(paths: &[String]) -> Result<Tally> {
 
     let (mut tally, mut rng) = (Tally::default(), Rng::with_seed(1));
     for word in words {
-        let cpu = Cpu::random(&mut rng);
-        tally.check(&listing, word, &cpu, cpu.decode(word));
+        tally.check_all(&listing, word, &Cpu::random(&mut rng));
     }
     Ok(tally)
 }

@@ -5,8 +5,10 @@
 #[path = "../../../../src/decode/arm64/mod.rs"]
 mod decode;
 
+mod after;
 mod assembly;
 mod cpu;
+pub(crate) mod flow;
 pub(crate) mod image;
 mod llvm;
 mod reference;
@@ -32,5 +34,15 @@ impl Tally {
         let assembly = listing.get(word);
         let truth = reference::judge(&assembly, cpu);
         self.record(assembly.mnemonic.into(), &word.to_le_bytes(), truth, answer);
+    }
+
+    /// Checks all that the decoder says of a word.
+    fn check_all(&mut self, listing: &Listing, word: u32, cpu: &Cpu) {
+        self.check(listing, word, cpu, cpu.decode(word));
+        let assembly = listing.get(word);
+        let checks = [flow::check(word, &assembly, cpu), after::check(word, &assembly, cpu)];
+        for error in checks.into_iter().filter_map(Result::err) {
+            self.fail(assembly.mnemonic.into(), &word.to_le_bytes(), error.to_string());
+        }
     }
 }

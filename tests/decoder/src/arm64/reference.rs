@@ -17,7 +17,7 @@ use crate::{
 const ATOMIC_OPERATIONS: [&str; 8] = ["add", "clr", "eor", "set", "smax", "smin", "umax", "umin"];
 
 pub(crate) fn judge(assembly: &Assembly, cpu: &Cpu) -> Truth {
-    let is = |address, direction| Truth::Is(Access { address, direction });
+    let is = |address, direction| Truth::Is(Access { address, direction, width: width(assembly) });
     match (assembly.mnemonic, &assembly.operands[..]) {
         // SVE's adr has brackets, but only computes addresses.
         _ if assembly.starts_with_any(&["prf", "rprf", "adr"]) => Truth::Nothing,
@@ -52,6 +52,42 @@ fn direction(assembly: &Assembly) -> Direction {
     }
 }
 
+/// The manual gives none for vectors of lanes, tags and cache lines.
+fn width(assembly: &Assembly) -> u16 {
+    let mnemonic = assembly.mnemonic;
+    let is_tag = assembly.starts_with_any(&["ldg", "stg", "stzg", "st2g", "stz2g"]) && mnemonic != "stgp";
+    if is_tag || matches!(mnemonic, "dc" | "ic") || assembly.operands[0].starts_with('{') {
+        return 0;
+    }
+    let one = match assembly.operands[assembly.operands.len() - 1].as_bytes()[0] {
+        _ if mnemonic.ends_with("sw") => 4,
+        _ if mnemonic.ends_with('b') => 1,
+        _ if mnemonic.ends_with('h') => 2,
+        b'#' => size_of_register(assembly.operands[0].as_bytes()[0]),
+        letter => size_of_register(letter),
+    };
+    let is_pair = assembly.starts_with_any(&["casp"]) || (mnemonic.ends_with('p') && mnemonic != "swp");
+    one * if is_pair || mnemonic == "ldpsw" { 2 } else { 1 }
+}
+
+fn size_of_register(letter: u8) -> u16 {
+    match letter {
+        b'b' => 1,
+        b'h' => 2,
+        b'w' | b's' => 4,
+        b'q' => 16,
+        _ => 8,
+    }
+}
+
+/// That of a general register or of the stack pointer. The zero register has none.
+pub(crate) fn number(operand: &str) -> Option<u8> {
+    match operand {
+        "sp" => Some(31),
+        _ => operand.strip_prefix(['x', 'w'])?.parse().ok(),
+    }
+}
+
 /// A post-index is outside the brackets, and so takes no part.
 fn address(assembly: &Assembly, cpu: &Cpu) -> u64 {
     let (base, offset) = match assembly.memory[..] {
@@ -71,7 +107,7 @@ fn address(assembly: &Assembly, cpu: &Cpu) -> u64 {
     value(base, cpu).wrapping_add(offset)
 }
 
-fn value(operand: &str, cpu: &Cpu) -> u64 {
+pub(crate) fn value(operand: &str, cpu: &Cpu) -> u64 {
     let number = |digits: &str| digits.parse::<i64>().expect(operand);
     match operand.split_at(1) {
         ("s", "p") => cpu.sp,
@@ -132,5 +168,5 @@ fn copy_or_fill(assembly: &Assembly, cpu: &Cpu) -> Truth {
         Some(from) if !is_user(from) || is_user(to) => (start(from), Read),
         _ => (start(to), Write),
     };
-    Truth::Is(Access { address, direction })
+    Truth::Is(Access { address, direction, width: 0 })
 }

@@ -4,13 +4,16 @@
 
 use super::{
     cpu::Cpu,
-    decode::decode,
+    decode::Native,
     llvm::{Listing, ALL_EXTENSIONS},
     Tally,
 };
-use crate::abstractions::access::{
-    Code,
-    Direction::{self, Read, ReadWrite, Write},
+use crate::{
+    abstractions::access::{
+        Code,
+        Direction::{self, Read, ReadWrite, Write},
+    },
+    credit::isa::InstructionSet,
 };
 
 const PC: u64 = 0xffff_8000_8001_0000;
@@ -29,6 +32,7 @@ fn cpu(x1: u64, x2: u64, x3: i64) -> Cpu {
         pc: PC,
         x,
         sp: STACK,
+        pstate: 0,
     }
 }
 
@@ -121,7 +125,7 @@ fn a_copy_or_a_fill_under_way_gives_the_start_of_what_remains() {
 #[test]
 fn an_instruction_needs_its_four_bytes_and_no_more() {
     for length in 0..=Code::SIZE {
-        let answer = decode(&Code::new(LDR.into(), length), &cpu(OBJECT, 0, 0));
+        let answer = Native::next_access(&Code::new(LDR.into(), length), &cpu(OBJECT, 0, 0));
         assert_eq!(answer.is_some(), length >= 4, "{length} bytes");
     }
 }

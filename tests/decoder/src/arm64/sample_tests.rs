@@ -30,11 +30,11 @@ fn kernel() -> Text {
     Text::new(words.into(), TABLE, entry.as_flattened()).unwrap()
 }
 
-/// Register xN holds N times 0x1000.
+/// Each sample is just after its address. Register xN holds N times 0x1000.
 fn check(samples: &[(u64, &str)]) -> Result<Comparison> {
     let registers: Vec<_> = (0..30).map(|n| format!("x{n}:{:#x}", n << 12)).collect();
     let registers = registers.join(" ") + " lr:0x1e000 sp:0x1f000";
-    let line = |&(pc, answer)| format!("[001] {answer} ABI:2 {registers} pc:{pc:#x}");
+    let line = |&(last, answer)| format!("[001] {answer} ABI:2 {registers} pc:{:#x}", last + 4);
     let script: Vec<_> = samples.iter().map(line).collect();
     compare(script.join("\n").as_bytes(), &kernel())
 }
@@ -42,10 +42,10 @@ fn check(samples: &[(u64, &str)]) -> Result<Comparison> {
 #[test]
 fn a_sample_is_right_missed_or_wrong() {
     let Comparison { tally, .. } = check(&[
-        (LOAD, "1e000 user [decoded,read]"),
+        (LOAD, "1e000 user [decoded,read,credited] insn=-4 width=8"),
         (LOAD, "0 invalid"),
-        (LOAD, "1e008 user [decoded,read]"),
-        (LOAD, "1e000 user [decoded,write]"),
+        (LOAD, "1e008 user [decoded,read,credited] insn=-4 width=8"),
+        (LOAD, "1e000 user [decoded,write,credited] insn=-4 width=8"),
     ])
     .unwrap();
     assert_eq!((tally.decoded, tally.missed["ldr"], tally.wrong), (1, 1, 2));
@@ -55,9 +55,9 @@ fn a_sample_is_right_missed_or_wrong() {
 fn a_sample_whose_instruction_is_in_doubt_can_be_wrong_but_not_right() {
     let result = check(&[
         (PATCHED, "0 invalid"),
-        (PATCHED, "1018 user [decoded,read]"),
-        (PATCHED, "1010 user [decoded,read]"),
-        (MODULE, "1018 user [decoded,read]"),
+        (PATCHED, "1018 user [decoded,read,credited] insn=-4 width=8"),
+        (PATCHED, "1010 user [decoded,read,credited] insn=-4 width=8"),
+        (MODULE, "1018 user [decoded,read,credited] insn=-4 width=8"),
     ])
     .unwrap();
     assert_eq!((result.patched, result.outside), (2, 1));

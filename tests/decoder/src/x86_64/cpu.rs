@@ -1,49 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Registers with whatever values a test gives them.
+//! Runs the module's decoder on whatever bytes and registers a test gives it.
 
-use super::decode;
-use crate::abstractions::access::{Access, Code, Registers};
+use super::decode::Native;
+use crate::{
+    abstractions::access::{Access, Code},
+    credit::isa::InstructionSet,
+    stopped::Cpu,
+};
 use fastrand::Rng;
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Cpu {
-    pub(crate) ip: u64,
-    pub(crate) general: [u64; 16],
-    pub(crate) gs_base: u64,
-}
+/// Carry, parity, zero, sign, direction and overflow.
+const FREE_FLAGS: u64 = 0xcc5;
 
 impl Cpu {
     pub(crate) fn random(rng: &mut Rng) -> Self {
         Self {
             ip: rng.u64(..),
             general: std::array::from_fn(|_| rng.u64(..)),
+            flags: rng.u64(..) & FREE_FLAGS,
             gs_base: rng.u64(..),
         }
     }
 }
 
-/// Runs the module's decoder. What lies beyond `bytes` is garbage, which must not matter.
-pub(crate) fn decode(bytes: &[u8], cpu: &Cpu) -> Option<Access> {
+/// What lies beyond `bytes` is garbage, which must not matter.
+pub(crate) fn window(bytes: &[u8], garbage: u64) -> Code {
     let length = bytes.len().min(Code::SIZE);
-    let mut window = cpu.ip.to_le_bytes().repeat(2);
+    let mut window = garbage.to_le_bytes().repeat(2);
     window[..length].copy_from_slice(&bytes[..length]);
-    decode::decode(
-        &Code::new(u128::from_le_bytes(window.try_into().unwrap()), length),
-        cpu,
-    )
+    Code::new(u128::from_le_bytes(window.try_into().unwrap()), length)
 }
 
-impl Registers for Cpu {
-    fn instruction_pointer(&self) -> u64 {
-        self.ip
-    }
-
-    fn general(&self, number: u8) -> u64 {
-        self.general[usize::from(number)]
-    }
-
-    fn percpu_offset(&self) -> u64 {
-        self.gs_base
-    }
+/// The access that the instruction is about to make.
+pub(crate) fn decode(bytes: &[u8], cpu: &Cpu) -> Option<Access> {
+    Native::next_access(&window(bytes, cpu.ip), cpu)
 }

@@ -2,10 +2,8 @@
 
 //! Whatever the bytes, the decoder either agrees with iced-x86 or gives no address.
 
-use super::{
-    cpu::{decode, Cpu},
-    reference, Tally,
-};
+use super::{cpu::decode, reference, Tally};
+use crate::stopped::Cpu;
 use fastrand::Rng;
 use iced_x86::{Code, CpuidFeature, EncodingKind, Mnemonic};
 
@@ -24,7 +22,7 @@ fn expect_no_wrong_answer(tally: &Tally) {
     assert!(tally.decoded > tally.instructions / 100);
 }
 
-/// Every way to reach an opcode map: with each selector, lock, REX.W and each kind of VEX prefix.
+/// Every way to reach an opcode map: with each selector, lock, REX.W, VEX and plain EVEX.
 fn openings() -> Vec<Vec<u8>> {
     let mut all = Vec::new();
     for prefix in [&[][..], &[0x66], &[0xf2], &[0xf3], &[0xf0], &[0x66, 0xf2]] {
@@ -40,6 +38,11 @@ fn openings() -> Vec<Vec<u8>> {
             for (map, w) in (0..=4).flat_map(|map| [(map, 0), (map, 0x80)]) {
                 all.push(vec![0xc4, 0xe0 | map, w | vvvv | l_pp]);
             }
+        }
+    }
+    for (length, pp) in (0..4).flat_map(|length| (0..4).map(move |pp| (length, pp))) {
+        for w in [0, 0x80] {
+            all.push(vec![0x62, 0xf1, w | 0x7c | pp, (length << 5) | 0x08]);
         }
     }
     all
@@ -132,6 +135,7 @@ fn random_instruction(rng: &mut Rng) -> Vec<u8> {
         1 => start.extend([0x0f, 0x38 | (rng.u8(..) & 2)]),
         2 => start.push(0xc5),
         3 => start.extend([0xc4, rng.u8(..) & 0xe3]),
+        4 => start.extend([0x62, rng.u8(..) & 0xf1, rng.u8(..) | 0x7c, rng.u8(..) & 0x69]),
         _ => {}
     }
     padded(&start, rng)

@@ -2,7 +2,8 @@
 
 //! Runs the decoder on every instruction of a kernel or a module, with random registers.
 
-use super::{cpu::Cpu, Tally};
+use super::Tally;
+use crate::stopped::Cpu;
 use anyhow::{ensure, Context, Result};
 use fastrand::Rng;
 use object::{Architecture, Object, ObjectSection, ObjectSymbol, SectionKind};

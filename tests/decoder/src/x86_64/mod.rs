@@ -5,10 +5,13 @@
 #[path = "../../../../src/decode/x86_64/mod.rs"]
 mod decode;
 
+mod after;
 mod cpu;
+pub(crate) mod flow;
 pub(crate) mod image;
 mod reference;
 pub(crate) mod samples;
+pub(crate) mod steps;
 
 #[cfg(test)]
 #[expect(unsafe_code)]
@@ -16,9 +19,11 @@ mod bit_tests;
 #[cfg(test)]
 mod encoding_tests;
 #[cfg(test)]
+mod patching_tests;
+#[cfg(test)]
 mod rule_tests;
 
-use cpu::Cpu;
+use crate::stopped::Cpu;
 use iced_x86::{Code, Instruction};
 
 type Tally = crate::tally::Tally<Code>;
@@ -33,6 +38,13 @@ impl Tally {
         }
         let truth = reference::judge(&instruction, &cpu);
         self.record(instruction.code(), code, truth, cpu::decode(code, &cpu));
+        let checks = [
+            flow::check(code, &instruction, &cpu),
+            after::check(code, &instruction, &cpu),
+        ];
+        for error in checks.into_iter().filter_map(Result::err) {
+            self.fail(instruction.code(), code, error.to_string());
+        }
         instruction
     }
 }

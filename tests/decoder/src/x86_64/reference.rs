@@ -2,9 +2,9 @@
 
 //! What iced-x86 says that an instruction accesses, narrowed to one access as the manual says.
 
-use super::cpu::Cpu;
 use crate::{
     abstractions::access::{Access, Direction},
+    stopped::Cpu,
     tally::Truth,
 };
 use iced_x86::{
@@ -61,6 +61,19 @@ pub(crate) fn judge(instruction: &Instruction, cpu: &Cpu) -> Truth {
     Truth::Is(chosen)
 }
 
+/// As `judge`, with the whole of a bit's offset.
+pub(crate) fn judge_with_bit_offset(instruction: &Instruction, cpu: &Cpu) -> Truth {
+    let mut truth = judge(instruction, cpu);
+    if let (Truth::Is(access), Some(register)) = (&mut truth, bit_offset_register(instruction)) {
+        let size = register.size() as i64;
+        let unused_bits = 64 - 8 * size;
+        let bit = (cpu.general[number(register)] << unused_bits) as i64 >> unused_bits;
+        let distance = bit.div_euclid(8 * size) * size;
+        access.address = access.address.wrapping_add_signed(distance);
+    }
+    truth
+}
+
 fn repeats_no_times(instruction: &Instruction, cpu: &Cpu) -> bool {
     use OpKind::{MemoryESEDI, MemorySegESI};
     let is_short = |kind| matches!(kind, MemoryESEDI | MemorySegESI);
@@ -82,7 +95,11 @@ fn evaluate(memory: &UsedMemory, cpu: &Cpu) -> Option<Access> {
         other => unreachable!("memory is used for {other:?}"),
     };
     let address = memory.virtual_address(0, |register, _, _| value(register, cpu))?;
-    Some(Access { address, direction })
+    Some(Access {
+        address,
+        direction,
+        width: memory.memory_size().size() as u16,
+    })
 }
 
 /// Of a segment register, the base.

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What is credited in a few bytes of text, before and after the kernel patches them.
+
+use super::{cpu::window, decode::Native};
+use crate::{
+    abstractions::access::{Code, Credit, Image, Text},
+    credit::{Interrupt, Scene},
+    heap::index_of,
+    stopped::{Cpu, Stopped},
+};
+use std::ops::Range;
+
+const START: u64 = 0xffff_ffff_8100_0000;
+const TABLE: u64 = START + 0x1000;
+const OBJECT: u64 = 0xffff_8880_0000_1000;
+const ZERO_FLAG: u64 = 1 << 6;
+
+/// `mov 8(%rdi),%rdx`
+const LOAD: &[u8] = &[0x48, 0x8b, 0x57, 0x08];
+/// `cmp %rsi,8(%rdi)`
+const COMPARE: &[u8] = &[0x48, 0x39, 0x77, 0x08];
+/// `inc %ecx`
+const COUNT: &[u8] = &[0xff, 0xc1];
+const NOP5: &[u8] = &[0x0f, 0x1f, 0x44, 0x00, 0x00];
+const RET: &[u8] = &[0xc3];
+
+/// One function, with at most one static key: its place and its target.
+#[derive(Clone)]
+struct Function(Vec<u8>, Option<[u64; 2]>);
+
+impl Function {
+    fn new(instructions: &[&[u8]]) -> Self {
+        Self(instructions.concat(), None)
+    }
+
+    fn patched(&self, offset: usize, bytes: &[u8]) -> Self {
+        let mut patched = self.clone();
+        patched.0[offset..][..bytes.len()].copy_from_slice(bytes);
+        patched
+    }
+
+    fn credit(&self, indexed: &Self, offset: u64, flags: u64, interrupt: Interrupt) -> Credit {
+        let mut cpu = Cpu { ip: START + offset, flags, ..Cpu::default() };
+        (cpu.general[0], cpu.general[7]) = (OBJECT + 0x40, OBJECT);
+        let (index, stopped) = (index_of::<Native>(indexed), Stopped::new(&cpu, self));
+        Scene::<Native, _>::new(index.borrow(), &stopped).credit(interrupt)
+    }
+
+    /// The offset of the credited instruction, and the offset of its access in the object.
+    fn blamed_with(&self, indexed: &Self, offset: u64, flags: u64) -> Option<(u64, u64)> {
+        match self.credit(indexed, offset, flags, Interrupt::Maskable) {
+            Credit::Access(access, address) => Some((address - START, access.address - OBJECT)),
+            Credit::Nothing => None,
+            other => panic!("{other:x?}"),
+        }
+    }
+
+    fn blamed(&self, offset: u64, flags: u64) -> Option<(u64, u64)> {
+        self.blamed_with(self, offset, flags)
+    }
+}
+
+impl Text for Function {
+    fn code(&self, address: u64) -> Option<Code> {
+        let rest = self.0.get(address.checked_sub(START)? as usize..)?;
+        Some(window(rest, 0))
+    }
+}
+
+impl Image for Function {
+    fn range(&self) -> Range<u64> {
+        START..START + self.0.len() as u64
+    }
+
+    fn constants(&self) -> impl Iterator<Item = Range<u64>> {
+        std::iter::empty()
+    }
+
+    fn detour_tables(&self) -> impl Iterator<Item = Range<u64>> {
+        std::iter::once(TABLE..TABLE + 8)
+    }
+
+    fn word(&self, _: u64) -> Option<u64> {
+        let distance = |offset: u64, field| u64::from((START + offset).wrapping_sub(field) as u32);
+        let [place, target] = self.1?;
+        Some(distance(place, TABLE) | (distance(target, TABLE + 4) << 32))
+    }
+
+    fn function_at(&self, _: u64) -> Option<Range<u64>> {
+        Some(self.range())
+    }
+}
+
+#[test]
+fn the_access_before_the_sample_is_credited_and_not_the_one_after() {
+    let function = Function::new(&[COUNT, LOAD, COUNT, RET]);
+    assert_eq!(function.blamed(2, 0), None);
+    assert_eq!(function.blamed(6, 0), Some((2, 8)));
+    assert_eq!(function.blamed(8, 0), None);
+}
+
+#[test]
+fn bytes_inside_an_instruction_are_never_taken_for_one() {
+    // movabs, whose constant ends with the bytes of the load
+    let function = Function::new(&[&[0x48, 0xb9, 0, 0, 0, 0], LOAD, COUNT, RET]);
+    assert_eq!(function.blamed(10, 0), None);
+}
+
+#[test]
+fn a_compare_is_credited_on_both_sides_of_its_branch() {
+    // The branch is a `je` over the first `ret`.
+    let function = Function::new(&[COUNT, COMPARE, &[0x74, 0x01], RET, RET]);
+    assert_eq!(function.blamed(6, 0), Some((2, 8)));
+    assert_eq!(function.blamed(8, 0), Some((2, 8)));
+    assert_eq!(function.blamed(9, ZERO_FLAG), Some((2, 8)));
+}
+
+#[test]
+fn a_join_is_credited_only_if_the_flags_leave_one_way() {
+    let function = Function::new(&[COUNT, &[0x74, 0x04], LOAD, RET]);
+    assert_eq!(function.blamed(8, 0), Some((4, 8)));
+    assert_eq!(function.blamed(8, ZERO_FLAG), None);
+}
+
+#[test]
+fn an_overwritten_base_is_lost_unless_a_copy_was_just_made() {
+    // mov (%rdi),%rdi; before it, mov %rdi,%rax
+    const CHASE: &[u8] = &[0x48, 0x8b, 0x3f];
+    let plain = Function::new(&[COUNT, COUNT, CHASE, RET]);
+    let credit = plain.credit(&plain, 7, 0, Interrupt::Maskable);
+    assert!(matches!(credit, Credit::Lost(access, at) if (access.address, at) == (0, START + 4)));
+    let copied = Function::new(&[COUNT, &[0x48, 0x89, 0xf8], CHASE, RET]);
+    assert_eq!(copied.blamed(8, 0), Some((5, 0x40)));
+}
+
+#[test]
+fn the_target_of_a_static_key_is_a_join_whether_the_key_is_on_or_off() {
+    let mut off = Function::new(&[NOP5, LOAD, COUNT, RET]);
+    assert_eq!(off.blamed(9, 0), Some((5, 8)));
+    off.1 = Some([0, 9]);
+    let on = off.patched(0, &[0xe9, 4, 0, 0, 0]);
+    for (now, indexed) in [(&off, &off), (&on, &off), (&off, &on), (&on, &on)] {
+        assert_eq!(now.blamed_with(indexed, 9, 0), None);
+    }
+}
+
+#[test]
+fn a_nop_that_becomes_a_call_is_not_credited() {
+    let function = Function::new(&[NOP5, LOAD, RET]);
+    let traced = function.patched(0, &[0xe8, 0, 0x10, 0, 0]);
+    assert_eq!(traced.blamed_with(&function, 5, 0), None);
+    assert_eq!(traced.blamed_with(&function, 9, 0), Some((5, 8)));
+}
+
+#[test]
+fn the_bytes_of_a_probe_are_not_decoded() {
+    // The jump's distance reads as `mov (%rdi),%edx`, in the place of the second instruction.
+    let function = Function::new(&[NOP5, COUNT, COUNT, COUNT, LOAD, RET]);
+    let probed = function.patched(5, &[0xe9, 0x00, 0x8b, 0x17, 0x00]);
+    assert_eq!(probed.blamed_with(&function, 9, 0), None);
+    assert_eq!(probed.blamed_with(&function, 15, 0), Some((11, 8)));
+}
+
+#[test]
+fn a_function_that_had_a_probe_when_it_was_indexed_gets_no_credit() {
+    // Behind the breakpoint, the rest of the movabs would read as other instructions.
+    let function = Function::new(&[COUNT, &[0x48, 0xb9, 0, 0, 0, 0], LOAD, COUNT, RET]);
+    let probed = function.patched(2, &[0xcc]);
+    for offset in 0..function.0.len() as u64 {
+        assert_eq!(function.blamed_with(&probed, offset, 0), None);
+    }
+}
+
+#[test]
+fn a_timer_is_held_back_just_after_interrupts_come_on_or_if_it_is_late() {
+    // sti
+    let function = Function::new(&[COUNT, &[0xfb], LOAD, LOAD, RET]);
+    let credit = |offset, interrupt| function.credit(&function, offset, 0, interrupt);
+    assert_eq!(credit(7, Interrupt::Maskable), Credit::HeldBack);
+    assert_eq!(credit(11, Interrupt::Late), Credit::HeldBack);
+    assert!(matches!(credit(7, Interrupt::Unmaskable), Credit::Access(..)));
+    assert!(matches!(credit(11, Interrupt::Maskable), Credit::Access(..)));
+}
