@@ -65,6 +65,9 @@ pub(crate) trait Image: Text {
     /// From the last symbol at or before `address` to the next one. This is slow.
     fn function_at(&self, address: u64) -> Option<Range<u64>>;
 
+    /// Gives the address of each symbol in the text, and possibly others.
+    fn for_each_symbol(&self, take: impl FnMut(u64));
+
     /// Lets other tasks run, amid long work.
     fn pause(&self) {}
 }

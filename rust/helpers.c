@@ -79,12 +79,15 @@ void addrinfo_helper_module_percpu(const struct module *mod, unsigned long *star
 #endif
 }
 
-void addrinfo_helper_module_detours(const struct module *mod,
-				    struct addrinfo_detour_tables *tables)
+void addrinfo_helper_module_tables(const struct module *mod, struct addrinfo_text_tables *tables)
 {
 #ifdef CONFIG_JUMP_LABEL
 	tables->keys = (unsigned long)mod->jump_entries;
 	tables->keys_end = (unsigned long)(mod->jump_entries + mod->num_jump_entries);
+#endif
+#ifdef CONFIG_KALLSYMS
+	tables->symbols = (unsigned long)mod->core_kallsyms.symtab;
+	tables->symbols_end = tables->symbols + mod->core_kallsyms.num_symtab * sizeof(Elf_Sym);
 #endif
 	tables->fixups = (unsigned long)READ_ONCE(mod->extable);
 	tables->fixups_end = tables->fixups + READ_ONCE(mod->num_exentries) * sizeof(*mod->extable);

@@ -84,6 +84,8 @@ pub(crate) struct LiveImage {
     pub(super) text: Range<usize>,
     pub(super) constants: Range<usize>,
     pub(super) detour_tables: [Range<usize>; 2],
+    /// A module's array of `Elf64_Sym`, since the kernel would search all of it for each symbol.
+    pub(super) symbols: Option<Range<usize>>,
 }
 
 impl LiveImage {
@@ -95,6 +97,7 @@ impl LiveImage {
             text: image.text.addr()..image.text_end.addr(),
             detour_tables: [constants.clone(), 0..0],
             constants,
+            symbols: None,
         }
     }
 }
@@ -138,6 +141,29 @@ impl Image for LiveImage {
         // SAFETY: The helper takes any number, and writes only through the two pointers.
         unsafe { bindings::addrinfo_helper_symbol_at(address, &mut symbol.start, &mut symbol.end) };
         symbol.contains(&address).then(|| widened(&symbol))
+    }
+
+    fn for_each_symbol(&self, mut take: impl FnMut(u64)) {
+        const ENTRY_SIZE: usize = 24;
+        const VALUE_OFFSET: usize = 8;
+
+        if let Some(table) = self.symbols.clone() {
+            let fields = table.skip(VALUE_OFFSET).step_by(ENTRY_SIZE);
+            let values = fields.filter_map(arch::read_word_nofault);
+            return values.for_each(|value| take(value as u64));
+        }
+        let mut address = self.range().start;
+        while address < self.range().end {
+            self.pause();
+            // The first pages of arm64's text have no symbol.
+            address = match self.function_at(address) {
+                Some(function) => {
+                    take(function.start);
+                    function.end
+                }
+                None => (address | (PAGE_SIZE as u64 - 1)).saturating_add(1),
+            };
+        }
     }
 
     fn pause(&self) {

@@ -64,14 +64,16 @@ impl Module {
 
     /// Its lasting text, or while it is coming its init text.
     pub(super) fn image(&self, is_init: bool) -> LiveImage {
-        let mut tables = bindings::addrinfo_detour_tables {
+        let mut tables = bindings::addrinfo_text_tables {
             keys: 0,
             keys_end: 0,
             fixups: 0,
             fixups_end: 0,
+            symbols: 0,
+            symbols_end: 0,
         };
         // SAFETY: The module exists, by the invariant. The loader only ever shrinks the tables.
-        unsafe { bindings::addrinfo_helper_module_detours(self.0, &mut tables) };
+        unsafe { bindings::addrinfo_helper_module_tables(self.0, &mut tables) };
         LiveImage {
             text: self.memory(if is_init { INIT_TEXT } else { TEXT }),
             constants: self.memory(RODATA),
@@ -79,6 +81,8 @@ impl Module {
                 tables.keys..tables.keys_end,
                 tables.fixups..tables.fixups_end,
             ],
+            // That table lacks the symbols of the init text.
+            symbols: (!is_init).then_some(tables.symbols..tables.symbols_end),
         }
     }
 

@@ -64,7 +64,8 @@ def _samples(default: Profile) -> list[bench_table.Table]:
         _list_instructions(default, Path(instructions.name))
         wanted = ["ours", "peer", f"decoding={instructions.name}"]
         figures = _measure("samples", default, wanted)
-    return [bench_table.samples(figures), bench_table.decoding(figures)]
+    tables = bench_table.samples, bench_table.decoding, bench_table.text_index
+    return [table(figures) for table in tables]
 
 
 def _unasked(default: Profile) -> list[bench_table.Table]:

@@ -91,11 +91,22 @@ def cycles(figures: Figures, *, emulated: bool) -> Table:
 
 
 def decoding(figures: Figures) -> Table:
-    table = Table(
-        "Instructions to decode one:", ["accesses in the kernel's text", "mean", "target"]
+    heading = ["places in the kernel's text", "count", "mean", "99% within", "most", "target"]
+    table = Table("Instructions to credit a timer's sample, on top of naming its address:", heading)
+    places, mean, accesses, access_mean, nearly_all, most = (
+        figures.number(f"decoding/{key}")
+        for key in ("places", "mean", "accesses", "access mean", "99%", "most")
     )
-    mean = float(figures["decoding/mean"])
-    table.add(f"{figures.number('decoding/accesses'):,}", mean, table.judge(("≤ 150", mean <= 150)))
+    table.add("all", f"{places:,}", mean, nearly_all, most, table.judge(("≤ 400", mean <= 400)))
+    verdict = table.judge(("≤ 400", access_mean <= 400))
+    table.add("those after an access", f"{accesses:,}", access_mean, "", "", verdict)
+    return table
+
+
+def text_index(figures: Figures) -> Table:
+    table = Table("What the first decoding event costs:", ["instructions", "memory"])
+    millions = figures.number("decoding/index ns") / 1e6
+    table.add(f"{millions:.0f} million", f"{figures.number('decoding/index KiB'):,} KiB")
     return table
 
 

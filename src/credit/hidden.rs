@@ -6,7 +6,7 @@
 
 use super::{
     isa::{Flow, InstructionSet},
-    sweep::{Sweep, FUNCTION_ALIGNMENT, STRETCH},
+    sweep::{Sweep, STRETCH},
 };
 use crate::abstractions::access::{Heap, Image};
 use core::ops::Range;
@@ -17,6 +17,8 @@ impl<I: InstructionSet, M: Image, H: Heap> Sweep<'_, I, M, H> {
         for (_, pointer) in image.constants().flat_map(|range| words(image, range)) {
             self.open.add(pointer);
         }
+        // A function may be called through a pointer that is made as the code runs.
+        image.for_each_symbol(|symbol| self.open.add(symbol));
         image
             .detour_tables()
             .for_each(|table| self.add_detours(table));
@@ -87,25 +89,19 @@ impl<I: InstructionSet, M: Image, H: Heap> Sweep<'_, I, M, H> {
         }
     }
 
-    /// NOPs that nothing leads to are no way into the loop that they align. But a function may
-    /// start with one, and be called from where the text does not show.
+    /// NOPs that nothing leads to are no way into the loop that they align.
     fn drop_padding(&mut self, number: usize) {
         let reached = self.falls.word(number) | self.targets.word(number) | self.open.word(number);
         for mut address in self
             .starts
             .members(number, self.starts.word(number) & !reached)
         {
-            let mut may_be_called = false;
             while let Some((length, Flow::Padding)) = self.survey(address) {
-                may_be_called |= address % FUNCTION_ALIGNMENT == 0;
                 address = address.wrapping_add(length);
                 self.falls.remove(address);
                 if self.targets.has(address) || self.open.has(address) {
                     break;
                 }
-            }
-            if may_be_called {
-                self.open.add(address);
             }
         }
     }

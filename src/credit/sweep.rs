@@ -13,7 +13,7 @@ use crate::abstractions::access::{Heap, Image, OutOfMemory};
 use core::{marker::PhantomData, ops::Range};
 
 /// Functions start at a multiple of this where there is padding, and so padding ends at one.
-pub(super) const FUNCTION_ALIGNMENT: u64 = 16;
+const FUNCTION_ALIGNMENT: u64 = 16;
 /// The bytes of text or data between two chances for other tasks to run.
 pub(super) const STRETCH: u64 = 64 << 10;
 
@@ -236,10 +236,13 @@ impl<'a, I: InstructionSet, M: Image, H: Heap> Sweep<'a, I, M, H> {
         Ok(())
     }
 
-    /// Without symbols, all of the text counts as one function.
+    /// Without a symbol it is all of the text, unless it is known where instructions start.
     pub(super) fn function_at(&self, address: u64) -> Range<u64> {
         let function = self.image.function_at(address);
-        let Range { start, end } = function.unwrap_or(self.range.clone());
+        let Range { start, end } = function.unwrap_or(match I::ALIGNMENT {
+            1 => self.range.clone(),
+            size => address..address.saturating_add(size),
+        });
         start.max(self.range.start)..end.min(self.range.end)
     }
 

@@ -1,49 +1,104 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Times the decoding of instructions: a sample that decodes one, less a sample
- * that is given the same address.
+ * Times the crediting of a sample at each instruction: a sample that is decoded,
+ * less one that is given the same address. Also measures the index of the text,
+ * which the first decoding event has made.
  *
  * usage: time_decoding TEXT-ADDRESS < file of 32-bit offsets from that
  */
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "stopwatch.h"
 
-#define BATCH 4096
+#define BATCH		4096
+#define MOST_TICKS	4095
+
+static long long now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static long vmalloc_kib(void)
+{
+	FILE *meminfo = fopen("/proc/meminfo", "r");
+	char line[128];
+	long kib;
+
+	while (meminfo && fgets(line, sizeof(line), meminfo)) {
+		if (sscanf(line, "VmallocUsed: %ld", &kib) == 1) {
+			fclose(meminfo);
+			return kib;
+		}
+	}
+	errx(1, "/proc/meminfo has no VmallocUsed");
+}
+
+static int open_first_decoding_event(void)
+{
+	long before = vmalloc_kib();
+	long long start = now_ns();
+	int event = open_event(PERF_SAMPLE_ADDRINFO, true);
+
+	printf("index ns\t%lld\n", now_ns() - start);
+	printf("index KiB\t%ld\n", vmalloc_kib() - before);
+	return event;
+}
+
+/* The cost that this share of the places does not exceed. */
+static int quantile(const long *places_by_cost, long places, double share)
+{
+	long seen = 0;
+	int cost = -1;
+
+	while (seen < share * places)
+		seen += places_by_cost[++cost];
+	return cost;
+}
 
 int main(int argc, char **argv)
 {
-	int decoding = open_event(PERF_SAMPLE_ADDRINFO, true);
 	int given = open_event(PERF_SAMPLE_ADDRINFO, false);
+	int decoding = open_first_decoding_event();
 	__u64 text = argc == 2 ? strtoull(argv[1], NULL, 16) : 0;
-	long long ticks = 0, accesses = 0;
-	static struct lap laps[BATCH];
+	long places = 0, accesses = 0, ticks = 0, access_ticks = 0;
+	static struct lap decoded[BATCH], plain[BATCH];
+	static long places_by_cost[MOST_TICKS + 1];
 	static __u32 offsets[BATCH];
 	size_t count;
 
 	while ((count = fread(offsets, sizeof(offsets[0]), BATCH, stdin))) {
-		size_t decoded = 0;
-
 		for (size_t i = 0; i < count; i++)
-			laps[i] = (struct lap) { .ip = text + offsets[i] };
-		run_laps(TIME_SAMPLE, decoding, laps, count);
+			decoded[i] = (struct lap) { .ip = text + offsets[i] };
+		run_laps(TIME_SAMPLE, decoding, decoded, count);
+		for (size_t i = 0; i < count; i++)
+			plain[i] = decoded[i];
+		run_laps(TIME_SAMPLE, given, plain, count);
 
 		for (size_t i = 0; i < count; i++) {
-			if (laps[i].flags & PERF_ADDRINFO_FLAG_DECODED) {
-				ticks += laps[i].ticks;
-				laps[decoded++] = laps[i];
-			}
+			long cost = decoded[i].ticks - plain[i].ticks;
+			bool is_access = decoded[i].flags & PERF_ADDRINFO_FLAG_CREDITED;
+
+			if (cost < 0 || cost > MOST_TICKS)
+				errx(1, "%ld instructions at %#llx", cost, decoded[i].ip);
+			places_by_cost[cost]++;
+			places++;
+			ticks += cost;
+			accesses += is_access;
+			access_ticks += is_access ? cost : 0;
 		}
-		run_laps(TIME_SAMPLE, given, laps, decoded);
-		for (size_t i = 0; i < decoded; i++)
-			ticks -= laps[i].ticks;
-		accesses += decoded;
 	}
 	if (!accesses)
-		errx(1, "no instruction was decoded");
+		errx(1, "no access was credited");
 
-	printf("accesses\t%lld\nmean\t%.1f\n", accesses, (double)ticks / accesses);
+	printf("places\t%ld\nmean\t%.0f\n", places, (double)ticks / places);
+	printf("accesses\t%ld\naccess mean\t%.0f\n", accesses, (double)access_ticks / accesses);
+	printf("99%%\t%d\n", quantile(places_by_cost, places, 0.99));
+	printf("most\t%d\n", quantile(places_by_cost, places, 1));
 	return 0;
 }

@@ -8,6 +8,10 @@
 #include "detail.h"
 
 #define DECODED		PERF_ADDRINFO_FLAG_DECODED
+#define CREDITED	PERF_ADDRINFO_FLAG_CREDITED
+#define LOST		PERF_ADDRINFO_FLAG_LOST
+#define IDLE		PERF_ADDRINFO_FLAG_IDLE
+#define HELD_BACK	PERF_ADDRINFO_FLAG_HELD_BACK
 #define READS		PERF_ADDRINFO_FLAG_READ
 #define WRITES		PERF_ADDRINFO_FLAG_WRITE
 
@@ -47,16 +51,22 @@ static inline bool next_decoded(struct event *event, struct decoded *sample)
 
 static inline struct wanted decoded_as(__u32 direction, struct wanted wanted)
 {
-	wanted.flags = DECODED | direction;
+	wanted.flags = CREDITED | DECODED | direction;
 	return wanted;
 }
 
-static inline void expect_no_address(struct __test_metadata *_metadata, struct decoded sample)
+static inline void expect_only_flags(struct __test_metadata *_metadata, struct decoded sample,
+				     __u32 flags)
 {
 	EXPECT_EQ(0, sample.answer.addr) TH_LOG("at ip %#llx", sample.ip);
 	EXPECT_EQ(0, sample.physical);
 	EXPECT_EQ(0, sample.page_size);
-	expect_answer(_metadata, sample.answer, KIND(INVALID, NONE));
+	expect_answer(_metadata, sample.answer, KIND(INVALID, NONE, .flags = flags));
+}
+
+static inline void expect_no_address(struct __test_metadata *_metadata, struct decoded sample)
+{
+	expect_only_flags(_metadata, sample, 0);
 }
 
 #endif

@@ -112,7 +112,7 @@ TEST_F(decode_events, user_mode_is_not_decoded)
 	ASSERT_EQ(0, event_open(&event, timer_attr(PERF_COUNT_SW_TASK_CLOCK)));
 	for (int samples = 0; samples < SAMPLES;) {
 		for (int i = 0; i < 10000; i++)
-			store_where_interrupts_land(&counter);
+			__atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED);
 		while (next_decoded(&event, &sample)) {
 			if (sample.ip > user_end)
 				continue;

@@ -61,10 +61,10 @@ FIXTURE_SETUP(decode_loop)
 
 FIXTURE_TEARDOWN(decode_loop) {}
 
-static int access_at(const struct fixture_loop *loop, __u64 ip)
+static int access_before(const struct fixture_loop *loop, __u64 ip)
 {
 	for (int i = 0; i < LOOP_ACCESSES; i++) {
-		if (loop->accesses[i].ip == ip)
+		if (loop->accesses[i].ip + loop->accesses[i].length == ip)
 			return i;
 	}
 	return -1;
@@ -73,18 +73,29 @@ static int access_at(const struct fixture_loop *loop, __u64 ip)
 static void check(struct __test_metadata *_metadata, struct profile *profile,
 		  struct decoded sample, bool may_be_patched)
 {
-	int index = access_at(&profile->loop, sample.ip);
+	int index = access_before(&profile->loop, sample.ip);
+	__u32 flags = sample.answer.info.flags;
 	const struct fixture_loop_access *access;
 	struct wanted wanted;
 
-	if (index < 0 || (may_be_patched && !sample.answer.addr))
+	/* A hypervisor can make any timer late. */
+	if (flags & HELD_BACK)
+		return expect_only_flags(_metadata, sample, HELD_BACK);
+	if (index < 0 || (may_be_patched && !flags))
 		return expect_no_address(_metadata, sample);
 
 	access = &profile->loop.accesses[index];
-	wanted = profile->objects[access->object];
-	wanted.offset += access->offset;
-	EXPECT_EQ(profile->loop.objects[access->object] + access->offset, sample.answer.addr);
-	expect_answer(_metadata, sample.answer, decoded_as(access->flags, wanted));
+	EXPECT_EQ(-access->length, sample.answer.detail.insn_offset);
+	EXPECT_EQ(access->width, sample.answer.detail.width);
+	if (access->flags & LOST) {
+		expect_only_flags(_metadata, sample, CREDITED | access->flags);
+	} else {
+		wanted = profile->objects[access->object];
+		wanted.offset += access->offset;
+		EXPECT_EQ(profile->loop.objects[access->object] + access->offset,
+			  sample.answer.addr);
+		expect_answer(_metadata, sample.answer, decoded_as(access->flags, wanted));
+	}
 	profile->hits[index]++;
 	profile->total++;
 }
@@ -137,6 +148,56 @@ TEST_F(decode_loop, cpu_clock_names_every_object_and_offset)
 TEST_F(decode_loop, so_does_task_clock)
 {
 	expect_every_object(_metadata, &self->profile, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+TEST_F(decode_loop, time_with_interrupts_off_is_held_back)
+{
+	struct perf_event_attr attr = timer_attr(PERF_COUNT_SW_CPU_CLOCK);
+	struct fixture_loop *loop = &self->profile.loop;
+	int held_back = 0, others = 0;
+	struct decoded sample;
+	struct event event;
+
+	/* Most calls end before the timer is due, and then few timers are late by the clock. */
+	attr.sample_period *= 20;
+	loop->interrupts_off = 1;
+	loop->rounds = ROUNDS_PER_CALL / 100;
+	ASSERT_EQ(0, event_open(&event, attr));
+	while (held_back + others < 200) {
+		ASSERT_EQ(0, call_fixture(FIXTURE_LOOP, (uintptr_t)loop));
+		while (next_decoded(&event, &sample)) {
+			if (sample.answer.info.flags & HELD_BACK) {
+				expect_only_flags(_metadata, sample, HELD_BACK);
+				held_back++;
+			} else {
+				others++;
+			}
+		}
+	}
+	EXPECT_LT(others, held_back);
+}
+
+TEST_F(decode_loop, an_idle_cpu_has_no_address)
+{
+	struct perf_event_attr attr = timer_attr(PERF_COUNT_SW_CPU_CLOCK);
+	int idle = 0, others = 0;
+	struct decoded sample;
+	struct event event;
+
+	attr.sample_period *= 20;
+	ASSERT_EQ(0, event_open_on(&event, attr, -1, sched_getcpu(), -1));
+	while (idle + others < 200) {
+		usleep(100000);
+		while (next_decoded(&event, &sample)) {
+			if (sample.answer.info.flags & IDLE) {
+				expect_only_flags(_metadata, sample, IDLE);
+				idle++;
+			} else {
+				others++;
+			}
+		}
+	}
+	EXPECT_LT(others, idle);
 }
 
 /* Under -icount shift=0. Another CPU's turn can fall between two readings, so it tries again. */

@@ -39,10 +39,10 @@ static struct decoded interrupt(struct __test_metadata *_metadata, struct fixtur
 	return interrupt_with(_metadata, core_pmu_attr(_metadata), regs);
 }
 
-/* The first 'size' bytes of the store, with an unmapped page after them. */
+/* The first 'size' bytes of a store that is under way, with an unmapped page after them. */
 static struct fixture_interrupt storing_to(__u64 addr, size_t size)
 {
-	struct fixture_interrupt regs = { .base = addr - 0x18, .code_size = size };
+	struct fixture_interrupt regs = { .base = addr, .code_size = size };
 
 	memcpy(regs.code, store, sizeof(store));
 	return regs;
@@ -75,7 +75,7 @@ TEST_F(decode_text, the_physical_address_and_the_page_size_follow)
 		EXPECT_EQ(object.facts.mapping_size, sample.page_size);
 }
 
-TEST_F(decode_text, an_access_that_is_about_to_fault_is_still_an_access)
+TEST_F(decode_text, an_access_that_faults_is_still_an_access)
 {
 	struct decoded null = interrupt(_metadata, storing_to(0, 16));
 	struct decoded poison = interrupt(_metadata, storing_to(0xdead000000000122, 16));
@@ -149,7 +149,7 @@ TEST_F(decode_text, a_module_is_decoded_as_it_loads_and_unloads)
 	struct expected wanted = LONG_MODULE_CUT;
 	__u64 last_ip = 0;
 
-	wanted.flags |= DECODED | READS | WRITES;
+	wanted.flags |= CREDITED | DECODED | READS | WRITES;
 	attr.inherit = 1;
 	attr.exclude_user = 1;
 	attr.sample_period *= 4;

@@ -98,7 +98,10 @@ static inline void expect_answer(struct __test_metadata *_metadata, struct answe
 	expect_record(_metadata, got.addr, &got.info,
 		      (struct expected){ wanted.type, wanted.name, wanted.flags });
 	EXPECT_EQ(wanted.kind, detail->kind) TH_LOG("at %#llx", got.addr);
-	EXPECT_EQ(0, detail->__reserved);
+	if (!(got.info.flags & PERF_ADDRINFO_FLAG_CREDITED)) {
+		EXPECT_EQ(0, detail->insn_offset);
+		EXPECT_EQ(0, detail->width);
+	}
 	expect_field(_metadata, &got, "offset", PERF_ADDRINFO_HAS_OFFSET, detail->offset,
 		     wanted.offset);
 	expect_field(_metadata, &got, "size", PERF_ADDRINFO_HAS_SIZE, detail->size, wanted.size);

@@ -65,9 +65,7 @@ struct Ways {
 impl Ways {
     fn of<R: Reference>(reference: &R, file: &File, image: &ElfImage) -> Result<Self> {
         let mut ways = Self::default();
-        let is_function = |name: &str| !name.starts_with("__pfx_") && !name.starts_with("__cfi_");
         let functions = file.symbols().filter(|s| s.kind() == SymbolKind::Text);
-        let functions = functions.filter(|s| s.name().is_ok_and(is_function));
         // Only a jump leads to the cold part of a function.
         let functions = functions.filter(|s| s.name().is_ok_and(|name| !name.contains(".cold")));
         ways.entries.extend(functions.map(|s| s.address()));

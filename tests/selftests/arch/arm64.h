@@ -12,15 +12,10 @@
 #define DATA_END			"__bss_start"
 
 #define INSTRUCTION_ALIGNMENT		4
-/* str w1, [x0, #0x18] */
-#define STORE_CODE			{ 0x01, 0x18, 0x00, 0xb9 }
+/* Only a fill or a copy can be under way: sete [x0]!, x1!, xzr */
+#define STORE_CODE			{ 0x20, 0x84, 0xdf, 0x19 }
 /* ldrb w0, [x0]; ret */
 #define READER_CODE			{ 0x00, 0x00, 0x40, 0x39, 0xc0, 0x03, 0x5f, 0xd6 }
-
-static inline void store_where_interrupts_land(long *word)
-{
-	asm volatile("b 1f; 1: str xzr, %0" : "=Q"(*word));
-}
 
 static inline __u32 time_1000_instructions(void)
 {

@@ -19,16 +19,10 @@
 #define DATA_END			"__init_begin"
 
 #define INSTRUCTION_ALIGNMENT		1
-/* Stores to 0x18 past the fixture's base register: movl $0x11223344, 0x18(%rax) */
-#define STORE_CODE			{ 0xc7, 0x40, 0x18, 0x44, 0x33, 0x22, 0x11 }
+/* Stores to where the fixture's base register points: movl $0x11223344, (%rax) */
+#define STORE_CODE			{ 0xc7, 0x00, 0x44, 0x33, 0x22, 0x11 }
 /* A function that reads the byte that its argument points to: mov (%rdi), %al; ret */
 #define READER_CODE			{ 0x8a, 0x07, 0xc3 }
-
-/* Plain emulation interrupts only at the start of a basic block, hence the jump. */
-static inline void store_where_interrupts_land(long *word)
-{
-	asm volatile("jmp 1f; 1: incq %0" : "+m"(*word));
-}
 
 /* The time that 1,000 instructions take, by a clock of 1 GHz under -icount shift=0. */
 static inline __u32 time_1000_instructions(void)

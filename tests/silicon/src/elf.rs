@@ -165,6 +165,10 @@ impl Image for ElfImage {
         Some(u64::from_le_bytes(*self.bytes(address)?.first_chunk()?))
     }
 
+    fn for_each_symbol(&self, take: impl FnMut(u64)) {
+        self.bounds.iter().copied().for_each(take);
+    }
+
     fn function_at(&self, address: u64) -> Option<Range<u64>> {
         let start = self.bounds.range(..=address).next_back()?;
         Some(*start..*self.bounds.range(address + 1..).next()?)

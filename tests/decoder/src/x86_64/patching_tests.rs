@@ -63,7 +63,9 @@ impl Function {
 
 impl Text for Function {
     fn code(&self, address: u64) -> Option<Code> {
-        let rest = self.0.get(address.checked_sub(START)? as usize..)?;
+        // The search for a probe looks a few bytes back.
+        let with_margin = [&[0; 8], &self.0[..]].concat();
+        let rest = with_margin.get(address.checked_sub(START - 8)? as usize..)?;
         Some(window(rest, 0))
     }
 }
@@ -85,6 +87,10 @@ impl Image for Function {
         let distance = |offset: u64, field| u64::from((START + offset).wrapping_sub(field) as u32);
         let [place, target] = self.1?;
         Some(distance(place, TABLE) | (distance(target, TABLE + 4) << 32))
+    }
+
+    fn for_each_symbol(&self, mut take: impl FnMut(u64)) {
+        take(START);
     }
 
     fn function_at(&self, _: u64) -> Option<Range<u64>> {

@@ -42,7 +42,7 @@ pub(crate) fn judge(instruction: &Instruction, cpu: &Cpu) -> Truth {
     };
 
     let explicit = (0..instruction.op_count()).find(|&n| instruction.op_kind(n) == OpKind::Memory);
-    let chosen = if let Some(operand) = explicit {
+    let mut chosen = if let Some(operand) = explicit {
         let is_it = |memory: &UsedMemory| memory.access() == info.op_access(operand);
         accesses[used.iter().position(is_it).unwrap_or(0)]
     } else if let (true, &[first, second]) = (instruction.is_string_instruction(), &accesses[..]) {
@@ -58,6 +58,10 @@ pub(crate) fn judge(instruction: &Instruction, cpu: &Cpu) -> Truth {
     } else {
         accesses[0]
     };
+    // iced-x86 gives a repetition no size, and the manual gives it that of one element.
+    if instruction.is_string_instruction() {
+        chosen.width = instruction.memory_size().size() as u16;
+    }
     Truth::Is(chosen)
 }
 
