@@ -43,8 +43,9 @@ deb: python
 	@scripts/deb packages
 
 # Without slab_nomerge, sockets and much else would go by the names of other caches.
+# Plain emulation interrupts only between blocks of code, where few accesses have just finished.
 run: python
-	@scripts/vm --append slab_nomerge -- addrinfo top -- examples/workload.sh
+	@scripts/vm --kvm-or-icount --append slab_nomerge -- addrinfo top -- examples/workload.sh
 
 test: python
 	@scripts/check
@@ -69,7 +70,7 @@ help:
 	@echo 'make run             boot a patched kernel in a VM and profile its data accesses'
 	@echo 'make test            run the linters, the host tests and the tests in the VM'
 	@echo 'make test-all        the same in every VM profile, and the long tests'
-	@echo 'make bench           count what a sample costs, beside a C and a BPF classifier'
+	@echo 'make bench           check the blame on this CPU, and count what a sample costs'
 	@echo 'make series          write the patches for the mailing lists to outgoing/, or SERIES_DIR'
 	@echo 'make deb             write the Debian packages of the module and the command to packages/'
 	@echo 'make lint            run the linters alone'

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from . import (
     build_root,
@@ -25,8 +26,9 @@ from .console import Command, Failure, say
 from .profiles import Boot, Profile
 from .tally import Tally
 
-SLOW_TESTS = ["python3", "-m", "pytest", "--verbose", "--capture=no", "tests/slow"]
-LONG_STAGES = ("slow", "series", "packages")
+PYTEST = ["python3", "-m", "pytest", "--verbose", "--durations=20"]
+SLOW_TESTS = [*PYTEST, "--capture=no", "tests/slow"]
+LONG_STAGES = ("long", "slow", "series", "packages")
 
 
 class Transcript:
@@ -94,7 +96,11 @@ def _oracle(chosen: list[Profile]) -> Tally:
 
 
 def _pytest(_: list[Profile]) -> Tally:
-    return _run_counted(["python3", "-m", "pytest", "--verbose"], tally.of_pytest)
+    return _run_counted([*PYTEST, "-m", "not long"], tally.of_pytest)
+
+
+def _long(_: list[Profile]) -> Tally:
+    return _run_counted([*PYTEST, "-m", "long"], tally.of_pytest)
 
 
 def _slow(_: list[Profile]) -> Tally:
@@ -148,6 +154,7 @@ STAGES = {
     "kselftests": _kselftests,
     "oracle": _oracle,
     "pytest": _pytest,
+    "long": _long,
     "slow": _slow,
     "series": _series,
     "packages": _packages,
@@ -159,7 +166,9 @@ def main() -> int:
     parser.add_argument("stages", metavar="STAGE", nargs="*", help=f"any of: {', '.join(STAGES)}")
     where = parser.add_mutually_exclusive_group()
     where.add_argument(
-        "--profile", metavar="NAME", default="default", help="for the kselftests and the oracle"
+        "--profile",
+        metavar="NAME",
+        help="run the kselftests and the oracle in all its boots, not in the first default one",
     )
     where.add_argument(
         "--all-profiles", action="store_true", help="in every profile, with the long stages too"
@@ -173,12 +182,15 @@ def main() -> int:
         _install_packages()
     sandbox.enter(build_root.ensure)
 
-    chosen = [profiles.load(arguments.profile)]
-    if arguments.all_profiles:
+    is_quick = not arguments.all_profiles and not arguments.profile
+    chosen = [profiles.load(arguments.profile or "default")]
+    if is_quick:
+        chosen = [replace(chosen[0], test_boots=chosen[0].test_boots[:1])]
+    elif arguments.all_profiles:
         chosen = [*profiles.load_all().values()]
     results: dict[str, Tally] = {}
     # The other kernels are too slow to share the machine.
-    may_share = "pytest" in stages and [profile.name for profile in chosen] == ["default"]
+    may_share = "pytest" in stages and is_quick
     beside_pytest = [name for name in ("oracle", "kselftests") if may_share and name in stages]
     for name in stages:
         if name in beside_pytest:

@@ -49,6 +49,7 @@ def _parse() -> argparse.Namespace:
     add("--cpus", metavar="N", type=_positive, help="instead of the profile's number")
     add("--nodes", metavar="N", type=_positive, default=1, help="NUMA nodes (default: 1)")
     add("--icount", action="store_true", help="emulate, with the TSC counting instructions")
+    add("--kvm-or-icount", action="store_true", help="as --icount, unless KVM works")
     add(
         "--append",
         metavar="ARGS",
@@ -97,7 +98,7 @@ def main() -> int:
         command=command[1:] if command[:1] == ["--"] else command,
         cpus=arguments.cpus,
         nodes=arguments.nodes,
-        icount=arguments.icount,
+        icount=arguments.icount or (arguments.kvm_or_icount and not machine.kvm_works()),
         append=arguments.append,
         qemu=shlex.split(arguments.qemu),
         shares=shares,
