@@ -7,9 +7,12 @@
 
 mod answer;
 mod bytes;
+mod callers;
 mod command;
 mod cpus;
+mod data_source;
 mod device;
+mod event_name;
 mod input;
 mod kernel;
 mod live;

@@ -20,7 +20,7 @@ const TYPES: &[&str] = &[
 const LINEAR: u32 = 3;
 /// Where arm64 allows a tag. A kernel address without one has all of these bits set, on x86 too.
 pub const TAG: u64 = 0xff << 56;
-const FLAGS: &[&str] = &["raced", "truncated", "merged", "decoded", "read", "write"];
+const FLAGS: &[&str] = &["raced", "truncated", "merged", "decoded", "read", "write", "credited", "lost", "idle", "held_back"];
 const KINDS: &[&str] = &[
     "none",
     "null",
@@ -56,12 +56,16 @@ const KINDS: &[&str] = &[
     "metadata",
     "kfence",
 ];
-/// The flags that are about the memory, and not about one access to it.
-const FLAGS_OF_MEMORY: u32 = 0b111;
+/// The flags that are about the memory or the lack of it, and not about one access.
+const FLAGS_OF_ROWS: u32 = 0b111 | LOST | IDLE | HELD_BACK;
 pub const MERGED: u32 = 1 << 2;
 pub const DECODED: u32 = 1 << 3;
 pub const READ: u32 = 1 << 4;
 pub const WRITE: u32 = 1 << 5;
+pub const CREDITED: u32 = 1 << 6;
+pub const LOST: u32 = 1 << 7;
+pub const IDLE: u32 = 1 << 8;
+pub const HELD_BACK: u32 = 1 << 9;
 const VALID_OFFSET: u32 = 1 << 0;
 const VALID_SIZE: u32 = 1 << 1;
 const VALID_CPU: u32 = 1 << 2;
@@ -105,7 +109,8 @@ pub struct Records {
     node: u16,
     valid: u32,
     cpu: u32,
-    reserved: u32,
+    insn_offset: i16,
+    width: u16,
     offset: u64,
     size: u64,
     site_or_pfn: u64,
@@ -145,7 +150,8 @@ impl Records {
             node: bytes.u16()?,
             valid: bytes.u32()?,
             cpu: bytes.u32()?,
-            reserved: bytes.u32()?,
+            insn_offset: bytes.u16()? as i16,
+ width: bytes.u16()?,
             offset: bytes.u64()?,
             size: bytes.u64()?,
             site_or_pfn: bytes.u64()?,
@@ -180,11 +186,12 @@ impl Records {
         let valid = self.valid & (VALID_SITE | position);
         let kept = |bit, value| value * u64::from(valid & bit != 0);
         Self {
-            flags: self.flags & FLAGS_OF_MEMORY,
+            flags: self.flags & FLAGS_OF_ROWS,
             node: 0,
             valid,
             cpu: 0,
-            reserved: 0,
+            insn_offset: 0,
+ width: 0,
             offset: kept(VALID_OFFSET, self.offset),
             size: kept(VALID_SIZE, self.size),
             site_or_pfn: kept(VALID_SITE, self.site_or_pfn),
@@ -222,6 +229,18 @@ impl Records {
     #[inline]
     pub fn has_flag(&self, flag: u32) -> bool {
         self.flags & flag != 0
+    }
+
+    /// The instruction that made the access. The offset is 0 unless one was credited.
+    #[inline]
+    pub fn instruction(&self, ip: u64) -> u64 {
+        ip.wrapping_add_signed(self.insn_offset.into())
+    }
+
+    /// Of the access in bytes, or 0.
+    #[inline]
+    pub fn width(&self) -> u32 {
+        self.width.into()
     }
 
     pub fn name(&self) -> Option<&[u8]> {

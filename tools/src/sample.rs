@@ -4,8 +4,10 @@
 
 use crate::{
     bytes::Bytes,
+    callers::Callers,
+    data_source::DataSource,
     record::{self, Kinds, Records},
-    tracepoint::Tracepoint,
+    tracepoint::{Cause, Tracepoint},
 };
 
 /// `PERF_SAMPLE_*`.
@@ -41,13 +43,6 @@ const BRANCH_HW_INDEX: u64 = 1 << 17;
 const BRANCH_COUNTERS: u64 = 1 << 19;
 const REGS_ABI_SIMD: u64 = 1 << 2;
 
-const MEM_LOAD: u64 = 0x02;
-const MEM_STORE: u64 = 0x04;
-const MEM_SNOOP_HITM: u64 = 0x10 << 19;
-const MEM_SNOOPX_PEER: u64 = 0x02 << 38;
-
-const CONTEXT_KERNEL: u64 = -128i64 as u64;
-const CONTEXT_MAX: u64 = -4095i64 as u64;
 const GUEST: Kinds = Kinds::of(&["guest"]);
 const WATCH_READS: u32 = 1;
 const WATCH_WRITES: u32 = 2;
@@ -58,6 +53,8 @@ pub const MAX_CPUS: u32 = 8192;
 #[derive(Clone, Copy, Default)]
 pub struct Format {
     pub sample_type: u64,
+    /// For the samples that do not have their own.
+    pub period: u64,
     pub read_format: u64,
     pub branch_sample_type: u64,
     pub user_registers: u64,
@@ -78,7 +75,15 @@ pub enum Mode {
 #[derive(Default)]
 pub struct Sample<'a> {
     pub mode: Mode,
+    /// Which table it counts in. The reader knows it, not the sample.
+    pub event: usize,
+    /// How much of its event it stands for. It is never 0.
+    pub period: u64,
     pub ip: u64,
+    /// The instruction that was credited with the access, or else `ip`.
+    pub instruction: u64,
+    /// Of the access in bytes, or 0.
+    pub width: u32,
     pub tid: u32,
     pub time: u64,
     pub addr: Option<u64>,
@@ -90,24 +95,23 @@ pub struct Sample<'a> {
     pub is_write: bool,
     /// In cycles.
     pub latency: Option<u32>,
-    /// Whether the line came from another core's cache, if the PMU says.
-    pub is_transfer: Option<bool>,
+    pub source: DataSource,
     pub callchain: Option<Bytes<'a>>,
     /// It came through a tracepoint, so its call chain starts in the module.
     pub is_traced: bool,
     /// Of the module's counter that took it, or 0.
     pub cookie: u64,
+    /// The event behind the tracepoint, if that says.
+    pub cause: Option<Cause>,
 }
 
 impl Sample<'_> {
-    /// The kernel's return addresses, innermost first.
-    pub fn callers(&self) -> impl Iterator<Item = u64> + '_ {
-        let words = self.callchain.into_iter().flat_map(Bytes::words);
-        let frames = words.skip_while(|&word| word != CONTEXT_KERNEL).skip(1);
-        frames
-            .take_while(|&word| word < CONTEXT_MAX)
-            .skip_while(|&frame| self.is_traced && frame != self.ip)
-            .skip(1)
+    pub fn callers(&self) -> Callers {
+        match self.callchain {
+            Some(chain) if !self.is_traced => Callers::of_event(chain),
+            Some(chain) if self.mode == Mode::Kernel => Callers::of_tracepoint(chain, self.ip),
+            _ => Callers::default(),
+        }
     }
 
     /// Adds the direction that a watchpoint of this `bp_type` implies.
@@ -157,7 +161,7 @@ impl Format {
         self.word(bit::ID, body)?;
         self.word(bit::STREAM_ID, body)?;
         let mut cpu = self.halves(bit::CPU, body)?.map(|[cpu, _]| cpu);
-        self.word(bit::PERIOD, body)?;
+        let mut period = self.word(bit::PERIOD, body)?.unwrap_or(self.period);
         self.skip_counter_values(body)?;
         let callchain = match self.word(bit::CALLCHAIN, body)? {
             Some(depth) => Some(body.take(depth.checked_mul(8)?)?),
@@ -170,12 +174,15 @@ impl Format {
         let mut weight = self.word(bit::WEIGHT | bit::WEIGHT_STRUCT, body)?;
         let mut source = self.word(bit::DATA_SRC, body)?.unwrap_or(0);
 
-        let mut cookie = 0;
+        let (mut cookie, mut cause) = (0, None);
+        let (mut instruction, mut width) = (records.instruction(ip), records.width());
         if let Some(tracepoint) = self.tracepoint {
             let traced = tracepoint.parse(raw)?;
             (cookie, ip, addr, records) =
                 (traced.cookie, traced.ip, Some(traced.addr), traced.records);
             (cpu, weight, source) = (traced.cpu.or(cpu), Some(traced.weight), traced.data_source);
+            (instruction, width) = (traced.instruction, traced.width);
+            (period, cause) = (traced.period, traced.cause);
             mode = match ip >> 63 {
                 _ if records.is_among(GUEST) => Mode::Guest,
                 0 => Mode::User,
@@ -183,24 +190,25 @@ impl Format {
             };
         }
 
-        let is_measured = source & (MEM_LOAD | MEM_STORE) != 0;
+        let source = DataSource(source);
         let mut sample = Sample {
             mode,
-            ip,
+ event: 0, period: period.max(1), ip, instruction, width,
             tid,
             time,
             addr,
             cpu: cpu.filter(|&cpu| cpu < MAX_CPUS),
             node: None,
-            is_read: records.has_flag(record::READ) | (source & MEM_LOAD != 0),
-            is_write: records.has_flag(record::WRITE) | (source & MEM_STORE != 0),
+            is_read: records.has_flag(record::READ) | source.reads(),
+            is_write: records.has_flag(record::WRITE) | source.writes(),
             latency: weight
                 .map(|weight| weight as u32)
                 .filter(|&cycles| cycles != 0),
-            is_transfer: is_measured.then_some(source & (MEM_SNOOP_HITM | MEM_SNOOPX_PEER) != 0),
+            source,
             callchain,
             is_traced: self.tracepoint.is_some(),
             cookie,
+ cause,
             records,
         };
         sample.add_direction(self.watched);

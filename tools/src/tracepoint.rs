@@ -15,12 +15,19 @@ pub enum Tracepoint {
     Answer,
 }
 
+/// The `type` and the `config` of the event whose sample fired a tracepoint.
+pub type Cause = (u32, u64);
+
 /// The sample that fired a tracepoint. What the tracepoint lacks is 0.
 #[derive(Default)]
 pub struct Traced {
     pub cookie: u64,
     pub addr: u64,
     pub ip: u64,
+    pub instruction: u64,
+    pub width: u32,
+    pub period: u64,
+    pub cause: Option<Cause>,
     pub cpu: Option<u32>,
     pub data_source: u64,
     pub weight: u64,
@@ -41,27 +48,39 @@ impl Tracepoint {
     #[inline(always)]
     pub fn parse(self, mut raw: Bytes) -> Option<Traced> {
         let _common = raw.u64()?;
-        Some(match self {
-            Self::Sample => {
-                let (addr, _physical, ip) = (raw.u64()?, raw.u64()?, raw.u64()?);
-                let (cpu, _pid) = (raw.u32()?, raw.u32()?);
-                Traced {
-                    addr,
-                    ip,
-                    cpu: Some(cpu),
-                    records: Records::parse_traced(&mut raw)?,
-                    ..Traced::default()
-                }
-            }
-            Self::Answer => Traced {
-                cookie: raw.u64()?,
-                addr: raw.u64()?,
-                ip: raw.u64()?,
-                cpu: None,
-                data_source: raw.u64()?,
-                weight: raw.u64()?,
-                records: Records::parse(&mut raw, true)?,
-            },
+        let mut traced = match self {
+            Self::Sample => Traced::of_sample(&mut raw)?,
+            Self::Answer => Traced::of_answer(&mut raw)?,
+        };
+        // Older recordings end before these, with no more than padding.
+        if let (Some(period), Some(config), Some(pmu)) = (raw.u64(), raw.u64(), raw.u32()) {
+            (traced.period, traced.cause) = (period, Some((pmu, config)));
+        }
+        Some(traced)
+    }
+}
+
+impl Traced {
+    #[inline(always)]
+    fn of_sample(raw: &mut Bytes) -> Option<Self> {
+        let (addr, _physical, ip) = (raw.u64()?, raw.u64()?, raw.u64()?);
+        let (cpu, _pid) = (raw.u32()?, raw.u32()?);
+        let records = Records::parse_traced(raw)?;
+        let (width, instruction) = match (raw.u32(), raw.u64()) {
+            (Some(width), Some(credited @ 1..)) => (width, credited),
+            _ => (0, ip),
+        };
+        Some(Self { addr, ip, instruction, width, cpu: Some(cpu), records, ..Self::default() })
+    }
+
+    #[inline(always)]
+    fn of_answer(raw: &mut Bytes) -> Option<Self> {
+        let (cookie, addr, ip) = (raw.u64()?, raw.u64()?, raw.u64()?);
+        let (data_source, weight) = (raw.u64()?, raw.u64()?);
+        let records = Records::parse(raw, true)?;
+        Some(Self {
+            cookie, addr, ip, instruction: records.instruction(ip), width: records.width(),
+            data_source, weight, records, ..Self::default()
         })
     }
 }
@@ -211,7 +230,7 @@ mod tests {
                 (Some(8), Some(192), Some(1))
             );
             assert_eq!(
-                (sample.latency, sample.is_transfer),
+                (sample.latency, sample.source.is_transfer()),
                 (Some(250), Some(true))
             );
             assert!(sample.is_read && !sample.is_write);
@@ -243,13 +262,12 @@ mod tests {
         ];
         for (ip, mode, expected) in [
             (IP, Mode::Kernel, vec![caller]),
-            (IP + 1, Mode::Kernel, vec![]),
             (user, Mode::User, vec![]),
         ] {
             let body = body_of_sample(&chain, ip, 0);
             let sample = parse(Tracepoint::Sample, &body, false).unwrap();
             assert!(sample.mode == mode);
-            assert_eq!(sample.callers().collect::<Vec<_>>(), expected);
+            assert_eq!(sample.callers().frames, expected);
         }
     }
 }

@@ -54,21 +54,18 @@ fn describe(mode: Mode) -> &'static str {
 }
 
 fn source(mode: Mode) -> Result<String> {
-    let sources = sampling::candidates();
-    let mut events = sources.iter().flat_map(|source| &source.events);
-    let lack = match mode == Mode::Stock && events.any(|event| event.leader.is_some()) {
-        true => "a patched kernel, since this CPU's PEBS needs a group of events",
-        false => "x86's PEBS or IBS",
-    };
     let target = Target::new(&[], None, false)?;
-    let (_, source) = Counters::open(mode, sources, &target, 1, Reading::Samples)?;
-    Ok(match source.events.iter().any(|event| event.is_measured) {
-        true => source.description,
-        false => format!(
-            "{}. Latency and cache misses would take {lack}",
-            source.description
-        ),
-    })
+    let (_, source) = Counters::open(mode, sampling::candidates(), &target, 1, Reading::Samples)?;
+    let is_measured = source.events.iter().any(|event| event.is_measured);
+    Ok(verdict(&source.description, is_measured, &source.passed_over))
+}
+
+fn verdict(source: &str, is_measured: bool, passed_over: &[String]) -> String {
+    match passed_over {
+        [] if is_measured => source.into(),
+        [] => format!("{source}. Latency and cache misses would take x86's PEBS or IBS"),
+        _ => format!("{source}, as there are {}", passed_over.join("; and ")),
+    }
 }
 
 fn symbols(kernel: &Running) -> Result<String> {
@@ -116,4 +113,15 @@ fn sites(mode: Mode) -> Result<String> {
         "kmalloc objects get no type: boot with sysctl.vm.mem_profiling=1"
     );
     Ok("the kernel tags allocations".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_machine_whose_pebs_fails_is_told_why_and_not_that_it_has_none() {
+        let said = verdict("decoded cycles", false, &["no PEBS loads: it is busy".into()]);
+        assert!(said.contains("it is busy") && !said.contains("would take"));
+    }
 }

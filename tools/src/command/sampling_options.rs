@@ -4,7 +4,8 @@
 
 use crate::{
     cpus::Cpus,
-    sampling::{self, Counters, Mode, Reading, Target},
+    sampling::{self, Counters, Mode, Reading, Source, Target},
+    text,
 };
 use anyhow::{Context, Result};
 use std::time::Duration;
@@ -37,8 +38,8 @@ pub struct SamplingOptions {
 }
 
 impl SamplingOptions {
-    /// The counters, what they follow, and their source in words.
-    pub fn open(&self, has_command: bool, reading: Reading) -> Result<(Counters, Target, String)> {
+    /// The counters, what they follow, and their source.
+    pub fn open(&self, has_command: bool, reading: Reading) -> Result<(Counters, Target, Source)> {
         let only_command = has_command && !self.all_cpus && self.cpus.is_none();
         let target = Target::new(&self.pids, self.cpus.as_ref(), only_command)?;
         let sources = match self.events[..] {
@@ -47,7 +48,10 @@ impl SamplingOptions {
         };
         let (counters, source) =
             Counters::open(Mode::detect()?, sources, &target, self.freq, reading)?;
-        Ok((counters, target, source.description))
+        for reason in &source.passed_over {
+            text::complain(format_args!("note: {reason}"));
+        }
+        Ok((counters, target, source))
     }
 }
 

@@ -4,14 +4,14 @@
 
 use crate::{
     bytes::Bytes,
+    event_name::{self, BREAKPOINT},
     sample::{bit, Format},
     text,
     tracepoint::{Tracepoint, TYPE_TRACEPOINT},
 };
-use anyhow::{bail, ensure, Result};
+use anyhow::{anyhow, bail, ensure, Error, Result};
 use rustc_hash::FxHashMap;
 
-const TYPE_BREAKPOINT: u32 = 5;
 /// As far as this reads. Older kernels have shorter ones.
 const ATTR_SIZE: usize = 88;
 
@@ -42,10 +42,8 @@ impl Event {
         )
     }
 
-    /// With or without modifiers, as in `cycles:k`.
-    fn is_called(&self, name: &str) -> bool {
-        let rest = self.name.strip_prefix(name);
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '/']))
+    pub fn is_called(&self, name: &str) -> bool {
+        event_name::means(name, &self.name)
     }
 
     fn set_name(&mut self, name: String) {
@@ -97,22 +95,18 @@ impl Events {
              'perf record -a -e addrinfo:sample -- addrinfo sample -d 10'"
         );
         let is_called = |event: &Event, name: &str| event.has_records() && event.is_called(name);
-        for name in names {
-            if !self.all.iter().any(|event| is_called(event, name)) {
-                let known = self.all.iter().filter(|event| event.has_records());
-                let known: Vec<_> = known.map(|event| event.name.as_str()).collect();
-                bail!(
-                    "it has no event '{name}' with address records, only: {}",
-                    known.join(", ")
-                );
-            }
-        }
         let best = self.all.iter().map(Event::rank).max();
+        // Any other name may be that of an event behind a tracepoint, which only its samples tell.
+        let other = names.iter().find(|name| !self.all.iter().any(|event| is_called(event, name)));
+        let is_traced = |event: &Event| event.format.tracepoint.is_some() && Some(event.rank()) == best;
+        if let Some(name) = other.filter(|_| !self.all.iter().any(is_traced)) {
+            let known = self.all.iter().filter(|event| event.has_records());
+            return Err(no_such_event(name, known.map(|event| event.name.as_str())));
+        }
         for event in &mut self.all {
-            event.is_wanted = match names {
-                [] => event.has_records() && Some(event.rank()) == best,
-                _ => names.iter().any(|name| is_called(event, name)),
-            };
+            let is_best = event.has_records() && Some(event.rank()) == best;
+            event.is_wanted = is_best && (names.is_empty() || other.is_some())
+                || names.iter().any(|name| is_called(event, name));
             let unknown = event.format.sample_type & !bit::KNOWN;
             ensure!(
                 !event.is_wanted || unknown == 0,
@@ -156,7 +150,7 @@ impl Events {
     }
 
     #[inline]
-    pub fn of_sample(&mut self, body: Bytes) -> Option<&mut Event> {
+    pub fn of_sample(&mut self, body: Bytes) -> Option<(usize, &mut Event)> {
         let index = match &self.all[..] {
             // perf makes sure that all have the id in one place. What it makes up has the id 0.
             [first, _, ..] => match first.format.id_in(body)? {
@@ -165,34 +159,32 @@ impl Events {
             },
             _ => 0,
         };
-        self.all.get_mut(index)
+        Some((index, self.all.get_mut(index)?))
     }
 }
 
+pub fn no_such_event<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    let known = known.collect::<Vec<_>>().join(", ");
+    anyhow!("it has no event '{name}' with address records, only: {known}")
+}
+
 fn parse(mut attr: Bytes) -> Option<Event> {
-    let (pmu, _size, config, _period) = (attr.u32()?, attr.u32()?, attr.u64()?, attr.u64()?);
+    let (pmu, _size, config, period) = (attr.u32()?, attr.u32()?, attr.u64()?, attr.u64()?);
     let (sample_type, read_format) = (attr.u64()?, attr.u64()?);
     let (_flags, _wakeup, bp_type) = (attr.u64()?, attr.u32()?, attr.u32()?);
     let (_config1, _config2) = (attr.u64()?, attr.u64()?);
     let format = Format {
         sample_type,
+ period,
         read_format,
         branch_sample_type: attr.u64()?,
         user_registers: attr.u64()?,
-        watched: if pmu == TYPE_BREAKPOINT { bp_type } else { 0 },
+        watched: if pmu == BREAKPOINT { bp_type } else { 0 },
         tracepoint: None,
     };
-    // The names are at the end of a file, which may be cut off.
-    let name = match (pmu, config) {
-        (0, 0) => "cycles".into(),
-        (1, 0) => "cpu-clock".into(),
-        (1, 1) => "task-clock".into(),
-        (1, 2) => "page-faults".into(),
-        (TYPE_BREAKPOINT, _) => "mem".into(),
-        _ => format!("{pmu}/{config:#x}/"),
-    };
     Some(Event {
-        name,
+        // The names are at the end of a file, which may be cut off.
+        name: event_name::of(pmu, config),
         format,
         is_wanted: false,
         samples: 0,

@@ -11,6 +11,7 @@ mod input;
 mod provenance;
 mod reader;
 mod stream;
+mod tables;
 
 pub use provenance::{Mapping, Provenance};
 pub use reader::{read, Recording};

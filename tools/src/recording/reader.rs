@@ -3,13 +3,15 @@
 //! Goes through the records of a recording once, and hands over its samples.
 
 use super::{
+    events::no_such_event,
     features::Features,
     file_header,
     input::Input,
     stream::{Record, Splitter},
+    tables::{Table, Tables},
     Provenance,
 };
-use crate::{bytes::Bytes, sample::Sample};
+use crate::{bytes::Bytes, event_name, sample::Sample};
 use anyhow::{bail, ensure, Context, Result};
 use std::{
     fs::File,
@@ -23,6 +25,7 @@ const PIPE_HEADER_SIZE: u64 = 16;
 
 const MMAP: u32 = 1;
 const LOST: u32 = 2;
+const THROTTLE: u32 = 5;
 const SAMPLE: u32 = 9;
 const MMAP2: u32 = 10;
 const LOST_SAMPLES: u32 = 13;
@@ -38,11 +41,12 @@ const MISC_LOST_SAMPLES_BPF: u16 = 1 << 15;
 
 /// What is known once the samples have been read.
 pub struct Recording {
-    /// The names of the events that gave samples.
-    pub events: Vec<String>,
+    /// One for each event that gave samples.
+    pub tables: Vec<Table>,
     pub provenance: Provenance,
     pub line_size: Option<u64>,
     pub lost: u64,
+    pub throttled: u64,
     pub warnings: Vec<String>,
 }
 
@@ -62,7 +66,9 @@ pub fn read(
         wanted,
         is_swapped,
         features: Features::default(),
+        tables: Tables::default(),
         has_chosen: false,
+ throttled: 0,
         lost_in_rings: 0,
         lost_by_events: 0,
         unreadable: 0,
@@ -128,7 +134,9 @@ struct Reader<'a, F> {
     wanted: &'a [String],
     is_swapped: bool,
     features: Features,
+    tables: Tables,
     has_chosen: bool,
+    throttled: u64,
     /// perf reports the same losses in both ways, unless the kernel or the ending prevents one.
     lost_in_rings: u64,
     lost_by_events: u64,
@@ -217,11 +225,14 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
 
     #[inline(always)]
     fn take_sample(&mut self, record: Record) -> Option<()> {
-        let event = self.features.events.of_sample(record.body)?;
+        let (place, event) = self.features.events.of_sample(record.body)?;
         if event.is_wanted {
             let mut sample = event.format.parse(record.misc, record.body)?;
-            sample.node = self.features.topology.node_of(sample.cpu);
-            (self.consume)(&sample, &self.features.provenance);
+            if let Some(table) = self.tables.index_of((place, sample.cause), event, self.wanted)? {
+                sample.event = table;
+                sample.node = self.features.topology.node_of(sample.cpu);
+                (self.consume)(&sample, &self.features.provenance);
+            }
         }
         event.samples += 1;
         Some(())
@@ -241,6 +252,7 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
             HEADER_BUILD_ID => features.provenance.add_build_id(misc, body)?,
             HEADER_FEATURE => features.add(body.u64()?, body)?,
             LOST => self.lost_in_rings = self.lost_in_rings.saturating_add(body.words().nth(1)?),
+            THROTTLE => self.throttled += 1,
             LOST_SAMPLES if misc & MISC_LOST_SAMPLES_BPF == 0 => {
                 self.lost_by_events = self.lost_by_events.saturating_add(body.u64()?);
             }
@@ -275,17 +287,23 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
             warnings.push(format!("{} damaged samples are left out", self.unreadable));
         }
 
-        let (mut events, mut repeats) = (Vec::new(), Vec::new());
-        for event in self
-            .features
-            .events
-            .all
-            .iter()
-            .filter(|event| event.samples != 0)
-        {
-            if event.is_wanted {
-                events.push(event.name.clone());
-            } else if self.wanted.is_empty() && !event.has_records() {
+        let events = &self.features.events.all;
+        let tables = self.tables.list(events, true);
+        let others = self.tables.list(events, false);
+        let is_found = |name: &&String| {
+            events.iter().any(|event| event.is_called(name))
+                || tables.iter().any(|table| event_name::means(name, &table.event))
+        };
+        if let Some(name) = self.wanted.iter().find(|name| !is_found(name)) {
+            let known: Vec<_> = tables.iter().chain(&others).map(|table| table.event.as_str()).collect();
+            if !known.is_empty() {
+                return Err(no_such_event(name, known.into_iter()));
+            }
+        }
+
+        let mut repeats = Vec::new();
+        for event in events.iter().filter(|event| event.samples != 0 && !event.is_wanted) {
+            if self.wanted.is_empty() && !event.has_records() {
                 let (name, samples) = (&event.name, event.samples);
                 warnings.push(format!(
                     "{samples} samples of {name} have no address records, and are left out"
@@ -294,7 +312,7 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
                 repeats.push(format!("try -e {}, which has some", event.name));
             }
         }
-        if events.is_empty() {
+        if tables.is_empty() {
             if self.features.events.are_traced() && warnings.is_empty() && repeats.is_empty() {
                 warnings.push("the tracepoint fires only while something samples: record with '-a -- addrinfo sample'".into());
             }
@@ -306,7 +324,8 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
             );
         }
         Ok(Recording {
-            events,
+            tables,
+ throttled: self.throttled,
             provenance: self.features.provenance,
             line_size: self.features.line_size,
             lost: self.lost_in_rings.max(self.lost_by_events),

@@ -4,28 +4,27 @@
 
 use super::{
     event::Event,
+    file_limit,
     module_counters::ModuleCounters,
     refusal,
-    source::Source,
+    ring::{self, Ring},
+    source::{self, Source},
     target::{self, Target, Tasks},
     Mode,
 };
 use crate::{
     bytes::Bytes,
-    cpus::Topology,
     model::Tally,
     sample::{bit, Format},
     tracepoint::{Tracepoint, TYPE_TRACEPOINT},
 };
-use anyhow::{anyhow, ensure, Context, Result};
+use anyhow::{ensure, Context, Result};
 use perf_event::{events::Software, Builder, Counter, ReadFormat, Sampler};
 use std::{
     fs, io,
     os::fd::{AsRawFd, RawFd},
 };
 
-const LOST: u32 = 2;
-const SAMPLE: u32 = 9;
 const ADDR_DECODE: usize = 40;
 const IOC_SET_OUTPUT: libc::Ioctl = libc::_IO(b'$' as u32, 5);
 /// Two of these for each CPU are within what `kernel.perf_event_mlock_kb` allows anybody.
@@ -33,13 +32,10 @@ const RING_SIZE: usize = 256 << 10;
 const MAX_RATE: &str = "/proc/sys/kernel/perf_event_max_sample_rate";
 
 pub struct Counters {
-    rings: Vec<(Sampler, Format)>,
+    rings: Vec<(Sampler, Ring)>,
     /// Those that write to another's ring, or to none.
     others: Vec<Counter>,
-    /// On a stock kernel these take the samples, and the rings are those of their tracepoint.
-    in_module: Option<ModuleCounters>,
-    topology: Topology,
-    lost: u64,
+    context: ring::Context,
 }
 
 /// What is done with the samples.
@@ -66,32 +62,23 @@ impl Counters {
         rate: u64,
         reading: Reading,
     ) -> Result<(Self, Source)> {
-        if matches!(target.tasks, Tasks::Threads(_)) {
-            raise_limit_on_files();
-        }
         let limit = fs::read_to_string(MAX_RATE)
             .ok()
             .and_then(|text| text.trim().parse().ok());
         let rate = rate.min(limit.unwrap_or(rate));
-        let mut failure = anyhow!("no event to sample");
-        for source in sources {
+        source::first_to_open(sources, |Source { events, .. }| {
+            file_limit::raise_for(events, target);
             let mut counters = Self {
                 rings: Vec::new(),
                 others: Vec::new(),
-                in_module: None,
-                topology: target::topology(),
-                lost: 0,
+                context: ring::Context { in_module: None, topology: target::topology() },
             };
-            let added = match mode {
-                Mode::Patched => counters.add_all(&source.events, target, rate, reading),
-                Mode::Stock => counters.add_in_module(&source.events, target, rate, reading),
-            };
-            match added {
-                Ok(()) => return Ok((counters, source)),
-                Err(error) => failure = error,
+            match mode {
+                Mode::Patched => counters.add_all(events, target, rate, reading)?,
+                Mode::Stock => counters.add_in_module(events, target, rate, reading)?,
             }
-        }
-        Err(failure)
+            Ok(counters)
+        })
     }
 
     fn add_in_module(
@@ -102,7 +89,7 @@ impl Counters {
         reading: Reading,
     ) -> Result<()> {
         let id = self
-            .in_module
+            .context.in_module
             .insert(ModuleCounters::open(events, target, rate)?)
             .tracepoint();
         if reading == Reading::Nothing {
@@ -128,7 +115,7 @@ impl Counters {
                 .one_cpu(cpu as usize)
                 .build()
                 .map_err(refusal::of_perf)?;
-            self.add_ring(counter, format)?;
+            self.add_ring(counter, format, 0)?;
         }
         Ok(())
     }
@@ -140,15 +127,15 @@ impl Counters {
         rate: u64,
         reading: Reading,
     ) -> Result<()> {
-        for event in events {
-            self.add(event, target, rate, reading)?;
+        for (index, event) in events.iter().enumerate() {
+            self.add(index, event, target, rate, reading)?;
         }
         ensure!(self.all().next().is_some(), refusal::NOTHING_TO_SAMPLE);
         Ok(())
     }
 
-    fn add(&mut self, event: &Event, target: &Target, rate: u64, reading: Reading) -> Result<()> {
-        let mut sample_type = bit::IP | bit::ADDR | bit::CPU | bit::ADDRINFO | bit::ADDRINFO_DETAIL;
+    fn add(&mut self, index: usize, event: &Event, target: &Target, rate: u64, reading: Reading) -> Result<()> {
+        let mut sample_type = bit::IP | bit::ADDR | bit::CPU | bit::PERIOD | bit::ADDRINFO | bit::ADDRINFO_DETAIL;
         sample_type |= if event.is_measured {
             bit::WEIGHT_STRUCT | bit::DATA_SRC
         } else {
@@ -177,18 +164,22 @@ impl Counters {
         for cpu in target.cpus_with(event) {
             let mut ring = None;
             for &pid in target.pids() {
-                let counter = match self.open_one(event, &mut builder, target, pid, cpu) {
+                let opened = without_guests(event, |excludes_guests| {
+                    builder.exclude_guest(excludes_guests).observe_pid(pid).one_cpu(cpu as usize);
+                    open_group(event, &builder, target, pid, cpu)
+                });
+                let group = match opened {
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
                     opened => opened.map_err(|error| refusal::of_event(event, error))?,
                 };
-                match ring {
-                    None if reading == Reading::Nothing => self.others.push(counter),
-                    None => ring = Some(self.add_ring(counter, format)?),
-                    // SAFETY: This request takes a file descriptor, and touches no memory of ours.
-                    Some(ring) => {
-                        match unsafe { libc::ioctl(counter.as_raw_fd(), IOC_SET_OUTPUT, ring) } {
-                            0 => self.others.push(counter),
-                            _ => return Err(refusal::of_event(event, io::Error::last_os_error())),
+                // A leader needs the ring too, since it alone hears that its group is throttled.
+                for counter in group {
+                    match ring {
+                        None if reading == Reading::Nothing => self.others.push(counter),
+                        None => ring = Some(self.add_ring(counter, format, index)?),
+                        Some(ring) => {
+                            redirect(&counter, ring).map_err(|error| refusal::of_event(event, error))?;
+                            self.others.push(counter);
                         }
                     }
                 }
@@ -197,39 +188,18 @@ impl Counters {
         Ok(())
     }
 
-    fn add_ring(&mut self, counter: Counter, format: Format) -> Result<RawFd> {
+    fn add_ring(&mut self, counter: Counter, format: Format, event: usize) -> Result<RawFd> {
         let sampler = counter
             .sampled(RING_SIZE)
             .context("no ring buffer: raise kernel.perf_event_mlock_kb")?;
         let ring = sampler.as_raw_fd();
-        self.rings.push((sampler, format));
+        self.rings.push((sampler, Ring { format, event, overflowed: 0 }));
         Ok(ring)
-    }
-
-    fn open_one(
-        &mut self,
-        event: &Event,
-        builder: &mut Builder,
-        target: &Target,
-        pid: i32,
-        cpu: u32,
-    ) -> io::Result<Counter> {
-        builder.observe_pid(pid).one_cpu(cpu as usize);
-        let Some(leader) = &event.leader else {
-            return builder.build();
-        };
-        let mut leader = builder_of(leader, target)
-            .observe_pid(pid)
-            .one_cpu(cpu as usize)
-            .build()?;
-        let counter = builder.build_with_group(&mut leader)?;
-        self.others.push(leader);
-        Ok(counter)
     }
 
     pub fn start(&mut self, target: &Target) -> Result<()> {
         // Those start by themselves, with the program. The tracepoint's events are not among them.
-        if self.in_module.is_some() || !matches!(target.tasks, Tasks::Children) {
+        if self.context.in_module.is_some() || !matches!(target.tasks, Tasks::Children) {
             self.all()
                 .try_for_each(Counter::enable)
                 .context("cannot start sampling")?;
@@ -267,7 +237,8 @@ impl Counters {
             .all()
             .filter_map(|counter| counter.read_full().ok()?.lost())
             .sum();
-        tally.lost += lost.saturating_sub(self.lost);
+        let told = self.rings.iter().map(|(_, ring)| ring.overflowed).sum();
+        tally.lost += lost.saturating_sub(told);
     }
 
     fn all(&mut self) -> impl Iterator<Item = &mut Counter> {
@@ -278,33 +249,13 @@ impl Counters {
     }
 
     pub fn drain(&mut self, tally: &mut Tally) {
-        for (ring, format) in &mut self.rings {
+        for (sampler, ring) in &mut self.rings {
             // No more than it held at the start, since a watchpoint on our own work could refill it.
             let mut left = RING_SIZE;
-            while let Some(record) = ring.next_record() {
+            while let Some(record) = sampler.next_record() {
                 let body = record.to_contiguous();
                 let bytes = Bytes::new(&body, false);
-                match record.ty() {
-                    LOST => {
-                        let lost = bytes.words().nth(1).unwrap_or(0);
-                        self.lost += lost;
-                        tally.lost += lost;
-                    }
-                    SAMPLE => {
-                        let sample = format.parse(record.misc(), bytes);
-                        let own = sample.and_then(|mut sample| {
-                            if let Some(counters) = &self.in_module {
-                                sample.add_direction(counters.watched_by(sample.cookie)?);
-                            }
-                            Some(sample)
-                        });
-                        if let Some(mut sample) = own {
-                            sample.node = self.topology.node_of(sample.cpu);
-                            tally.count(&sample);
-                        }
-                    }
-                    _ => {}
-                }
+                ring.count((record.ty(), record.misc()), bytes, &self.context, tally);
                 left = left.saturating_sub(body.len());
                 if left == 0 {
                     break;
@@ -328,17 +279,55 @@ fn builder_of(event: &Event, target: &Target) -> Builder<'static> {
     builder
 }
 
-/// Each thread takes a file for each CPU.
-fn raise_limit_on_files() {
-    let mut limit = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
+/// The event, and then its leader if it has one.
+fn open_group(event: &Event, builder: &Builder, target: &Target, pid: i32, cpu: u32) -> io::Result<Vec<Counter>> {
+    let Some(leader) = &event.leader else {
+        return Ok(vec![builder.build()?]);
     };
-    // SAFETY: Both calls get a pointer to a live `rlimit`.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-            limit.rlim_cur = limit.rlim_max;
-            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
-        }
+    let mut leader = builder_of(leader, target)
+        .exclude_guest(builder.attrs().exclude_guest() != 0)
+        .observe_pid(pid)
+        .one_cpu(cpu as usize)
+        .build()?;
+    Ok(vec![builder.build_with_group(&mut leader)?, leader])
+}
+
+/// A counter that includes guests keeps KVM from lending them the PMU, and is refused while it does.
+fn without_guests<T>(event: &Event, mut open: impl FnMut(bool) -> io::Result<T>) -> io::Result<T> {
+    match open(event.is_hardware()) {
+        // IBS cannot leave them out.
+        Err(error) if event.is_hardware() && error.raw_os_error() == Some(libc::EINVAL) => open(false),
+        opened => opened,
+    }
+}
+
+fn redirect(counter: &Counter, ring: RawFd) -> io::Result<()> {
+    // SAFETY: This request takes a file descriptor, and touches no memory of ours.
+    match unsafe { libc::ioctl(counter.as_raw_fd(), IOC_SET_OUTPUT, ring) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What a PMU of this `type` is opened with, if it answers one setting with `errno`.
+    fn excludes_guests(pmu: u32, refused: bool, errno: i32) -> Option<bool> {
+        let open = |excludes| match excludes == refused {
+            true => Err(io::Error::from_raw_os_error(errno)),
+            false => Ok(excludes),
+        };
+        without_guests(&Event::new("", pmu, 0), open).ok()
+    }
+
+    /// The errors are those of `mediated_pmu_account_event()` and `perf_ibs_init()`.
+    #[test]
+    fn a_counter_leaves_guests_out_unless_its_pmu_cannot() {
+        assert_eq!(excludes_guests(0, false, libc::EOPNOTSUPP), Some(true));
+        assert_eq!(excludes_guests(11, true, libc::EINVAL), Some(false));
+        assert_eq!(excludes_guests(0, true, libc::EBUSY), None);
+        assert_eq!(excludes_guests(1, true, libc::EBUSY), Some(false));
     }
 }

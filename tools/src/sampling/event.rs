@@ -3,26 +3,11 @@
 //! An event to sample, and how people write one for `perf record -e`.
 
 use super::pmu::{number, Pmu};
-use crate::cpus::Cpus;
-use anyhow::{bail, Context, Result};
+use crate::{cpus::Cpus, event_name::{BREAKPOINT, GENERIC, HARDWARE, PAGE_FAULTS, RAW, SOFTWARE}};
+use anyhow::{bail, ensure, Context, Result};
 use std::path::Path;
 
-const HARDWARE: u32 = 0;
-const SOFTWARE: u32 = 1;
-const RAW: u32 = 4;
-const BREAKPOINT: u32 = 5;
-const PAGE_FAULTS: u64 = 2;
-const GENERIC: &[(&str, u32, u64)] = &[
-    ("cycles", HARDWARE, 0),
-    ("cpu-cycles", HARDWARE, 0),
-    ("instructions", HARDWARE, 1),
-    ("cache-references", HARDWARE, 2),
-    ("cache-misses", HARDWARE, 3),
-    ("cpu-clock", SOFTWARE, 0),
-    ("task-clock", SOFTWARE, 1),
-    ("page-faults", SOFTWARE, PAGE_FAULTS),
-    ("faults", SOFTWARE, PAGE_FAULTS),
-];
+const IBS: &str = "ibs_op";
 
 #[derive(Clone, Debug, Default)]
 pub struct Event {
@@ -38,6 +23,8 @@ pub struct Event {
     pub in_user_space: bool,
     /// Whether the PMU gives the address, the direction and the latency.
     pub is_measured: bool,
+    /// Its PMU samples the kernel and user space together, or not at all.
+    pub is_unfiltered: bool,
     /// An event that the PMU wants at the head of the group.
     pub leader: Option<Box<Event>>,
 }
@@ -59,6 +46,10 @@ impl Event {
 
     pub fn is_watchpoint(&self) -> bool {
         self.pmu == BREAKPOINT
+    }
+
+    pub fn is_hardware(&self) -> bool {
+        self.pmu != SOFTWARE && !self.is_watchpoint()
     }
 
     /// These are rare, and have an address of their own.
@@ -95,10 +86,25 @@ impl Event {
             }
             [] => bail!("no event"),
         };
-        events
-            .iter_mut()
-            .try_for_each(|event| event.modify(modifiers))?;
+        for event in &mut events {
+            if let Some(ibs) = event.as_ibs(modifiers, devices)? {
+                *event = ibs;
+            }
+            event.modify(modifiers)?;
+        }
         Ok(events)
+    }
+
+    /// AMD's driver hands these precise events to IBS, but without the filter that IBS needs.
+    fn as_ibs(&self, modifiers: &str, devices: &Path) -> Result<Option<Self>> {
+        let terms = match (self.pmu, self.config[0]) {
+            (HARDWARE, 0) | (RAW, 0x76) => "",
+            (RAW, 0xc1) => "cnt_ctl",
+            _ => return Ok(None),
+        };
+        let ibs = Pmu::find(devices, IBS).filter(|_| modifiers.contains(['p', 'P']));
+        let event = ibs.map(|ibs| of_pmu(&ibs, terms)).transpose()?;
+        Ok(event.map(|event| Self { name: self.name.clone(), ..event }))
     }
 
     fn modify(&mut self, modifiers: &str) -> Result<()> {
@@ -108,12 +114,20 @@ impl Event {
         if modifiers.contains(['k', 'u']) {
             (self.in_kernel, self.in_user_space) =
                 (modifiers.contains('k'), modifiers.contains('u'));
+            ensure!(
+                !self.is_unfiltered || self.in_kernel && self.in_user_space,
+                "on this kernel IBS cannot tell the kernel from user space: leave out k and u"
+            );
         }
         if modifiers.contains(['p', 'P']) && self.pmu != SOFTWARE {
             self.precision =
                 (modifiers.matches('p').count() + 2 * modifiers.matches('P').count()).min(3) as u8;
             self.is_measured = true;
         }
+        if !modifiers.is_empty() && !self.name.ends_with('/') {
+            self.name.push(':');
+        }
+        self.name += modifiers;
         Ok(())
     }
 }
@@ -134,23 +148,24 @@ fn by_name(name: &str, devices: &Path) -> Result<Vec<Event>> {
             let of_core = |core: &Pmu| {
                 let Event { pmu, cpus, .. } = core.event("")?;
                 Ok(Event {
+                    name: format!("{}/{name}/", core.name()),
                     config: [config | (u64::from(pmu) << 32), 0, 0],
                     cpus,
                     ..event.clone()
                 })
             };
-            return cores.iter().map(of_core).collect();
+            return cores.iter().filter(|core| core.has_cpus()).map(of_core).collect();
         }
         return Ok(vec![event]);
     } else if let Some(config) = raw {
         return Ok(vec![Event::new(name, RAW, config)]);
-    } else if let Some(pmu) = Pmu::find(devices, name).filter(|_| name == "ibs_op") {
+    } else if let Some(pmu) = Pmu::find(devices, name).filter(|_| name == IBS) {
         return Ok(vec![of_pmu(&pmu, "")?]);
     }
 
     let having = cores
         .iter()
-        .filter(|core| core.has(&format!("events/{name}")));
+        .filter(|core| core.has_cpus() && core.has(&format!("events/{name}")));
     let events = having
         .map(|core| of_pmu(core, name))
         .collect::<Result<Vec<_>>>()?;
@@ -167,12 +182,12 @@ fn by_name(name: &str, devices: &Path) -> Result<Vec<Event>> {
 /// Memory events need more than their names say.
 fn of_pmu(pmu: &Pmu, terms: &str) -> Result<Event> {
     let mut event = pmu.event(terms)?;
-    if event.name.starts_with("ibs_op/") {
+    if pmu.name() == IBS {
         event.is_measured = true;
         // IBS cannot leave user space out, unless the kernel does so for it.
         match pmu.event("swfilt") {
             Ok(filter) => (0..3).for_each(|word| event.config[word] |= filter.config[word]),
-            Err(_) => event.in_user_space = true,
+            Err(_) => (event.in_user_space, event.is_unfiltered) = (true, true),
         }
     } else if terms.starts_with("mem-loads") || terms.starts_with("mem-stores") {
         (event.is_measured, event.precision) = (true, 2);

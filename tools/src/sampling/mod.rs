@@ -5,15 +5,19 @@
 mod collector;
 mod counters;
 mod event;
+mod file_limit;
+mod idle_time;
 mod mode;
 mod module_counters;
 mod pmu;
 mod refusal;
+mod ring;
 mod source;
 mod target;
 
 pub use collector::Collector;
 pub use counters::{Counters, Reading};
+pub use idle_time::IdleTime;
 pub use mode::Mode;
-pub use source::{candidates, named};
+pub use source::{candidates, named, Source};
 pub use target::Target;

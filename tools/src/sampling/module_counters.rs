@@ -106,10 +106,10 @@ impl ModuleCounters {
         self.device.tracepoint
     }
 
-    /// The `bp_type` of a sample's event. `None` if the sample is another program's.
-    pub fn watched_by(&self, cookie: u64) -> Option<u32> {
-        let event = self.events.iter().find(|&&(own, _)| own == cookie);
-        event.map(|&(_, watched)| watched)
+    /// The place and the `bp_type` of a sample's event. `None` if the sample is another program's.
+    pub fn event_of(&self, cookie: u64) -> Option<(usize, u32)> {
+        let index = self.events.iter().position(|&(own, _)| own == cookie)?;
+        Some((index, self.events[index].1))
     }
 }
 

@@ -37,12 +37,22 @@ impl Pmu {
             .collect()
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A hybrid CPU lists the PMU of its small cores even if those are switched off.
+    pub fn has_cpus(&self) -> bool {
+        !self.read("cpus").is_ok_and(|list| list.is_empty())
+    }
+
     pub fn has(&self, file: &str) -> bool {
         self.directory.join(file).exists()
     }
 
     /// From terms such as `mem-loads,ldlat=30`.
     pub fn event(&self, terms: &str) -> Result<Event> {
+        ensure!(self.has_cpus(), "no CPU of {} is online", self.name);
         let mut event = Event::new(
             &format!("{}/{terms}/", self.name),
             self.read("type")?.parse()?,

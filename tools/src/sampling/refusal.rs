@@ -55,6 +55,9 @@ pub fn of_event(event: &Event, error: io::Error) -> Error {
         Some(libc::EMFILE) => {
             "too many threads and CPUs for the limit on open files: use -C, or leave out -p".into()
         }
+        Some(libc::EINVAL) if event.is_hardware() => {
+            "the PMU refuses these terms or modifiers: try it with fewer".into()
+        }
         _ => error.to_string(),
     };
     cannot_sample(event, &hint)

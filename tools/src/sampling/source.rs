@@ -2,8 +2,8 @@
 
 //! The ways to get data addresses on this machine, the best first.
 
-use super::{event::Event, pmu};
-use anyhow::{Context, Result};
+use super::{event::Event, pmu::{self, Pmu}};
+use anyhow::{anyhow, Context, Result};
 use std::path::Path;
 
 /// The shortest load that PEBS reports, in cycles, as in `perf mem`.
@@ -13,6 +13,42 @@ pub struct Source {
     /// For people.
     pub description: String,
     pub events: Vec<Event>,
+    /// sysfs has its PMU, so people will want to know why it fails.
+    is_listed: bool,
+    /// Why each better source that the machine lists cannot be used.
+    pub passed_over: Vec<String>,
+}
+
+impl Source {
+    /// The name of each event, and its description.
+    pub fn tables(&self) -> impl Iterator<Item = (String, String)> + '_ {
+        self.events.iter().map(|event| {
+            let description = match self.events.len() {
+                1 => self.description.clone(),
+                _ if event.is_decoded() => format!("decoded {}", event.name),
+                _ => event.name.clone(),
+            };
+            (event.name.clone(), description)
+        })
+    }
+}
+
+/// The first source that `open` accepts. If there is none, the error is that of the last.
+pub fn first_to_open<T>(
+    sources: Vec<Source>,
+    mut open: impl FnMut(&Source) -> Result<T>,
+) -> Result<(T, Source)> {
+    let (mut passed_over, mut failure) = (Vec::new(), anyhow!("no event to sample"));
+    for source in sources {
+        match open(&source) {
+            Ok(opened) => return Ok((opened, Source { passed_over, ..source })),
+            Err(error) => failure = error,
+        }
+        if source.is_listed {
+            passed_over.push(format!("no {}: {failure:#}", source.description));
+        }
+    }
+    Err(failure)
 }
 
 /// Whether one works is known only once it is opened: a guest may list what it cannot use.
@@ -36,6 +72,8 @@ pub fn named(typed: &[String]) -> Result<Source> {
     Ok(Source {
         description: format!("{how}{}", typed.join(", ")),
         events,
+        is_listed: false,
+        passed_over: Vec::new(),
     })
 }
 
@@ -71,17 +109,20 @@ fn candidates_in(devices: &Path) -> Vec<Source> {
     if !pebs.is_empty() {
         pebs.extend(parse("mem-stores"));
     }
+    let has_counters = !Pmu::of_cores(devices).is_empty();
     let all = [
-        ("PEBS loads and stores", pebs),
-        ("IBS ops", parse("ibs_op")),
-        ("decoded cycles", parse("cycles")),
-        ("decoded cpu-clock", parse("cpu-clock")),
+        ("PEBS loads and stores", pebs, true),
+        ("IBS ops", parse("ibs_op"), true),
+        ("decoded cycles", parse("cycles"), has_counters),
+        ("decoded cpu-clock", parse("cpu-clock"), true),
     ];
-    let present = all.into_iter().filter(|(_, events)| !events.is_empty());
+    let present = all.into_iter().filter(|(_, events, _)| !events.is_empty());
     present
-        .map(|(description, events)| Source {
+        .map(|(description, events, is_listed)| Source {
             description: description.into(),
             events,
+            is_listed,
+            passed_over: Vec::new(),
         })
         .collect()
 }
@@ -91,14 +132,41 @@ mod tests {
     use super::*;
     use std::fs;
 
-    fn machine(files: &[(&str, &str)]) -> Vec<Source> {
+    /// The strings are those of arch/x86/events/intel/core.c.
+    const BIG_CORES: &[(&str, &str)] = &[
+        ("cpu_core/type", "4"),
+        ("cpu_core/cpus", "0-3"),
+        ("cpu_core/format/event", "config:0-7"),
+        ("cpu_core/format/umask", "config:8-15"),
+        ("cpu_core/format/ldlat", "config1:0-15"),
+        ("cpu_core/events/mem-loads", "event=0xcd,umask=0x1,ldlat=3"),
+        ("cpu_core/events/mem-loads-aux", "event=0x03,umask=0x82"),
+        ("cpu_core/events/mem-stores", "event=0xcd,umask=0x2"),
+    ];
+    /// And these of arch/x86/events/amd/ibs.c.
+    const AMD: &[(&str, &str)] = &[
+        ("cpu/type", "4"),
+        ("ibs_op/type", "11"),
+        ("ibs_op/format/cnt_ctl", "config:19"),
+    ];
+    const FILTER: &[(&str, &str)] = &[("ibs_op/format/swfilt", "config2:0")];
+
+    fn sysfs(files: &[(&str, &str)]) -> tempfile::TempDir {
         let devices = tempfile::tempdir().unwrap();
         for (name, contents) in files {
             let path = devices.path().join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, format!("{contents}\n")).unwrap();
         }
-        candidates_in(devices.path())
+        devices
+    }
+
+    fn machine(files: &[(&str, &str)]) -> Vec<Source> {
+        candidates_in(sysfs(files).path())
+    }
+
+    fn names(source: &Source) -> Vec<String> {
+        source.tables().map(|(name, _)| name).collect()
     }
 
     fn order(sources: &[Source]) -> Vec<&str> {
@@ -115,21 +183,11 @@ mod tests {
         assert!(sources[1].events[0].is_decoded());
     }
 
-    /// The strings are those of arch/x86/events/intel/core.c.
     #[test]
     fn a_hybrid_intel_cpu_gets_pebs_on_its_own_cores() {
-        let sources = machine(&[
-            ("cpu_core/type", "4"),
-            ("cpu_core/cpus", "0-3"),
-            ("cpu_core/format/event", "config:0-7"),
-            ("cpu_core/format/umask", "config:8-15"),
-            ("cpu_core/format/ldlat", "config1:0-15"),
-            ("cpu_core/events/mem-loads", "event=0xcd,umask=0x1,ldlat=3"),
-            ("cpu_core/events/mem-loads-aux", "event=0x03,umask=0x82"),
-            ("cpu_core/events/mem-stores", "event=0xcd,umask=0x2"),
-            ("cpu_atom/type", "10"),
-            ("cpu_atom/cpus", "4-7"),
-        ]);
+        let small = [("cpu_atom/type", "10"), ("cpu_atom/cpus", "4-7")];
+        let sources = machine(&[BIG_CORES, &small].concat());
+        assert_eq!(names(&sources[1]), ["cpu_atom/cycles/", "cpu_core/cycles/"]);
         assert_eq!(
             order(&sources)[..2],
             ["PEBS loads and stores", "decoded cycles"]
@@ -160,6 +218,55 @@ mod tests {
             (new.pmu, new.config, new.in_user_space),
             (11, [0, 0, 1], false)
         );
+    }
+
+    /// The driver still registers their PMU, with its events and an empty list of CPUs.
+    #[test]
+    fn small_cores_that_are_switched_off_cost_neither_pebs_nor_cycles() {
+        let small = [
+            ("cpu_atom/type", "10"),
+            ("cpu_atom/cpus", ""),
+            ("cpu_atom/events/mem-loads", "event=0xd0,umask=0x5,ldlat=3"),
+            ("cpu_atom/events/mem-stores", "event=0xd0,umask=0x6"),
+        ];
+        let sources = machine(&[BIG_CORES, &small].concat());
+        assert_eq!(
+            names(&sources[0]),
+            ["cpu_core/mem-loads,ldlat=30/", "cpu_core/mem-stores/"]
+        );
+        assert_eq!(names(&sources[1]), ["cpu_core/cycles/"]);
+    }
+
+    /// `perf_ibs_init()` refuses `exclude_user` unless `config2` has the filter.
+    #[test]
+    fn precise_cycles_on_amd_are_what_ibs_accepts() {
+        let (old, new) = (sysfs(AMD), sysfs(&[AMD, FILTER].concat()));
+        let opened = |typed, devices: &tempfile::TempDir| {
+            let event = Event::parse(typed, devices.path()).unwrap().remove(0);
+            (event.pmu, event.config, event.in_user_space)
+        };
+        assert_eq!(opened("cycles:p", &new), (11, [0, 0, 1], false));
+        assert_eq!(opened("rc1:pp", &new), (11, [1 << 19, 0, 1], false));
+        assert_eq!(opened("cycles:p", &old), (11, [0, 0, 0], true));
+        assert_eq!(opened("cycles", &new), (0, [0, 0, 0], false));
+        let error = Event::parse("cycles:kp", old.path()).unwrap_err();
+        assert!(error.to_string().contains("leave out k and u"));
+    }
+
+    #[test]
+    fn the_error_of_a_better_source_is_kept_if_the_machine_lists_it() {
+        let passed_over = |files| {
+            let only_the_clock = |source: &Source| match source.events[0].is_hardware() {
+                true => Err(anyhow!("it is busy")),
+                false => Ok(()),
+            };
+            first_to_open(machine(files), only_the_clock).unwrap().1.passed_over
+        };
+        assert_eq!(
+            passed_over(BIG_CORES),
+            ["no PEBS loads and stores: it is busy", "no decoded cycles: it is busy"]
+        );
+        assert!(passed_over(&[("software/type", "1")]).is_empty());
     }
 
     #[test]

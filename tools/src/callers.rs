@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Finds the callers of the sampled code in a call chain.
+
+use crate::bytes::Bytes;
+
+const CONTEXT_KERNEL: u64 = -128i64 as u64;
+const CONTEXT_MAX: u64 = -4095i64 as u64;
+/// The outermost frame of an NMI is in one of these: see `arch/x86/entry/`.
+const NMI_ENTRIES: &[&str] = &[
+    "asm_exc_nmi",
+    "asm_exc_nmi_kvm_vmx",
+    "end_repeat_nmi",
+    "asm_fred_entrypoint_kernel",
+    "asm_fred_entrypoint_user",
+];
+
+/// The kernel's return addresses, innermost first.
+#[derive(Default, PartialEq, Eq, Hash)]
+pub struct Callers {
+    pub frames: Vec<u64>,
+    /// The frames of the NMI handler come first, and only their names tell where they end.
+    starts_in_handler: bool,
+}
+
+impl Callers {
+    /// From the chain of a sampled event, whose first frame is the interrupted one.
+    pub fn of_event(chain: Bytes) -> Self {
+        Self {
+            frames: kernel_frames(chain).skip(1).collect(),
+            starts_in_handler: false,
+        }
+    }
+
+    /// From the chain of a tracepoint, which starts in the module.
+    ///
+    /// The interrupt of a precise event comes after `ip`, so then no frame has that address.
+    pub fn of_tracepoint(chain: Bytes, ip: u64) -> Self {
+        let interrupted = kernel_frames(chain).position(|frame| frame == ip);
+        Self {
+            frames: kernel_frames(chain).skip(interrupted.map_or(0, |at| at + 1)).collect(),
+            starts_in_handler: interrupted.is_none(),
+        }
+    }
+
+    /// The callers of the interrupted frame, which are those that perf gives PEBS and IBS too.
+    pub fn named<Name: AsRef<str>>(&self, mut name_at: impl FnMut(u64) -> Name) -> Vec<Name> {
+        // A call may be the last instruction of its function.
+        let mut names = self.frames.iter().map(|back| name_at(back.wrapping_sub(1)));
+        if self.starts_in_handler {
+            let _entry = names.find(|name| NMI_ENTRIES.contains(&name.as_ref()));
+            let _interrupted = names.next();
+        }
+        names.collect()
+    }
+}
+
+fn kernel_frames(chain: Bytes<'_>) -> impl Iterator<Item = u64> + '_ {
+    let frames = chain.words().skip_while(|&word| word != CONTEXT_KERNEL);
+    frames.skip(1).take_while(|&word| word < CONTEXT_MAX)
+}
