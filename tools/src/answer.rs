@@ -75,6 +75,12 @@ impl Answer {
         }
     }
 
+    /// The CPU had nothing to do, so the samples are in no share.
+    pub fn is_idle(&self) -> bool {
+        self.flags.contains(&"idle")
+    }
+
+    /// For whatever reason. The flags may give one.
     pub fn has_no_address(&self) -> bool {
         self.address_type == "invalid" && matches!(self.kind, None | Some("none"))
     }

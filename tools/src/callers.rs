@@ -38,7 +38,9 @@ impl Callers {
     pub fn of_tracepoint(chain: Bytes, ip: u64) -> Self {
         let interrupted = kernel_frames(chain).position(|frame| frame == ip);
         Self {
-            frames: kernel_frames(chain).skip(interrupted.map_or(0, |at| at + 1)).collect(),
+            frames: kernel_frames(chain)
+                .skip(interrupted.map_or(0, |at| at + 1))
+                .collect(),
             starts_in_handler: interrupted.is_none(),
         }
     }

@@ -20,7 +20,18 @@ const TYPES: &[&str] = &[
 const LINEAR: u32 = 3;
 /// Where arm64 allows a tag. A kernel address without one has all of these bits set, on x86 too.
 pub const TAG: u64 = 0xff << 56;
-const FLAGS: &[&str] = &["raced", "truncated", "merged", "decoded", "read", "write", "credited", "lost", "idle", "held_back"];
+const FLAGS: &[&str] = &[
+    "raced",
+    "truncated",
+    "merged",
+    "decoded",
+    "read",
+    "write",
+    "credited",
+    "lost",
+    "idle",
+    "held_back",
+];
 const KINDS: &[&str] = &[
     "none",
     "null",
@@ -151,7 +162,7 @@ impl Records {
             valid: bytes.u32()?,
             cpu: bytes.u32()?,
             insn_offset: bytes.u16()? as i16,
- width: bytes.u16()?,
+            width: bytes.u16()?,
             offset: bytes.u64()?,
             size: bytes.u64()?,
             site_or_pfn: bytes.u64()?,
@@ -191,7 +202,7 @@ impl Records {
             valid,
             cpu: 0,
             insn_offset: 0,
- width: 0,
+            width: 0,
             offset: kept(VALID_OFFSET, self.offset),
             size: kept(VALID_SIZE, self.size),
             site_or_pfn: kept(VALID_SITE, self.site_or_pfn),

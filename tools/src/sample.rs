@@ -193,7 +193,11 @@ impl Format {
         let source = DataSource(source);
         let mut sample = Sample {
             mode,
- event: 0, period: period.max(1), ip, instruction, width,
+            event: 0,
+            period: period.max(1),
+            ip,
+            instruction,
+            width,
             tid,
             time,
             addr,
@@ -208,7 +212,7 @@ impl Format {
             callchain,
             is_traced: self.tracepoint.is_some(),
             cookie,
- cause,
+            cause,
             records,
         };
         sample.add_direction(self.watched);

@@ -70,7 +70,15 @@ impl Traced {
             (Some(width), Some(credited @ 1..)) => (width, credited),
             _ => (0, ip),
         };
-        Some(Self { addr, ip, instruction, width, cpu: Some(cpu), records, ..Self::default() })
+        Some(Self {
+            addr,
+            ip,
+            instruction,
+            width,
+            cpu: Some(cpu),
+            records,
+            ..Self::default()
+        })
     }
 
     #[inline(always)]
@@ -79,8 +87,15 @@ impl Traced {
         let (data_source, weight) = (raw.u64()?, raw.u64()?);
         let records = Records::parse(raw, true)?;
         Some(Self {
-            cookie, addr, ip, instruction: records.instruction(ip), width: records.width(),
-            data_source, weight, records, ..Self::default()
+            cookie,
+            addr,
+            ip,
+            instruction: records.instruction(ip),
+            width: records.width(),
+            data_source,
+            weight,
+            records,
+            ..Self::default()
         })
     }
 }
@@ -173,7 +188,7 @@ mod tests {
         tracepoint: Tracepoint,
         body: &[u8],
         is_swapped: bool,
-    ) -> Option<crate::sample::Sample> {
+    ) -> Option<crate::sample::Sample<'_>> {
         format(tracepoint).parse(1, Bytes::new(body, is_swapped))
     }
 
@@ -260,10 +275,7 @@ mod tests {
             user,
             user + 8,
         ];
-        for (ip, mode, expected) in [
-            (IP, Mode::Kernel, vec![caller]),
-            (user, Mode::User, vec![]),
-        ] {
+        for (ip, mode, expected) in [(IP, Mode::Kernel, vec![caller]), (user, Mode::User, vec![])] {
             let body = body_of_sample(&chain, ip, 0);
             let sample = parse(Tracepoint::Sample, &body, false).unwrap();
             assert!(sample.mode == mode);

@@ -6,10 +6,9 @@ use crate::{
     kernel::{Files, Kernel, Recorded},
     model::{
         sharing::{self, Finding},
-        Detail, Profile, Tally,
+        Detail, Profile, Subject, Tally,
     },
-    record,
-    recording::{self, Provenance, Recording},
+    recording::{self, Provenance, Recording, Table},
     text,
     types::Assertion,
 };
@@ -22,7 +21,7 @@ pub struct Analysis {
     pub recording: Recording,
     pub kernel: Kernel,
     tally: Tally,
-    is_decoded: bool,
+
     pub has_callers: bool,
 }
 
@@ -44,7 +43,7 @@ impl Analysis {
             kernel.prepare();
             (provenance, kernel)
         };
-        let (mut tally, mut is_decoded, mut has_callers) = (Tally::new(detail), false, false);
+        let (mut tally, mut has_callers) = (Tally::new(detail), false);
         // The kernel is described before the first sample, so its files are read meanwhile.
         let (recording, early) = thread::scope(|scope| {
             let mut loading = None;
@@ -53,7 +52,6 @@ impl Analysis {
                     let provenance = provenance.clone();
                     scope.spawn(|| kernel_of(provenance))
                 });
-                is_decoded |= sample.records.has_flag(record::DECODED);
                 has_callers |= sample.callchain.is_some();
                 tally.count(sample);
             });
@@ -65,12 +63,11 @@ impl Analysis {
         }
         let early = early.filter(|(provenance, _)| *provenance == recording.provenance);
         let (_, kernel) = early.unwrap_or_else(|| kernel_of(recording.provenance.clone()));
-        tally.lost = recording.lost;
+        (tally.lost, tally.throttled) = (recording.lost, recording.throttled);
         Ok(Self {
             recording,
             kernel,
             tally,
-            is_decoded,
             has_callers,
         })
     }
@@ -79,24 +76,52 @@ impl Analysis {
         self.recording.line_size.unwrap_or(USUAL_LINE_SIZE)
     }
 
-    pub fn profile(&self, functions: &[String]) -> Profile {
-        let how = if self.is_decoded { "decoded " } else { "" };
-        let mut profile = Profile::new(format!("{how}{}", self.recording.events.join(", ")));
-        profile.add(&self.tally, &self.kernel, functions);
-        profile
+    /// One for each event.
+    pub fn profiles(&self, functions: &[String]) -> Vec<Profile> {
+        let subject = |table: &Table| {
+            let how = if self.tally.is_decoded(table.index) {
+                "decoded "
+            } else {
+                ""
+            };
+            let mut source = format!("{how}{}", table.event);
+            source.extend(
+                table
+                    .through
+                    .map(|tracepoint| format!(" through {tracepoint}")),
+            );
+            if !functions.is_empty() {
+                source += &format!(" under {}", functions.join(" or "));
+            }
+            Subject {
+                index: table.index,
+                event: table.event.clone(),
+                source,
+                lacks_periods: !table.has_periods,
+            }
+        };
+        let subjects: Vec<_> = self.recording.tables.iter().map(subject).collect();
+        let mut profiles = Profile::of_each(&subjects);
+        for profile in &mut profiles {
+            profile.add(&self.tally, &self.kernel, functions);
+        }
+        profiles
     }
 
-    pub fn sharing(&self) -> Vec<Finding> {
-        sharing::find(&self.tally, &self.kernel, self.line_size())
+    /// For each of `profiles`.
+    pub fn sharing(&self, profiles: &[Profile]) -> Vec<Vec<Finding>> {
+        sharing::find(&self.tally, profiles, &self.kernel, self.line_size())
     }
 }
 
 /// Why sharing cannot be judged, if so.
-pub fn lack_for_sharing(profile: &Profile) -> Option<&'static str> {
-    let all = &profile.totals.all;
-    if all.cpus.count() == 0 {
+pub fn lack_for_sharing(profiles: &[Profile]) -> Option<&'static str> {
+    let totals = || profiles.iter().map(|profile| &profile.totals);
+    if totals().all(|totals| totals.all.samples == 0) {
+        Some("the CPUs were idle in every sample")
+    } else if totals().all(|totals| totals.all.cpus.count() == 0) {
         Some("the samples do not have their CPU: record with --sample-cpu")
-    } else if all.reads + all.writes == 0 {
+    } else if totals().all(|totals| totals.all.reads + totals.all.writes == 0) {
         Some("the samples do not tell reads from writes: record with --addr-decode, or with perf mem")
     } else {
         None

@@ -7,14 +7,17 @@ use super::{
     options::{Assertions, KernelFiles},
 };
 use crate::{
-    model::{diff, Detail},
+    model::{diff, Detail, Profile},
     output::Output,
     text::{self, ForTerminal},
     view,
 };
 use anyhow::{ensure, Result};
 use clap::ValueHint::{AnyPath, FilePath};
-use std::path::PathBuf;
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,7 +36,7 @@ pub struct Options {
     #[arg(value_hint = AnyPath)]
     after: PathBuf,
 
-    /// Count this event only. Without it, all are added up, and each sample counts once
+    /// Compare this event only. Without it, each is compared with its like
     #[arg(short, long = "event", value_name = "NAME")]
     events: Vec<String>,
 
@@ -91,27 +94,78 @@ pub fn run(options: &Options) -> Result<()> {
         .kernel
         .check_assertions()
         .or_else(|_| both[1].kernel.check_assertions())?;
-    let profiles = both.each_ref().map(|analysis| analysis.profile(&[]));
+    let profiles = both.each_ref().map(|analysis| analysis.profiles(&[]));
     super::remark_on_assertions(&both.each_ref().map(|analysis| &analysis.kernel));
 
-    let changes = diff::of_fields(profiles.each_ref());
-    let sharing = match profiles.iter().find_map(lack_for_sharing) {
+    let pairs = pairs_of(&profiles)?;
+    let findings = match profiles.iter().find_map(|side| lack_for_sharing(side)) {
         Some(lack) => {
             text::complain(format_args!("note: sharing is not compared, since {lack}"));
-            Vec::new()
+            None
         }
-        None => diff::of_sharing([&both[0].sharing(), &both[1].sharing()]),
+        None => Some([0, 1].map(|side| both[side].sharing(&profiles[side]))),
     };
-    let headlines = [("before:", &profiles[0]), ("after: ", &profiles[1])]
-        .map(|(when, profile)| format!("{when} {}", view::headline(profile)));
     output.write(|out| {
-        if options.json {
-            headlines.iter().for_each(text::complain);
-            return view::diff::write_json(out, &changes, &sharing);
+        for (number, &[old, new]) in pairs.iter().enumerate() {
+            if number != 0 && !options.json {
+                writeln!(out)?;
+            }
+            let sharing = findings
+                .as_ref()
+                .map(|[before, after]| diff::of_sharing([&before[old], &after[new]]));
+            write(
+                out,
+                [&profiles[0][old], &profiles[1][new]],
+                &sharing.unwrap_or_default(),
+                options,
+            )?;
         }
-        headlines
-            .iter()
-            .try_for_each(|line| writeln!(out, "{}", ForTerminal(line)))?;
-        view::diff::write(out, &changes, &sharing, options.all)
+        Ok(())
     })
+}
+
+/// It says what cannot be compared, or only with care.
+fn pairs_of(profiles: &[Vec<Profile>; 2]) -> Result<Vec<[usize; 2]>> {
+    let pairs = diff::pairs(&profiles[0], &profiles[1]);
+    ensure!(!pairs.is_empty(), "the recordings have no event in common");
+    for (side, when) in ["before", "after"].into_iter().enumerate() {
+        for (place, profile) in profiles[side].iter().enumerate() {
+            if pairs.iter().all(|pair| pair[side] != place) {
+                text::complain(format_args!(
+                    "note: {} is left out, since it was sampled only {when}",
+                    profile.subject.event
+                ));
+            }
+        }
+    }
+    let mut rules = pairs
+        .iter()
+        .filter_map(|&[old, new]| profiles[0][old].rule.zip(profiles[1][new].rule));
+    if rules.any(|(before, after)| before != after) {
+        text::complain(
+            "warning: different rules made the recordings, which by itself moves the shares",
+        );
+    }
+    Ok(pairs)
+}
+
+fn write(
+    out: &mut dyn Write,
+    profiles: [&Profile; 2],
+    sharing: &[diff::SharingChange],
+    options: &Options,
+) -> io::Result<()> {
+    for (when, profile) in ["before:", "after: "].into_iter().zip(profiles) {
+        for line in view::summary(profile) {
+            match options.json {
+                true => text::complain(format_args!("{when} {line}")),
+                false => writeln!(out, "{when} {}", ForTerminal(line))?,
+            }
+        }
+    }
+    let changes = diff::of_fields(profiles);
+    match options.json {
+        true => view::diff::write_json(out, profiles, &changes, sharing),
+        false => view::diff::write(out, &changes, sharing, options.all),
+    }
 }

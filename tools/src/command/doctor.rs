@@ -57,7 +57,11 @@ fn source(mode: Mode) -> Result<String> {
     let target = Target::new(&[], None, false)?;
     let (_, source) = Counters::open(mode, sampling::candidates(), &target, 1, Reading::Samples)?;
     let is_measured = source.events.iter().any(|event| event.is_measured);
-    Ok(verdict(&source.description, is_measured, &source.passed_over))
+    Ok(verdict(
+        &source.description,
+        is_measured,
+        &source.passed_over,
+    ))
 }
 
 fn verdict(source: &str, is_measured: bool, passed_over: &[String]) -> String {
@@ -121,7 +125,11 @@ mod tests {
 
     #[test]
     fn a_machine_whose_pebs_fails_is_told_why_and_not_that_it_has_none() {
-        let said = verdict("decoded cycles", false, &["no PEBS loads: it is busy".into()]);
+        let said = verdict(
+            "decoded cycles",
+            false,
+            &["no PEBS loads: it is busy".into()],
+        );
         assert!(said.contains("it is busy") && !said.contains("would take"));
     }
 }

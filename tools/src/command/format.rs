@@ -84,17 +84,40 @@ impl FormatOptions {
         Ok(output)
     }
 
-    pub fn write(&self, output: &Output, profile: &Profile, line_size: u64) -> Result<()> {
+    pub fn write(&self, output: &Output, profiles: &[Profile], line_size: u64) -> Result<()> {
+        let profiles = match self.format() {
+            Format::Folded => only_one(profiles),
+            _ => profiles,
+        };
         // These formats have no place for it.
         if matches!(self.format(), Format::Json | Format::Folded | Format::Pprof) {
-            text::complain(view::headline(profile));
+            profiles
+                .iter()
+                .flat_map(view::summary)
+                .for_each(text::complain);
         }
+        let mut each = profiles.iter();
         output.write(|out| match self.format() {
-            Format::Text => view::table::write(out, profile, self.all),
-            Format::Json => view::rows::write(out, profile),
-            Format::Html => view::html::write(out, profile, line_size),
-            Format::Folded => view::folded::write(out, profile),
-            Format::Pprof => view::pprof::write(out, profile),
+            Format::Text => view::table::write(out, profiles, self.all),
+            Format::Json => each.try_for_each(|profile| view::rows::write(out, profile)),
+            Format::Html => view::html::write(out, profiles, line_size),
+            Format::Folded => each.try_for_each(|profile| view::folded::write(out, profile)),
+            Format::Pprof => view::pprof::write(out, profiles),
         })
     }
+}
+
+/// The first that has samples, since a flame graph adds up all that it is given.
+fn only_one(profiles: &[Profile]) -> &[Profile] {
+    let mut filled = profiles.iter().filter(|one| one.totals.all.samples != 0);
+    let Some(first) = filled.next() else {
+        return profiles;
+    };
+    for other in filled {
+        text::complain(format_args!(
+            "note: folded stacks hold one event, so {} is left out: choose it with -e",
+            other.subject.event
+        ));
+    }
+    std::slice::from_ref(first)
 }

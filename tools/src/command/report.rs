@@ -11,8 +11,8 @@ use super::{
 use crate::{
     model::{layout::Layout, Detail, Profile},
     output::Output,
-    text::{self, ForTerminal},
-    types::bare_name,
+    text,
+    types::{bare_name, Type},
     view::{
         self,
         terminal::{Request, Screen},
@@ -23,6 +23,7 @@ use clap::ValueHint::AnyPath;
 use std::{
     mem::ManuallyDrop,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -49,7 +50,7 @@ pub struct Options {
     #[arg(short, long, value_name = "FILE", value_hint = AnyPath, conflicts_with = "file")]
     input: Option<PathBuf>,
 
-    /// Count this event only. Without it, all are added up, and each sample counts once
+    /// Show this event only. Without it, each has a table of its own
     #[arg(short, long = "event", value_name = "NAME")]
     events: Vec<String>,
 
@@ -126,34 +127,31 @@ pub fn run(options: &Options) -> Result<()> {
             text::complain("note: without call graphs, only a function's own samples count: see perf record -g");
         }
     }
-    let mut profile = analysis.profile(&options.functions);
-    if !options.functions.is_empty() {
-        ensure!(
-            profile.totals.all.samples != 0,
-            "no sample is in {}",
-            options.functions.join(" or ")
-        );
-        profile.source += &format!(" under {}", options.functions.join(" or "));
-    }
+    let profiles = analysis.profiles(&options.functions);
+    ensure!(
+        profiles.iter().any(|profile| profile.totals.samples() != 0),
+        "no sample is in {}",
+        options.functions.join(" or ")
+    );
     super::remark_on_assertions(&[&analysis.kernel]);
 
     if let Some(name) = &options.struct_name {
-        show_struct(name, &analysis, &profile, options, &output)
+        show_struct(name, &analysis, &profiles, options, &output)
     } else if options.sharing {
-        show_sharing(&analysis, &profile, options, &output)
+        show_sharing(&analysis, &profiles, options, &output)
     } else if options.tui {
-        browse(&profile)
+        browse(&profiles)
     } else {
         options
             .format
-            .write(&output, &profile, analysis.line_size())
+            .write(&output, &profiles, analysis.line_size())
     }
 }
 
 fn show_struct(
     typed: &str,
     analysis: &Analysis,
-    profile: &Profile,
+    profiles: &[Profile],
     options: &Options,
     output: &Output,
 ) -> Result<()> {
@@ -165,70 +163,99 @@ fn show_struct(
     let mut found = types.structs(name, None);
     if found.is_empty() {
         // People know some structs by their cache or their variable, such as `filp`.
-        let mut rows = profile.rows().into_iter();
+        let mut rows = profiles.iter().flat_map(Profile::rows);
         let row = rows.find(|(answer, row)| {
             row.placement.is_some() && [&answer.name, &answer.symbol].contains(&&Some(name.into()))
         });
         found.extend(row.and_then(|(_, row)| Some(row.placement.as_ref()?.ty.clone())));
     }
-    let layouts = found.into_iter().map(|ty| Layout::of(ty, profile));
-    let Some(layout) = layouts.max_by_key(|layout| layout.total().samples) else {
+    let in_each = |ty: Arc<Type>| -> Vec<_> {
+        profiles
+            .iter()
+            .map(|profile| Layout::of(ty.clone(), profile))
+            .collect()
+    };
+    // Modules may have different structs of one name, and the samples tell which is meant.
+    let samples_in = |layouts: &Vec<Layout>| -> u64 {
+        layouts.iter().map(|layout| layout.total().samples).sum()
+    };
+    let Some(layouts) = found.into_iter().map(in_each).max_by_key(samples_in) else {
         bail!(
             "the recorded kernel has no struct {name}. If a module has it, pass that with --module"
         );
     };
-    if layout.total().samples == 0 {
+    if samples_in(&layouts) == 0 {
         text::complain(format_args!(
             "note: no sample is known to be in {}. If one should be, see --type",
-            layout.ty.name
+            layouts[0].ty.name
         ));
     }
-    with_headline(profile, options, output, |out, is_json| match is_json {
-        true => view::layout::write_json(out, &layout),
-        false => view::layout::write(out, &layout, analysis.line_size()),
-    })
+    with_summaries(
+        profiles,
+        options,
+        output,
+        |out, place, is_json| match is_json {
+            true => view::layout::write_json(out, &layouts[place], &profiles[place].subject.event),
+            false => view::layout::write(out, &layouts[place], analysis.line_size()),
+        },
+    )
 }
 
 fn show_sharing(
     analysis: &Analysis,
-    profile: &Profile,
+    profiles: &[Profile],
     options: &Options,
     output: &Output,
 ) -> Result<()> {
-    if let Some(lack) = lack_for_sharing(profile) {
+    if let Some(lack) = lack_for_sharing(profiles) {
         bail!("sharing cannot be judged, since {lack}");
     }
-    let findings = analysis.sharing();
-    with_headline(profile, options, output, |out, is_json| match is_json {
-        true => view::sharing::write_json(out, &findings),
-        false => view::sharing::write(out, &findings, options.format.all),
-    })
+    let findings = analysis.sharing(profiles);
+    with_summaries(
+        profiles,
+        options,
+        output,
+        |out, place, is_json| match is_json {
+            true => view::sharing::write_json(
+                out,
+                &findings[place],
+                profiles,
+                &profiles[place].subject.event,
+            ),
+            false => view::sharing::write(out, &findings[place], profiles, options.format.all),
+        },
+    )
 }
 
-fn with_headline(
-    profile: &Profile,
+/// `write` gets the place of a profile, and whether JSON is wanted.
+fn with_summaries(
+    profiles: &[Profile],
     options: &Options,
     output: &Output,
-    write: impl FnOnce(&mut dyn std::io::Write, bool) -> std::io::Result<()>,
+    write: impl Fn(&mut dyn std::io::Write, usize, bool) -> std::io::Result<()>,
 ) -> Result<()> {
-    let is_json = options.format.format() == Format::Json;
     output.write(|out| {
-        match is_json {
-            true => text::complain(view::headline(profile)),
-            false => writeln!(out, "{}", ForTerminal(view::headline(profile)))?,
+        if options.format.format() != Format::Json {
+            return view::write_each(out, profiles, view::summary, |out, place| {
+                write(out, place, false)
+            });
         }
-        write(out, is_json)
+        profiles
+            .iter()
+            .flat_map(view::summary)
+            .for_each(text::complain);
+        (0..profiles.len()).try_for_each(|place| write(out, place, true))
     })
 }
 
-fn browse(profile: &Profile) -> Result<()> {
+fn browse(profiles: &[Profile]) -> Result<()> {
     let signals = Signals::catch()?;
     let mut screen = Screen::open()?;
-    screen.draw(profile, false)?;
+    screen.draw(profiles, false)?;
     while !signals.have_come() {
-        match screen.wait(profile, Duration::from_millis(200))? {
+        match screen.wait(profiles, Duration::from_millis(200))? {
             Request::Quit => break,
-            Request::Redraw => screen.draw(profile, false)?,
+            Request::Redraw => screen.draw(profiles, false)?,
             Request::Nothing | Request::Clear => {}
         }
     }

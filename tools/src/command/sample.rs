@@ -44,7 +44,8 @@ pub fn run(Options { sampling, command }: &Options) -> Result<ExitCode> {
     counters.start(&target)?;
     if command.is_empty() && sampling.duration.is_none() && io::stderr().is_terminal() {
         text::complain(format_args!(
-            "sampling {} for addrinfo:sample, until Ctrl-C", source.description
+            "sampling {} for addrinfo:sample, until Ctrl-C",
+            source.description
         ));
     }
     let mut run = Run::start(

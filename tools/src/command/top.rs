@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     kernel::{Kernel, Running},
-    model::{Detail, Profile},
-    sampling::{Collector, Reading},
+    model::{Detail, Profile, Subject},
+    sampling::{Collector, IdleTime, Reading},
     text,
     view::terminal::{Request, Screen},
 };
@@ -65,7 +65,9 @@ pub struct Options {
 struct Session {
     kernel: Kernel,
     collector: Collector,
-    profile: Profile,
+    subjects: Vec<Subject>,
+    profiles: Vec<Profile>,
+    idle_time: Option<IdleTime>,
     run: Run,
 }
 
@@ -104,11 +106,20 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     } else {
         Streams::ToStandardError
     };
+    let subject = |(index, (event, source))| Subject {
+        index,
+        event,
+        source,
+        lacks_periods: false,
+    };
+    let subjects: Vec<_> = source.tables().enumerate().map(subject).collect();
     let signals = Signals::catch()?;
     let mut session = Session {
         kernel,
         collector: Collector::start(counters, &target, detail)?,
-        profile: Profile::new(source),
+        profiles: Profile::of_each(&subjects),
+        subjects,
+        idle_time: IdleTime::from_now(&target),
         run: Run::start(signals, target, &options.command, streams, duration)?,
     };
     let status = if has_screen {
@@ -119,7 +130,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 
     drop(session.run);
     super::remark_on_assertions(&[&session.kernel]);
-    format.write(&output, &session.profile, USUAL_LINE_SIZE)?;
+    format.write(&output, &session.profiles, USUAL_LINE_SIZE)?;
     Ok(status)
 }
 
@@ -141,13 +152,14 @@ impl Session {
     fn show(&mut self) -> Result<ExitCode> {
         let mut screen = Screen::open().context("cannot use the terminal")?;
         let (mut status, mut refreshed) = (None, Instant::now());
-        screen.draw(&self.profile, true)?;
+        screen.draw(&self.profiles, true)?;
         while !self.run.signals.have_come() {
-            let mut is_stale = match screen.wait(&self.profile, TICK)? {
+            let mut is_stale = match screen.wait(&self.profiles, TICK)? {
                 Request::Quit => break,
                 Request::Clear if status.is_none() => {
                     self.collector.take();
-                    self.profile = Profile::new(std::mem::take(&mut self.profile.source));
+                    self.profiles = Profile::of_each(&self.subjects);
+                    self.idle_time.iter_mut().for_each(IdleTime::restart);
                     true
                 }
                 request => matches!(request, Request::Redraw),
@@ -163,7 +175,7 @@ impl Session {
                 (refreshed, is_stale) = (Instant::now(), true);
             }
             if is_stale {
-                screen.draw(&self.profile, status.is_none())?;
+                screen.draw(&self.profiles, status.is_none())?;
             }
         }
         Ok(status.unwrap_or_else(|| self.finish()))
@@ -172,13 +184,17 @@ impl Session {
     fn take_samples(&mut self) {
         let tally = self.collector.take();
         self.kernel.forget_what_has_changed();
-        self.profile.add(&tally, &self.kernel, &[]);
+        let idle_time = self.idle_time.as_ref().and_then(IdleTime::share);
+        for profile in &mut self.profiles {
+            profile.add(&tally, &self.kernel, &[]);
+            profile.idle_time = idle_time;
+        }
     }
 
     fn finish(&mut self) -> ExitCode {
         self.collector.stop();
-        let status = self.run.finish();
+        // A command may be slow to end, and that time was not sampled.
         self.take_samples();
-        status
+        self.run.finish()
     }
 }

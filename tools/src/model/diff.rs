@@ -7,16 +7,13 @@ use super::{
     tree::{name_label, type_label},
     Counts, Profile,
 };
-use crate::answer::Answer;
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-};
+use crate::{answer::Answer, event_name};
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default)]
 pub struct Side<'a> {
     pub counts: Counts,
-    /// Of all the samples of its recording, from 0 to 1.
+    /// Of its profile, from 0 to 1.
     pub share: f64,
     /// That of the hottest row, if it has any samples.
     pub answer: Option<&'a Answer>,
@@ -32,6 +29,8 @@ pub struct SharingChange {
     /// What is in the line.
     pub labels: BTreeSet<String>,
     pub contended: [u64; 2],
+    /// What those samples are of their profiles.
+    pub shares: [f64; 2],
 }
 
 impl Change<'_> {
@@ -40,14 +39,35 @@ impl Change<'_> {
     }
 }
 
+/// The places of the profiles to compare: those of one event, or the only ones.
+pub fn pairs(before: &[Profile], after: &[Profile]) -> Vec<[usize; 2]> {
+    if let ([_], [_]) = (before, after) {
+        return vec![[0, 0]];
+    }
+    let mut pairs: Vec<[usize; 2]> = Vec::new();
+    for (old, profile) in before.iter().enumerate() {
+        let own = &profile.subject.event;
+        let name = |new: &usize| &after[*new].subject.event;
+        let free = (0..after.len()).filter(|&new| pairs.iter().all(|pair| pair[1] != new));
+        let alike = free
+            .filter(|new| event_name::means(own, name(new)) || event_name::means(name(new), own));
+        pairs.extend(
+            alike
+                .min_by_key(|new| name(new) != own)
+                .map(|new| [old, new]),
+        );
+    }
+    pairs
+}
+
 /// The largest change first.
-pub fn of_fields(profiles: [&Profile; 2]) -> Vec<Change> {
+pub fn of_fields(profiles: [&Profile; 2]) -> Vec<Change<'_>> {
     let mut by_label: BTreeMap<String, [Side; 2]> = BTreeMap::new();
     for (index, profile) in profiles.into_iter().enumerate() {
         for (answer, row) in profile.rows() {
             let side = &mut by_label.entry(label(answer)).or_default()[index];
             side.counts.add(&row.counts);
-            side.share = side.counts.samples as f64 / profile.totals.all.samples as f64;
+            side.share = side.counts.share_of(&profile.totals.all);
             side.answer.get_or_insert(answer);
         }
     }
@@ -74,19 +94,17 @@ pub fn of_sharing(findings: [&[Finding]; 2]) -> Vec<SharingChange> {
                     verdict: finding.verdict,
                     labels: BTreeSet::new(),
                     contended: [0; 2],
+                    shares: [0.0; 2],
                 });
                 changes.len() - 1
             });
             changes[position].labels.extend(labels);
             changes[position].contended[index] += finding.contended;
+            changes[position].shares[index] += finding.share;
         }
     }
-    changes.sort_by_key(|change| {
-        (
-            change.verdict,
-            Reverse(change.contended[0].max(change.contended[1])),
-        )
-    });
+    let rank = |change: &SharingChange| change.shares[0].max(change.shares[1]);
+    changes.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(rank(b).total_cmp(&rank(a))));
     changes
 }
 

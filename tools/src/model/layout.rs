@@ -65,12 +65,12 @@ impl Layout {
         for (_, row) in profile.rows() {
             if let Some(place) = &row.placement {
                 match types.iter_mut().find(|(ty, _)| *ty == place.ty) {
-                    Some((_, samples)) => *samples += row.counts.samples,
-                    None => types.push((place.ty.clone(), row.counts.samples)),
+                    Some((_, period)) => *period = period.saturating_add(row.counts.period),
+                    None => types.push((place.ty.clone(), row.counts.period)),
                 }
             }
         }
-        types.sort_by_key(|&(_, samples)| Reverse(samples));
+        types.sort_by_key(|&(_, period)| Reverse(period));
         types.into_iter().map(|(ty, _)| ty).collect()
     }
 
@@ -91,7 +91,7 @@ impl Layout {
         self.counts_in(0..u64::MAX)
     }
 
-    pub fn entries(&self) -> Vec<Entry> {
+    pub fn entries(&self) -> Vec<Entry<'_>> {
         let mut entries = Vec::new();
         self.list(&self.ty, 0, &mut entries);
         entries

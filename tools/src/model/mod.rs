@@ -6,10 +6,12 @@ mod counts;
 pub mod diff;
 pub mod layout;
 mod profile;
+mod rule;
 pub mod sharing;
 mod tally;
 pub mod tree;
 
 pub use counts::{Counts, Objects};
-pub use profile::{Profile, Row};
+pub use profile::{Profile, Row, Subject};
+pub use rule::Rule;
 pub use tally::{Detail, Tally};

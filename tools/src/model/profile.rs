@@ -4,7 +4,8 @@
 
 use super::{
     tally::{Spot, IN_A_GUEST, IN_USER_SPACE},
-    Counts, Objects, Tally,
+    tree::{type_label, NO_ADDRESS},
+    Counts, Objects, Rule, Tally,
 };
 use crate::{answer::Answer, kernel::Kernel, types::Placement};
 use rustc_hash::FxHashMap;
@@ -25,38 +26,69 @@ pub struct Row {
 
 #[derive(Default)]
 pub struct Totals {
+    /// What the shares are of: everything but idle time.
     pub all: Counts,
+    pub idle: Counts,
+    /// Those for which no reason is known.
     pub no_address: u64,
     pub raced: u64,
+    /// These two are of all the events together.
     pub lost: u64,
+    pub throttled: u64,
 }
 
-#[derive(Default)]
-pub struct Profile {
+impl Totals {
+    pub fn samples(&self) -> u64 {
+        self.all.samples + self.idle.samples
+    }
+}
+
+/// What a profile is of.
+#[derive(Clone, Default)]
+pub struct Subject {
+    /// What its samples have as their `event`.
+    pub index: usize,
+    pub event: String,
     /// What was sampled, in words.
     pub source: String,
+    pub lacks_periods: bool,
+}
+
+/// The samples of one event.
+#[derive(Default)]
+pub struct Profile {
+    pub subject: Subject,
+    pub is_one_of_several: bool,
+    pub rule: Option<Rule>,
     pub totals: Totals,
+    /// The share of the time that the sampled CPUs were idle, by the kernel's own account.
+    pub idle_time: Option<f64>,
     rows: FxHashMap<Answer, Row>,
 }
 
 impl Profile {
-    pub fn new(source: String) -> Self {
-        Self {
-            source,
+    pub fn of_each(subjects: &[Subject]) -> Vec<Self> {
+        let empty = |subject: &Subject| Self {
+            subject: subject.clone(),
+            is_one_of_several: subjects.len() > 1,
             ..Self::default()
-        }
+        };
+        subjects.iter().map(empty).collect()
     }
 
     /// With any `functions`, only the samples in one of those or in what it calls are taken.
     pub fn add(&mut self, tally: &Tally, kernel: &Kernel, functions: &[String]) {
+        self.totals.lost += tally.lost;
+        self.totals.throttled += tally.throttled;
+        let Some(event) = tally.events.get(self.subject.index) else {
+            return;
+        };
+        self.rule = self.rule.or(event.rule);
+
         let mut names = FunctionNames::new(kernel);
-        let mut chains: Vec<Stack> = vec![Vec::new(); tally.chains.len() + 1];
-        for (callers, &index) in &tally.chains {
-            // A call may be the last instruction of its function.
-            chains[index] = callers
-                .iter()
-                .map(|&back| names.at(back.wrapping_sub(1)))
-                .collect();
+        let mut chains: Vec<Stack> = vec![Vec::new(); event.chains.len() + 1];
+        for (callers, &index) in &event.chains {
+            chains[index] = callers.named(|address| names.at(address));
         }
         let is_wanted = |stack: &Stack| {
             functions.is_empty()
@@ -65,8 +97,7 @@ impl Profile {
                     .any(|name| functions.iter().any(|wanted| is_called(name, wanted)))
         };
 
-        self.totals.lost += tally.lost;
-        for (spot, seen) in &tally.spots {
+        for (spot, seen) in &event.spots {
             let stack_of = |(&(ip, chain), counts): (&(u64, usize), _)| {
                 (
                     [names.at(ip)]
@@ -87,29 +118,45 @@ impl Profile {
             }
             let (answer, placement) = describe(spot, kernel);
             let samples: u64 = stacks.iter().map(|(_, counts)| counts.samples).sum();
-            self.totals.no_address += if answer.has_no_address() { samples } else { 0 };
+            self.totals.no_address += if type_label(&answer) == NO_ADDRESS {
+                samples
+            } else {
+                0
+            };
             self.totals.raced += if answer.flags.contains(&"raced") {
                 samples
             } else {
                 0
             };
 
+            let total = match answer.is_idle() {
+                true => &mut self.totals.idle,
+                false => &mut self.totals.all,
+            };
             let row = self.rows.entry(answer).or_default();
             row.placement = placement;
             row.objects.add(&seen.objects);
             for (stack, counts) in stacks {
-                self.totals.all.add(counts);
+                total.add(counts);
                 row.counts.add(counts);
                 row.stacks.entry(stack).or_default().add(counts);
             }
         }
     }
 
-    /// The hottest first.
+    /// The hottest first. Idle time is not among them.
     pub fn rows(&self) -> Vec<(&Answer, &Row)> {
-        let mut rows: Vec<_> = self.rows.iter().collect();
-        rows.sort_unstable_by_key(|&(answer, row)| (Reverse(row.counts.samples), answer));
+        let mut rows: Vec<_> = self
+            .rows
+            .iter()
+            .filter(|(answer, _)| !answer.is_idle())
+            .collect();
+        rows.sort_unstable_by_key(|&(answer, row)| (Reverse(row.counts.period), answer));
         rows
+    }
+
+    pub fn idle_rows(&self) -> impl Iterator<Item = (&Answer, &Row)> {
+        self.rows.iter().filter(|(answer, _)| answer.is_idle())
     }
 }
 

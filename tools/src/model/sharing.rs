@@ -5,11 +5,16 @@
 use super::{
     profile::{describe, FunctionNames},
     tally::{AccessKey, Accesses, Spot},
-    Tally,
+    Profile, Tally,
 };
 use crate::{answer::Answer, kernel::Kernel, types::Placement};
 use rustc_hash::FxHashMap;
-use std::{cmp::Reverse, ops::Range, rc::Rc};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    rc::Rc,
+};
 
 /// With less than this, an object that was freed and used again is as likely a cause.
 const MIN_CONTENDED: u64 = 3;
@@ -29,57 +34,82 @@ impl Verdict {
     }
 }
 
-/// What one CPU did at one address.
+/// What one event saw of one CPU at one address.
 #[derive(Clone)]
 pub struct Use {
     pub address: u64,
     pub cpu: u32,
+    /// The place of its profile.
+    pub event: usize,
+    /// Of that profile.
+    pub share: f64,
     pub answer: Rc<Answer>,
-    /// A sample does not say how wide the access was. The field does, if it is known.
+    /// If the samples do not say how wide the access was, those of the field.
     bytes: Range<u64>,
     pub accesses: Accesses,
-    /// The one with the most samples.
+    /// The hottest.
     pub function: Rc<str>,
 }
 
 pub struct Finding {
     pub verdict: Verdict,
     pub line: u64,
-    /// The samples that may have had to wait for the line. It is the rank.
+    /// The samples of one event that may have had to wait for the line.
     pub contended: u64,
+    /// What those are of their profile. It is the rank.
+    pub share: f64,
+    /// Those of every event.
     pub uses: Vec<Use>,
 }
 
-/// False sharing first, since moving a field cures it, and then the worst first.
-pub fn find(tally: &Tally, kernel: &Kernel, line_size: u64) -> Vec<Finding> {
+/// For each profile: false sharing first, since moving a field cures it, and then the worst first.
+///
+/// All events bear on a verdict, since PEBS has one for loads and another for stores.
+pub fn find(
+    tally: &Tally,
+    profiles: &[Profile],
+    kernel: &Kernel,
+    line_size: u64,
+) -> Vec<Vec<Finding>> {
     let mut all: Vec<_> = tally.accesses.iter().collect();
     all.sort_unstable_by_key(|(key, accesses)| {
-        (key.address, key.cpu, Reverse(accesses.samples), key.ip)
+        (
+            key.address,
+            key.cpu,
+            key.event,
+            Reverse(accesses.period),
+            key.ip,
+            key.width,
+        )
     });
     let mut namer = Namer {
         kernel,
+        profiles,
         functions: FunctionNames::new(kernel),
         spots: FxHashMap::default(),
     };
 
-    let mut findings = Vec::new();
+    let mut findings: Vec<Vec<Finding>> = profiles.iter().map(|_| Vec::new()).collect();
     for line in all.chunk_by(|(a, _), (b, _)| a.address / line_size == b.address / line_size) {
         let first = line[0].0;
         if line.iter().any(|(key, _)| key.cpu != first.cpu)
             && line.iter().any(|(_, accesses)| accesses.writes != 0)
         {
-            findings.extend(judge(
-                first.address / line_size * line_size,
-                &namer.uses(line),
-            ));
+            let start = first.address / line_size * line_size;
+            for (event, finding) in judge(start, &namer.uses(line)) {
+                findings[event].push(finding);
+            }
         }
     }
-    findings.sort_by_key(|finding| (finding.verdict, Reverse(finding.contended)));
+    for of_event in &mut findings {
+        of_event.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(b.share.total_cmp(&a.share)));
+    }
     findings
 }
 
 struct Namer<'a> {
     kernel: &'a Kernel,
+    profiles: &'a [Profile],
     functions: FunctionNames<'a>,
     spots: FxHashMap<Spot, (Rc<Answer>, Option<Placement>)>,
 }
@@ -88,18 +118,16 @@ impl Namer<'_> {
     fn uses(&mut self, line: &[(&AccessKey, &Accesses)]) -> Vec<Use> {
         let mut uses: Vec<Use> = Vec::new();
         for &(key, accesses) in line {
+            let mut profiles = self.profiles.iter().enumerate();
+            let Some((event, profile)) = profiles.find(|(_, one)| one.subject.index == key.event)
+            else {
+                continue;
+            };
+            let share = profile.totals.all.share_for(accesses.period);
             let (answer, placement) = self.spots.entry(key.spot).or_insert_with(|| {
                 let (answer, placement) = describe(&key.spot, self.kernel);
                 (Rc::new(answer), placement)
             });
-            let mut here = uses
-                .iter_mut()
-                .rev()
-                .take_while(|seen| (seen.address, seen.cpu) == (key.address, key.cpu));
-            if let Some(seen) = here.find(|seen| seen.answer == *answer) {
-                seen.accesses.add(accesses);
-                continue;
-            }
             let around = placement.as_ref().and_then(|place| {
                 let extent = place.extent()?;
                 Some((
@@ -107,12 +135,27 @@ impl Namer<'_> {
                     extent.end.saturating_sub(place.offset),
                 ))
             });
-            let (before, after) = around.unwrap_or((0, 1));
+            let (before, after) = match key.width {
+                0 => around.unwrap_or((0, 1)),
+                width => (0, width.into()),
+            };
+            let bytes = key.address.saturating_sub(before)..key.address.saturating_add(after);
+            let mut here = uses.iter_mut().rev().take_while(|seen| {
+                (seen.address, seen.cpu, seen.event) == (key.address, key.cpu, event)
+            });
+            if let Some(seen) = here.find(|seen| seen.answer == *answer) {
+                seen.accesses.add(accesses);
+                seen.share += share;
+                seen.bytes = seen.bytes.start.min(bytes.start)..seen.bytes.end.max(bytes.end);
+                continue;
+            }
             uses.push(Use {
                 address: key.address,
                 cpu: key.cpu,
+                event,
+                share,
                 answer: answer.clone(),
-                bytes: key.address.saturating_sub(before)..key.address.saturating_add(after),
+                bytes,
                 accesses: *accesses,
                 function: self.functions.at(key.ip),
             });
@@ -121,7 +164,8 @@ impl Namer<'_> {
     }
 }
 
-fn judge(line: u64, uses: &[Use]) -> Vec<Finding> {
+/// Each finding comes with the event whose samples it counts.
+fn judge(line: u64, uses: &[Use]) -> Vec<(usize, Finding)> {
     let mut of_cpu: FxHashMap<u32, Accesses> = FxHashMap::default();
     for one in uses {
         of_cpu
@@ -157,29 +201,52 @@ fn judge(line: u64, uses: &[Use]) -> Vec<Finding> {
         })
         .collect();
 
-    // One stray read beside a busy counter is no more false sharing than one sample's worth.
-    let suffered = victims.iter().map(|victim| victim.accesses.samples).sum();
-    [
-        (Verdict::False, contended(&falsely).min(suffered), falsely),
-        (Verdict::True, contended(&truly), truly),
-    ]
-    .into_iter()
-    .filter(|&(_, contended, _)| contended >= MIN_CONTENDED)
-    .map(|(verdict, contended, uses)| Finding {
-        verdict,
-        line,
-        contended,
-        uses: uses.into_iter().cloned().collect(),
-    })
-    .collect()
+    let mut findings = Vec::new();
+    for (verdict, uses, victims) in [
+        (Verdict::False, &falsely, &victims),
+        (Verdict::True, &truly, &truly),
+    ] {
+        let keeper = busiest_cpu(uses);
+        let events: BTreeSet<_> = uses.iter().map(|one| one.event).collect();
+        for event in events {
+            let waited = sum(event, uses.iter().filter(|one| Some(one.cpu) != keeper));
+            // One stray read beside a busy counter is no more false sharing than one sample's worth.
+            let suffered = sum(event, victims.iter());
+            let (contended, share) = (waited.0.min(suffered.0), waited.1.min(suffered.1));
+            if contended >= MIN_CONTENDED {
+                let uses = uses.iter().copied().cloned().collect();
+                findings.push((
+                    event,
+                    Finding {
+                        verdict,
+                        line,
+                        contended,
+                        share,
+                        uses,
+                    },
+                ));
+            }
+        }
+    }
+    findings
 }
 
-/// The samples of all but the busiest CPU, which could have kept the line.
-fn contended(uses: &[&Use]) -> u64 {
-    let mut of_cpu: FxHashMap<u32, u64> = FxHashMap::default();
-    uses.iter()
-        .for_each(|one| *of_cpu.entry(one.cpu).or_default() += one.accesses.samples);
-    of_cpu.values().sum::<u64>() - of_cpu.values().max().unwrap_or(&0)
+/// The one with the largest share of any event, which could have kept the line.
+fn busiest_cpu(uses: &[&Use]) -> Option<u32> {
+    let mut shares: BTreeMap<(u32, usize), f64> = BTreeMap::new();
+    for one in uses {
+        *shares.entry((one.cpu, one.event)).or_default() += one.share;
+    }
+    let ((cpu, _), _) = shares.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    Some(cpu)
+}
+
+/// The samples and the share of the uses that `event` saw.
+fn sum<'a>(event: usize, uses: impl Iterator<Item = &'a &'a Use>) -> (u64, f64) {
+    let seen = uses.filter(|one| one.event == event);
+    seen.fold((0, 0.0), |(samples, share), one| {
+        (samples + one.accesses.samples, share + one.share)
+    })
 }
 
 #[cfg(test)]
@@ -190,6 +257,7 @@ mod tests {
     fn by(cpu: u32, bytes: Range<u64>, reads: u64, writes: u64) -> Use {
         let accesses = Accesses {
             samples: reads + writes,
+            period: reads + writes,
             reads,
             writes,
             first: 0,
@@ -199,6 +267,8 @@ mod tests {
         Use {
             address: bytes.start,
             cpu,
+            event: 0,
+            share: (reads + writes) as f64 / 1000.0,
             answer: Rc::default(),
             bytes,
             accesses,
@@ -209,7 +279,7 @@ mod tests {
     fn verdicts(uses: &[Use]) -> Vec<(Verdict, u64)> {
         judge(0, uses)
             .iter()
-            .map(|finding| (finding.verdict, finding.contended))
+            .map(|(_, finding)| (finding.verdict, finding.contended))
             .collect()
     }
 

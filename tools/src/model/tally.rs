@@ -2,8 +2,9 @@
 
 //! Counts samples as they come, by numbers alone. Names are looked up later, once for each row.
 
-use super::{Counts, Objects};
+use super::{Counts, Objects, Rule};
 use crate::{
+    callers::Callers,
     record::{Kinds, Records},
     sample::{Mode, Sample},
 };
@@ -35,7 +36,7 @@ pub struct Spot {
     pub address: u64,
 }
 
-/// The instruction, and the index of its callers in `Tally::chains`.
+/// The instruction, and the index of its callers in `OfEvent::chains`.
 pub type Code = (u64, usize);
 
 #[derive(Default)]
@@ -50,12 +51,15 @@ pub struct AccessKey {
     pub address: u64,
     pub cpu: u32,
     pub ip: u64,
+    pub width: u32,
+    pub event: usize,
     pub spot: Spot,
 }
 
 #[derive(Clone, Copy)]
 pub struct Accesses {
     pub samples: u64,
+    pub period: u64,
     pub reads: u64,
     pub writes: u64,
     pub first: u64,
@@ -67,6 +71,7 @@ pub struct Accesses {
 impl Accesses {
     pub fn add(&mut self, other: &Self) {
         self.samples += other.samples;
+        self.period = self.period.saturating_add(other.period);
         self.reads += other.reads;
         self.writes += other.writes;
         self.first = self.first.min(other.first);
@@ -76,13 +81,32 @@ impl Accesses {
 }
 
 #[derive(Default)]
+pub struct OfEvent {
+    pub spots: FxHashMap<Spot, Seen>,
+    /// Numbered from 1, since 0 is for no callers.
+    pub chains: FxHashMap<Callers, usize>,
+    pub rule: Option<Rule>,
+}
+
+impl OfEvent {
+    fn chain_of(&mut self, sample: &Sample) -> usize {
+        let (callers, next) = (sample.callers(), self.chains.len() + 1);
+        match callers.frames.is_empty() {
+            true => 0,
+            false => *self.chains.entry(callers).or_insert(next),
+        }
+    }
+}
+
+#[derive(Default)]
 pub struct Tally {
     detail: Detail,
-    pub(super) spots: FxHashMap<Spot, Seen>,
-    /// Numbered from 1, since 0 is for no callers.
-    pub(super) chains: FxHashMap<Vec<u64>, usize>,
+    /// By the `event` of the samples.
+    pub(super) events: Vec<OfEvent>,
+    /// Of all events, since one may see the reads of a line and another its writes.
     pub(super) accesses: FxHashMap<AccessKey, Accesses>,
     pub lost: u64,
+    pub throttled: u64,
 }
 
 impl Tally {
@@ -98,23 +122,36 @@ impl Tally {
         std::mem::replace(self, Self::new(self.detail))
     }
 
+    pub fn is_decoded(&self, event: usize) -> bool {
+        self.events
+            .get(event)
+            .is_some_and(|event| event.rule.is_some())
+    }
+
     #[inline(always)]
     pub fn count(&mut self, sample: &Sample) {
         let spot = spot_of(sample);
         let ip = match sample.mode {
-            Mode::Kernel => sample.ip,
+            Mode::Kernel => sample.instruction,
             Mode::User => IN_USER_SPACE,
             Mode::Guest => IN_A_GUEST,
         };
+        if self.events.len() <= sample.event {
+            self.events.resize_with(sample.event + 1, OfEvent::default);
+        }
+        let event = &mut self.events[sample.event];
+        if event.rule.is_none() {
+            event.rule = Rule::of(&sample.records);
+        }
         let chain = if self.detail.callers {
-            self.chain_of(sample)
+            event.chain_of(sample)
         } else {
             0
         };
         // Nearly every sample finds both, and `entry` is the slower way to find one.
-        let seen = match self.spots.get_mut(&spot) {
+        let seen = match event.spots.get_mut(&spot) {
             Some(seen) => seen,
-            None => self.spots.entry(spot).or_default(),
+            None => event.spots.entry(spot).or_default(),
         };
         match seen.by_code.get_mut(&(ip, chain)) {
             Some(counts) => counts.count(sample),
@@ -138,14 +175,6 @@ impl Tally {
         }
     }
 
-    fn chain_of(&mut self, sample: &Sample) -> usize {
-        let (callers, next): (Vec<u64>, _) = (sample.callers().collect(), self.chains.len() + 1);
-        match callers.is_empty() {
-            true => 0,
-            false => *self.chains.entry(callers).or_insert(next),
-        }
-    }
-
     fn count_access(&mut self, sample: &Sample, address: u64, ip: u64, spot: Spot) -> Option<()> {
         // Those mean different memory in different tasks, or none.
         let is_private = matches!(
@@ -155,6 +184,7 @@ impl Tally {
         (!is_private && sample.mode != Mode::Guest).then_some(())?;
         let one = Accesses {
             samples: 1,
+            period: sample.period,
             reads: sample.is_read.into(),
             writes: sample.is_write.into(),
             first: sample.time,
@@ -165,6 +195,8 @@ impl Tally {
             address,
             cpu: sample.cpu?,
             ip,
+            width: sample.width,
+            event: sample.event,
             spot,
         };
         self.accesses

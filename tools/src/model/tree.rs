@@ -44,6 +44,11 @@ impl<'a> Group<'a> {
         self.rows.first().map(|&(answer, _)| answer)
     }
 
+    /// Such a group has nothing to show but its functions.
+    pub fn has_no_address(&self) -> bool {
+        self.answer().is_some_and(Answer::has_no_address)
+    }
+
     pub fn hottest_function(&self) -> Option<String> {
         Some(self.split(Level::Function).into_iter().next()?.label)
     }
@@ -108,7 +113,7 @@ impl<'a> Group<'a> {
             .map(|(label, group)| Self { label, ..group })
             .collect();
         groups.sort_unstable_by(|a, b| {
-            (Reverse(a.counts.samples), &a.label).cmp(&(Reverse(b.counts.samples), &b.label))
+            (Reverse(a.counts.period), &a.label).cmp(&(Reverse(b.counts.period), &b.label))
         });
         groups
     }
@@ -119,6 +124,9 @@ pub const NO_ADDRESS: &str = "no address";
 /// Per-CPU memory may be of two types, but to people it is one of its own.
 pub fn type_label(answer: &Answer) -> &'static str {
     match answer.kind {
+        _ if answer.is_idle() => "idle",
+        _ if answer.flags.contains(&"lost") => "address unknown",
+        _ if answer.flags.contains(&"held_back") => "interrupts off",
         _ if answer.has_no_address() => NO_ADDRESS,
         Some("percpu") => "percpu",
         _ => answer.address_type,

@@ -97,8 +97,11 @@ impl Events {
         let is_called = |event: &Event, name: &str| event.has_records() && event.is_called(name);
         let best = self.all.iter().map(Event::rank).max();
         // Any other name may be that of an event behind a tracepoint, which only its samples tell.
-        let other = names.iter().find(|name| !self.all.iter().any(|event| is_called(event, name)));
-        let is_traced = |event: &Event| event.format.tracepoint.is_some() && Some(event.rank()) == best;
+        let other = names
+            .iter()
+            .find(|name| !self.all.iter().any(|event| is_called(event, name)));
+        let is_traced =
+            |event: &Event| event.format.tracepoint.is_some() && Some(event.rank()) == best;
         if let Some(name) = other.filter(|_| !self.all.iter().any(is_traced)) {
             let known = self.all.iter().filter(|event| event.has_records());
             return Err(no_such_event(name, known.map(|event| event.name.as_str())));
@@ -175,7 +178,7 @@ fn parse(mut attr: Bytes) -> Option<Event> {
     let (_config1, _config2) = (attr.u64()?, attr.u64()?);
     let format = Format {
         sample_type,
- period,
+        period,
         read_format,
         branch_sample_type: attr.u64()?,
         user_registers: attr.u64()?,

@@ -15,3 +15,4 @@ mod tables;
 
 pub use provenance::{Mapping, Provenance};
 pub use reader::{read, Recording};
+pub use tables::Table;

@@ -68,7 +68,7 @@ pub fn read(
         features: Features::default(),
         tables: Tables::default(),
         has_chosen: false,
- throttled: 0,
+        throttled: 0,
         lost_in_rings: 0,
         lost_by_events: 0,
         unreadable: 0,
@@ -228,7 +228,10 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
         let (place, event) = self.features.events.of_sample(record.body)?;
         if event.is_wanted {
             let mut sample = event.format.parse(record.misc, record.body)?;
-            if let Some(table) = self.tables.index_of((place, sample.cause), event, self.wanted)? {
+            if let Some(table) = self
+                .tables
+                .index_of((place, sample.cause), event, self.wanted)?
+            {
                 sample.event = table;
                 sample.node = self.features.topology.node_of(sample.cpu);
                 (self.consume)(&sample, &self.features.provenance);
@@ -292,17 +295,26 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
         let others = self.tables.list(events, false);
         let is_found = |name: &&String| {
             events.iter().any(|event| event.is_called(name))
-                || tables.iter().any(|table| event_name::means(name, &table.event))
+                || tables
+                    .iter()
+                    .any(|table| event_name::means(name, &table.event))
         };
         if let Some(name) = self.wanted.iter().find(|name| !is_found(name)) {
-            let known: Vec<_> = tables.iter().chain(&others).map(|table| table.event.as_str()).collect();
+            let known: Vec<_> = tables
+                .iter()
+                .chain(&others)
+                .map(|table| table.event.as_str())
+                .collect();
             if !known.is_empty() {
                 return Err(no_such_event(name, known.into_iter()));
             }
         }
 
         let mut repeats = Vec::new();
-        for event in events.iter().filter(|event| event.samples != 0 && !event.is_wanted) {
+        for event in events
+            .iter()
+            .filter(|event| event.samples != 0 && !event.is_wanted)
+        {
             if self.wanted.is_empty() && !event.has_records() {
                 let (name, samples) = (&event.name, event.samples);
                 warnings.push(format!(
@@ -325,7 +337,7 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
         }
         Ok(Recording {
             tables,
- throttled: self.throttled,
+            throttled: self.throttled,
             provenance: self.features.provenance,
             line_size: self.features.line_size,
             lost: self.lost_in_rings.max(self.lost_by_events),

@@ -43,7 +43,8 @@ impl Tables {
         (self.seen.len() < MAX_TABLES).then_some(())?;
         let own = name_of(key, event);
         let is_meant = |name: &String| event.is_called(name) || event_name::means(name, &own);
-        self.seen.push((key, names.is_empty() || names.iter().any(is_meant)));
+        self.seen
+            .push((key, names.is_empty() || names.iter().any(is_meant)));
         Some(self.seen.len() - 1)
     }
 
@@ -67,5 +68,8 @@ impl Tables {
 }
 
 fn name_of((_, cause): Key, event: &Event) -> String {
-    cause.map_or_else(|| event.name.clone(), |(pmu, config)| event_name::of(pmu, config))
+    cause.map_or_else(
+        || event.name.clone(),
+        |(pmu, config)| event_name::of(pmu, config),
+    )
 }

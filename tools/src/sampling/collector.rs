@@ -21,7 +21,7 @@ struct Shared {
 }
 
 impl Shared {
-    fn tally(&self) -> MutexGuard<Tally> {
+    fn tally(&self) -> MutexGuard<'_, Tally> {
         self.tally.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

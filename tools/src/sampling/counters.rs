@@ -71,7 +71,10 @@ impl Counters {
             let mut counters = Self {
                 rings: Vec::new(),
                 others: Vec::new(),
-                context: ring::Context { in_module: None, topology: target::topology() },
+                context: ring::Context {
+                    in_module: None,
+                    topology: target::topology(),
+                },
             };
             match mode {
                 Mode::Patched => counters.add_all(events, target, rate, reading)?,
@@ -89,7 +92,8 @@ impl Counters {
         reading: Reading,
     ) -> Result<()> {
         let id = self
-            .context.in_module
+            .context
+            .in_module
             .insert(ModuleCounters::open(events, target, rate)?)
             .tracepoint();
         if reading == Reading::Nothing {
@@ -134,8 +138,16 @@ impl Counters {
         Ok(())
     }
 
-    fn add(&mut self, index: usize, event: &Event, target: &Target, rate: u64, reading: Reading) -> Result<()> {
-        let mut sample_type = bit::IP | bit::ADDR | bit::CPU | bit::PERIOD | bit::ADDRINFO | bit::ADDRINFO_DETAIL;
+    fn add(
+        &mut self,
+        index: usize,
+        event: &Event,
+        target: &Target,
+        rate: u64,
+        reading: Reading,
+    ) -> Result<()> {
+        let mut sample_type =
+            bit::IP | bit::ADDR | bit::CPU | bit::PERIOD | bit::ADDRINFO | bit::ADDRINFO_DETAIL;
         sample_type |= if event.is_measured {
             bit::WEIGHT_STRUCT | bit::DATA_SRC
         } else {
@@ -165,7 +177,10 @@ impl Counters {
             let mut ring = None;
             for &pid in target.pids() {
                 let opened = without_guests(event, |excludes_guests| {
-                    builder.exclude_guest(excludes_guests).observe_pid(pid).one_cpu(cpu as usize);
+                    builder
+                        .exclude_guest(excludes_guests)
+                        .observe_pid(pid)
+                        .one_cpu(cpu as usize);
                     open_group(event, &builder, target, pid, cpu)
                 });
                 let group = match opened {
@@ -178,7 +193,8 @@ impl Counters {
                         None if reading == Reading::Nothing => self.others.push(counter),
                         None => ring = Some(self.add_ring(counter, format, index)?),
                         Some(ring) => {
-                            redirect(&counter, ring).map_err(|error| refusal::of_event(event, error))?;
+                            redirect(&counter, ring)
+                                .map_err(|error| refusal::of_event(event, error))?;
                             self.others.push(counter);
                         }
                     }
@@ -193,7 +209,14 @@ impl Counters {
             .sampled(RING_SIZE)
             .context("no ring buffer: raise kernel.perf_event_mlock_kb")?;
         let ring = sampler.as_raw_fd();
-        self.rings.push((sampler, Ring { format, event, overflowed: 0 }));
+        self.rings.push((
+            sampler,
+            Ring {
+                format,
+                event,
+                overflowed: 0,
+            },
+        ));
         Ok(ring)
     }
 
@@ -280,7 +303,13 @@ fn builder_of(event: &Event, target: &Target) -> Builder<'static> {
 }
 
 /// The event, and then its leader if it has one.
-fn open_group(event: &Event, builder: &Builder, target: &Target, pid: i32, cpu: u32) -> io::Result<Vec<Counter>> {
+fn open_group(
+    event: &Event,
+    builder: &Builder,
+    target: &Target,
+    pid: i32,
+    cpu: u32,
+) -> io::Result<Vec<Counter>> {
     let Some(leader) = &event.leader else {
         return Ok(vec![builder.build()?]);
     };
@@ -296,7 +325,9 @@ fn open_group(event: &Event, builder: &Builder, target: &Target, pid: i32, cpu: 
 fn without_guests<T>(event: &Event, mut open: impl FnMut(bool) -> io::Result<T>) -> io::Result<T> {
     match open(event.is_hardware()) {
         // IBS cannot leave them out.
-        Err(error) if event.is_hardware() && error.raw_os_error() == Some(libc::EINVAL) => open(false),
+        Err(error) if event.is_hardware() && error.raw_os_error() == Some(libc::EINVAL) => {
+            open(false)
+        }
         opened => opened,
     }
 }

@@ -3,7 +3,10 @@
 //! An event to sample, and how people write one for `perf record -e`.
 
 use super::pmu::{number, Pmu};
-use crate::{cpus::Cpus, event_name::{BREAKPOINT, GENERIC, HARDWARE, PAGE_FAULTS, RAW, SOFTWARE}};
+use crate::{
+    cpus::Cpus,
+    event_name::{BREAKPOINT, GENERIC, HARDWARE, PAGE_FAULTS, RAW, SOFTWARE},
+};
 use anyhow::{bail, ensure, Context, Result};
 use std::path::Path;
 
@@ -104,7 +107,10 @@ impl Event {
         };
         let ibs = Pmu::find(devices, IBS).filter(|_| modifiers.contains(['p', 'P']));
         let event = ibs.map(|ibs| of_pmu(&ibs, terms)).transpose()?;
-        Ok(event.map(|event| Self { name: self.name.clone(), ..event }))
+        Ok(event.map(|event| Self {
+            name: self.name.clone(),
+            ..event
+        }))
     }
 
     fn modify(&mut self, modifiers: &str) -> Result<()> {
@@ -154,7 +160,11 @@ fn by_name(name: &str, devices: &Path) -> Result<Vec<Event>> {
                     ..event.clone()
                 })
             };
-            return cores.iter().filter(|core| core.has_cpus()).map(of_core).collect();
+            return cores
+                .iter()
+                .filter(|core| core.has_cpus())
+                .map(of_core)
+                .collect();
         }
         return Ok(vec![event]);
     } else if let Some(config) = raw {

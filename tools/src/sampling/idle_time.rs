@@ -42,7 +42,10 @@ impl IdleTime {
 
     fn share_in(&self, stat: &str) -> Option<f64> {
         let now = Ticks::of(&self.cpus, stat);
-        let all = now.all.checked_sub(self.start.all).filter(|&all| all != 0)?;
+        let all = now
+            .all
+            .checked_sub(self.start.all)
+            .filter(|&all| all != 0)?;
         Some(now.idle.checked_sub(self.start.idle)? as f64 / all as f64)
     }
 }
@@ -70,7 +73,8 @@ mod tests {
     /// The columns are those of proc_stat(5).
     #[test]
     fn idle_and_waiting_time_count_on_the_chosen_cpus_only() {
-        let before = "cpu  9 9 9 9 9 9 9 9 9 9\ncpu0 0 0 0 0 0 0 0 0 0 0\ncpu1 5 0 5 100 0 0 0 0 0 0\n";
+        let before =
+            "cpu  9 9 9 9 9 9 9 9 9 9\ncpu0 0 0 0 0 0 0 0 0 0 0\ncpu1 5 0 5 100 0 0 0 0 0 0\n";
         let after = "cpu  99 9 9 9 9 9 9 9 9 9\ncpu0 100 0 0 0 0 0 0 0 0 0\ncpu1 20 0 10 170 5 3 2 0 15 0\n";
         let cpus = "1".parse().unwrap();
         let start = Ticks::of(&cpus, before);

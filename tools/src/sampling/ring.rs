@@ -69,10 +69,20 @@ mod tests {
     #[test]
     fn throttling_and_both_kinds_of_loss_are_counted() {
         let (mut ring, mut tally) = (Ring::default(), Tally::default());
-        let records: [(u32, &[u64]); 4] = [(2, &[77, 10]), (13, &[3]), (5, &[1, 77, 77]), (6, &[2, 77, 77])];
+        let records: [(u32, &[u64]); 4] = [
+            (2, &[77, 10]),
+            (13, &[3]),
+            (5, &[1, 77, 77]),
+            (6, &[2, 77, 77]),
+        ];
         for (kind, words) in records {
             let body: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
-            ring.count((kind, 0), Bytes::new(&body, false), &Context::default(), &mut tally);
+            ring.count(
+                (kind, 0),
+                Bytes::new(&body, false),
+                &Context::default(),
+                &mut tally,
+            );
         }
         assert_eq!((tally.lost, ring.overflowed, tally.throttled), (13, 10, 1));
     }

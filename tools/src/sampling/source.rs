@@ -2,7 +2,10 @@
 
 //! The ways to get data addresses on this machine, the best first.
 
-use super::{event::Event, pmu::{self, Pmu}};
+use super::{
+    event::Event,
+    pmu::{self, Pmu},
+};
 use anyhow::{anyhow, Context, Result};
 use std::path::Path;
 
@@ -41,7 +44,15 @@ pub fn first_to_open<T>(
     let (mut passed_over, mut failure) = (Vec::new(), anyhow!("no event to sample"));
     for source in sources {
         match open(&source) {
-            Ok(opened) => return Ok((opened, Source { passed_over, ..source })),
+            Ok(opened) => {
+                return Ok((
+                    opened,
+                    Source {
+                        passed_over,
+                        ..source
+                    },
+                ))
+            }
             Err(error) => failure = error,
         }
         if source.is_listed {
@@ -260,11 +271,17 @@ mod tests {
                 true => Err(anyhow!("it is busy")),
                 false => Ok(()),
             };
-            first_to_open(machine(files), only_the_clock).unwrap().1.passed_over
+            first_to_open(machine(files), only_the_clock)
+                .unwrap()
+                .1
+                .passed_over
         };
         assert_eq!(
             passed_over(BIG_CORES),
-            ["no PEBS loads and stores: it is busy", "no decoded cycles: it is busy"]
+            [
+                "no PEBS loads and stores: it is busy",
+                "no decoded cycles: it is busy"
+            ]
         );
         assert!(passed_over(&[("software/type", "1")]).is_empty());
     }

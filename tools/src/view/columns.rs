@@ -17,13 +17,13 @@ pub enum Column {
     Transfers,
 }
 
-pub struct Columns {
+pub struct Columns<'a> {
     shown: Vec<Column>,
-    total: u64,
+    all: &'a Counts,
 }
 
-impl Columns {
-    pub fn for_total(all: &Counts) -> Self {
+impl<'a> Columns<'a> {
+    pub fn for_total(all: &'a Counts) -> Self {
         let has_direction = all.reads + all.writes != 0;
         let columns = [
             (Column::Share, true),
@@ -31,16 +31,16 @@ impl Columns {
             (Column::Reads, has_direction),
             (Column::Writes, has_direction),
             (Column::Cpus, all.cpus.count() != 0),
-            (Column::Remote, all.remote.samples != 0),
-            (Column::Latency, all.latency.samples != 0),
-            (Column::Transfers, all.transfers.samples != 0),
+            (Column::Remote, all.remote.mean().is_some()),
+            (Column::Latency, all.latency.mean().is_some()),
+            (Column::Transfers, all.has_snoop_result),
         ];
         let shown = columns
             .into_iter()
             .filter_map(|(column, is_shown)| is_shown.then_some(column));
         Self {
             shown: shown.collect(),
-            total: all.samples,
+            all,
         }
     }
 
@@ -69,7 +69,7 @@ impl Columns {
         let or_dash = |cell: Option<String>| cell.unwrap_or("-".into());
         let whole_percent = |share: f64| format!("{:.0}%", 100.0 * share);
         let cell = |column: &Column| match column {
-            Column::Share => percent(counts.samples, self.total),
+            Column::Share => percent(counts.share_of(self.all)),
             Column::Samples => grouped(counts.samples),
             Column::Reads => grouped(counts.reads),
             Column::Writes => grouped(counts.writes),
@@ -86,6 +86,6 @@ impl Columns {
     }
 }
 
-pub fn percent(part: u64, whole: u64) -> String {
-    format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
 }

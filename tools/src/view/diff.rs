@@ -3,13 +3,17 @@
 //! The changes between two recordings, as text or as JSON.
 
 use super::{
+    columns::percent,
     grid::{Align, Grid},
     json::write_line,
     rows::Figures,
 };
 use crate::{
     answer::Answer,
-    model::diff::{Change, SharingChange, Side},
+    model::{
+        diff::{Change, SharingChange, Side},
+        Profile,
+    },
     text::grouped,
 };
 use serde::Serialize;
@@ -37,10 +41,7 @@ pub fn write(
     let figures = ["before", "after", "change", "offset"].map(|title| (title, Align::Right));
     let mut grid = Grid::new(figures.into_iter().chain([("field or name", Align::Left)]));
     for change in changes.iter().take(limit(FIELDS)) {
-        let [before, after] = change
-            .sides
-            .each_ref()
-            .map(|side| format!("{:.1}%", 100.0 * side.share));
+        let [before, after] = change.sides.each_ref().map(|side| percent(side.share));
         let offset = match change.sides.each_ref().map(offset_of) {
             [Some(old), Some(new)] if old != new => format!("{old} -> {new}"),
             [old, new] => old
@@ -80,7 +81,14 @@ pub fn write(
                     state(change).into(),
                     labels.join(", "),
                 ];
-                grid.add(change.contended.map(grouped).into_iter().chain(words));
+                let figures = [0, 1].map(|side| {
+                    format!(
+                        "{} ({})",
+                        grouped(change.contended[side]),
+                        percent(change.shares[side])
+                    )
+                });
+                grid.add(figures.into_iter().chain(words));
             }
             add_rest(&mut grid, section.len(), LINES);
         }
@@ -104,6 +112,7 @@ fn state(change: &SharingChange) -> &'static str {
 
 pub fn write_json(
     out: &mut dyn Write,
+    profiles: [&Profile; 2],
     changes: &[Change],
     sharing: &[SharingChange],
 ) -> io::Result<()> {
@@ -117,29 +126,35 @@ pub fn write_json(
     struct Half<'a> {
         #[serde(flatten)]
         answer: Option<Answer>,
+        event: &'a str,
         #[serde(flatten)]
         figures: Figures<'a>,
-        share: f64,
     }
     #[derive(Serialize)]
     struct Sharing<'a> {
         sharing: &'static str,
         state: &'static str,
         labels: &'a BTreeSet<String>,
+        event: &'a str,
         before: u64,
         after: u64,
+        before_share: f64,
+        after_share: f64,
     }
     for change in changes {
-        let [before, after] = change.sides.each_ref().map(|side| Half {
-            // The rows of one label may differ in these.
-            answer: side.answer.map(|answer| Answer {
-                offset: offset_of(side),
-                site: None,
-                ..answer.clone()
-            }),
-            figures: Figures::of(&side.counts),
-            share: side.share,
-        });
+        let [before, after] =
+            [0, 1]
+                .map(|at| (&change.sides[at], profiles[at]))
+                .map(|(side, profile)| Half {
+                    // The rows of one label may differ in these.
+                    answer: side.answer.map(|answer| Answer {
+                        offset: offset_of(side),
+                        site: None,
+                        ..answer.clone()
+                    }),
+                    event: &profile.subject.event,
+                    figures: Figures::of(&side.counts, &profile.totals.all),
+                });
         write_line(
             out,
             &Field {
@@ -157,8 +172,11 @@ pub fn write_json(
                 sharing: change.verdict.word(),
                 state: state(change),
                 labels: &change.labels,
+                event: &profiles[1].subject.event,
                 before,
                 after,
+                before_share: change.shares[0],
+                after_share: change.shares[1],
             },
         )
     })

@@ -32,10 +32,11 @@ pub fn write(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
             let frames: Vec<_> = frames
                 .map(|frame| ForTerminal(frame).to_string().replace(';', r"\x3b"))
                 .collect();
-            *stacks.entry(frames.join(";")).or_default() += counts.samples;
+            let period = stacks.entry(frames.join(";")).or_default();
+            *period = period.saturating_add(counts.period);
         }
     }
     stacks
         .iter()
-        .try_for_each(|(stack, samples)| writeln!(out, "{stack} {samples}"))
+        .try_for_each(|(stack, period)| writeln!(out, "{stack} {period}"))
 }

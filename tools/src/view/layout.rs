@@ -33,8 +33,7 @@ pub fn write(out: &mut dyn Write, layout: &Layout, line_size: u64) -> io::Result
     );
     writeln!(out, "{}\n", ForTerminal(title))?;
 
-    let columns =
-        Columns::for_total(&total).without(&[Column::Share, Column::Cpus, Column::Remote]);
+    let columns = Columns::for_total(&total).without(&[Column::Cpus, Column::Remote]);
     let place = [("offset", Align::Right), ("size", Align::Right)];
     let mut grid = Grid::new(
         place
@@ -109,7 +108,7 @@ fn declaration(member: &Member) -> String {
     }
 }
 
-pub fn write_json(out: &mut dyn Write, layout: &Layout) -> io::Result<()> {
+pub fn write_json(out: &mut dyn Write, layout: &Layout, event: &str) -> io::Result<()> {
     #[derive(Serialize)]
     struct Line<'a> {
         field: String,
@@ -118,9 +117,11 @@ pub fn write_json(out: &mut dyn Write, layout: &Layout) -> io::Result<()> {
         size: u64,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         asserted: bool,
+        event: &'a str,
         #[serde(flatten)]
         figures: Figures<'a>,
     }
+    let total = layout.total();
     for entry in layout.entries() {
         if let Entry::Member {
             member,
@@ -134,7 +135,8 @@ pub fn write_json(out: &mut dyn Write, layout: &Layout) -> io::Result<()> {
                 offset: bytes.start,
                 size: bytes.end - bytes.start,
                 asserted: layout.is_asserted,
-                figures: Figures::of(&counts),
+                event,
+                figures: Figures::of(&counts, &total),
             };
             write_line(out, &line)?;
         }

@@ -17,4 +17,4 @@ mod summary;
 pub mod table;
 pub mod terminal;
 
-pub use summary::headline;
+pub use summary::{summary, write_each};

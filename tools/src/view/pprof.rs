@@ -4,8 +4,12 @@
 //!
 //! The numbers of the fields are those of `profile.proto`.
 
-use super::summary::headline;
-use crate::{model::Profile, text::ForTerminal};
+use super::summary::summary;
+use crate::{
+    event_name,
+    model::{tree::type_label, Counts, Profile},
+    text::ForTerminal,
+};
 use flate2::{write::GzEncoder, Compression};
 use quick_protobuf::{Result, Writer};
 use rustc_hash::FxHashMap;
@@ -22,6 +26,16 @@ const PERIOD: u32 = 12;
 const COMMENT: u32 = 13;
 const DEFAULT_SAMPLE_TYPE: u32 = 14;
 const KERNEL: u64 = 1;
+/// Each event has these sample types. Those from `WEIGHED` on are sums of periods.
+const TYPES: [&str; 6] = [
+    "samples",
+    "reads",
+    "writes",
+    "period",
+    "read_period",
+    "write_period",
+];
+const WEIGHED: usize = 3;
 
 #[derive(Default)]
 struct Message(Vec<u8>);
@@ -62,31 +76,79 @@ impl Table {
     }
 }
 
-pub fn write(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, profiles: &[Profile]) -> io::Result<()> {
     let mut packed = GzEncoder::new(out, Compression::default());
-    packed.write_all(&encode(profile).map_err(io::Error::other)?.0)?;
+    packed.write_all(&encode(profiles).map_err(io::Error::other)?.0)?;
     packed.finish().map(drop)
 }
 
-fn encode(profile: &Profile) -> Result<Message> {
+/// With the event's name after it if there are several, so that pprof cannot add them up.
+fn type_name(profile: &Profile, what: &str) -> String {
+    match profile.is_one_of_several {
+        true => format!("{what}:{}", profile.subject.event),
+        false => what.into(),
+    }
+}
+
+/// For every sample type of `events` events, of which all but the one at `place` get zeros.
+fn values(counts: &Counts, place: usize, events: usize) -> Vec<u64> {
+    let own = [
+        counts.samples,
+        counts.reads,
+        counts.writes,
+        counts.period,
+        counts.read_period,
+        counts.write_period,
+    ];
+    let mut values = vec![0; events * TYPES.len()];
+    // The field is signed.
+    values[place * TYPES.len()..][..TYPES.len()]
+        .copy_from_slice(&own.map(|value| value.min(i64::MAX as u64)));
+    values
+}
+
+fn encode(profiles: &[Profile]) -> Result<Message> {
     let (mut whole, mut strings, mut functions) =
         (Message::default(), Table::default(), Table::default());
     strings.index("");
-    let mut counted = |what| Message::of(&[(1, strings.index(what)), (2, strings.index("count"))]);
-    for what in ["samples", "reads", "writes"] {
-        whole.bytes(SAMPLE_TYPE, &counted(what)?.0)?;
+    for profile in profiles {
+        let is_clock = event_name::is_clock(&profile.subject.event);
+        for (place, what) in TYPES.into_iter().enumerate() {
+            let unit = if is_clock && place >= WEIGHED {
+                "nanoseconds"
+            } else {
+                "count"
+            };
+            let name = strings.index(&type_name(profile, what));
+            whole.bytes(
+                SAMPLE_TYPE,
+                &Message::of(&[(1, name), (2, strings.index(unit))])?.0,
+            )?;
+        }
+        for line in summary(profile) {
+            whole.number(COMMENT, strings.index(&line))?;
+        }
     }
-    whole.bytes(PERIOD_TYPE, &counted("samples")?.0)?;
+    let each = [(1, strings.index("samples")), (2, strings.index("count"))];
+    whole.bytes(PERIOD_TYPE, &Message::of(&each)?.0)?;
     whole.number(PERIOD, 1)?;
-    whole.number(DEFAULT_SAMPLE_TYPE, strings.index("samples"))?;
-    whole.number(COMMENT, strings.index(&headline(profile)))?;
+    if let Some(first) = profiles.first() {
+        whole.number(
+            DEFAULT_SAMPLE_TYPE,
+            strings.index(&type_name(first, TYPES[WEIGHED])),
+        )?;
+    }
     // It says that the functions have their names, or pprof would look for a binary.
     whole.bytes(
         MAPPING,
         &Message::of(&[(1, KERNEL), (5, strings.index("[kernel]")), (7, 1)])?.0,
     )?;
 
-    for (answer, row) in profile.rows() {
+    let rows = profiles
+        .iter()
+        .enumerate()
+        .flat_map(|(place, profile)| profile.rows().into_iter().map(move |row| (place, row)));
+    for (place, (answer, row)) in rows {
         let labels = [
             ("type", Some(answer.address_type)),
             ("kind", answer.kind),
@@ -95,13 +157,17 @@ fn encode(profile: &Profile) -> Result<Message> {
             ("asserted", answer.asserted.then_some("true")),
             ("merged", answer.flags.contains(&"merged").then_some("true")),
             ("site", answer.site.as_deref()),
+            (
+                "reason",
+                answer.has_no_address().then(|| type_label(answer)),
+            ),
         ];
         for (stack, counts) in &row.stacks {
             let mut sample = Message::default();
             stack
                 .iter()
                 .try_for_each(|function| sample.number(1, functions.index(function) + 1))?;
-            [counts.samples, counts.reads, counts.writes]
+            values(counts, place, profiles.len())
                 .into_iter()
                 .try_for_each(|value| sample.number(2, value))?;
             for (key, value) in labels

@@ -3,6 +3,7 @@
 //! The shared cache lines, as text or as JSON.
 
 use super::{
+    columns::percent,
     grid::{Align, Grid},
     json::{write_line, Hex},
 };
@@ -11,6 +12,7 @@ use crate::{
     model::{
         sharing::{Finding, Use, Verdict},
         tree::{field_label, name_label},
+        Profile,
     },
     text::grouped,
 };
@@ -20,7 +22,12 @@ use std::io::{self, Write};
 const LINES: usize = 10;
 const USES: usize = 12;
 
-pub fn write(out: &mut dyn Write, findings: &[Finding], show_all: bool) -> io::Result<()> {
+pub fn write(
+    out: &mut dyn Write,
+    findings: &[Finding],
+    profiles: &[Profile],
+    show_all: bool,
+) -> io::Result<()> {
     let limit = |usual| if show_all { usize::MAX } else { usual };
     if findings.is_empty() {
         return writeln!(
@@ -35,8 +42,9 @@ pub fn write(out: &mut dyn Write, findings: &[Finding], show_all: bool) -> io::R
                 Verdict::True => ("True", "the same"),
             };
             let (line, contended) = (finding.line, grouped(finding.contended));
-            writeln!(out, "\n{verdict} sharing in line {line:#x}, of {meaning} bytes: {contended} contended samples")?;
-            write_uses(out, finding, limit(USES))?;
+            let share = percent(finding.share);
+            writeln!(out, "\n{verdict} sharing in line {line:#x}, of {meaning} bytes: {contended} contended samples, {share}")?;
+            write_uses(out, finding, profiles, limit(USES))?;
         }
         if let Some(more @ 1..) = section.len().checked_sub(limit(LINES)) {
             writeln!(
@@ -49,14 +57,21 @@ pub fn write(out: &mut dyn Write, findings: &[Finding], show_all: bool) -> io::R
     Ok(())
 }
 
-fn write_uses(out: &mut dyn Write, finding: &Finding, limit: usize) -> io::Result<()> {
+fn write_uses(
+    out: &mut dyn Write,
+    finding: &Finding,
+    profiles: &[Profile],
+    limit: usize,
+) -> io::Result<()> {
     let figures = ["byte", "CPU", "reads", "writes"].map(|title| (title, Align::Right));
     let words = ["object", "name", "field", "hottest function"].map(|title| (title, Align::Left));
-    let mut grid = Grid::new(figures.into_iter().chain(words));
+    let has_several = profiles.len() > 1;
+    let event = has_several.then_some(("event", Align::Left));
+    let mut grid = Grid::new(figures.into_iter().chain(words).chain(event));
     let mut uses: Vec<_> = finding.uses.iter().collect();
-    uses.sort_by_key(|one| std::cmp::Reverse(one.accesses.samples));
+    uses.sort_by(|a, b| b.share.total_cmp(&a.share));
     uses.truncate(limit);
-    uses.sort_by_key(|one| (one.address, one.cpu));
+    uses.sort_by_key(|one| (one.address, one.cpu, one.event));
     for one in &uses {
         let figures = [
             one.address - finding.line,
@@ -71,7 +86,8 @@ fn write_uses(out: &mut dyn Write, finding: &Finding, limit: usize) -> io::Resul
             field_label(&one.answer),
             one.function.to_string(),
         ];
-        grid.add(figures.map(grouped).into_iter().chain(words));
+        let event = has_several.then(|| profiles[one.event].subject.event.clone());
+        grid.add(figures.map(grouped).into_iter().chain(words).chain(event));
     }
     if uses.len() < finding.uses.len() {
         grid.add_text(&format!(
@@ -86,12 +102,19 @@ fn object_of(one: &Use) -> Option<u64> {
     Some(one.address.wrapping_sub(one.answer.offset?))
 }
 
-pub fn write_json(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
+pub fn write_json(
+    out: &mut dyn Write,
+    findings: &[Finding],
+    profiles: &[Profile],
+    event: &str,
+) -> io::Result<()> {
     #[derive(Serialize)]
     struct Line<'a> {
         sharing: &'static str,
         line: Hex,
+        event: &'a str,
         contended: u64,
+        share: f64,
         accesses: Vec<Access<'a>>,
     }
     #[derive(Serialize)]
@@ -100,7 +123,9 @@ pub fn write_json(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
         #[serde(flatten)]
         answer: &'a Answer,
         by_cpu: u32,
+        event: &'a str,
         samples: u64,
+        period: u64,
         reads: u64,
         writes: u64,
         function: &'a str,
@@ -110,7 +135,9 @@ pub fn write_json(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
             addr: Hex(one.address),
             answer: &one.answer,
             by_cpu: one.cpu,
+            event: &profiles[one.event].subject.event,
             samples: one.accesses.samples,
+            period: one.accesses.period,
             reads: one.accesses.reads,
             writes: one.accesses.writes,
             function: &one.function,
@@ -121,7 +148,9 @@ pub fn write_json(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
             &Line {
                 sharing,
                 line: Hex(finding.line),
+                event,
                 contended,
+                share: finding.share,
                 accesses: accesses.collect(),
             },
         )

@@ -5,14 +5,11 @@
 use super::{
     columns::Columns,
     grid::{Align, Grid},
-    summary::{headline, where_no_address},
+    summary::{full_summary, write_each},
 };
-use crate::{
-    model::{
-        tree::{Group, Level, NO_ADDRESS},
-        Counts, Profile,
-    },
-    text::ForTerminal,
+use crate::model::{
+    tree::{Group, Level, NO_ADDRESS},
+    Counts, Profile,
 };
 use std::{
     cmp::Reverse,
@@ -22,24 +19,34 @@ use std::{
 const NAMES: usize = 25;
 const FIELDS: usize = 4;
 
-pub fn write(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Result<()> {
-    for line in [headline(profile)]
-        .into_iter()
-        .chain(where_no_address(profile))
-    {
-        writeln!(out, "{}", ForTerminal(line))?;
+pub fn write(out: &mut dyn Write, profiles: &[Profile], show_all: bool) -> io::Result<()> {
+    write_each(out, profiles, full_summary, |out, place| {
+        write_rows(out, &profiles[place], show_all)
+    })
+}
+
+fn write_rows(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Result<()> {
+    let limit = |usual| if show_all { usize::MAX } else { usual };
+    let (mut names, mut reasons, mut nameless) = (Vec::new(), Vec::new(), None);
+    for ty in Group::whole(profile).split(Level::Type) {
+        if ty.label == NO_ADDRESS {
+            nameless = Some(ty);
+        } else if ty.has_no_address() {
+            reasons.push(("-".to_owned(), ty));
+        } else {
+            names.extend(
+                ty.split(Level::Name)
+                    .into_iter()
+                    .map(|name| (ty.label.clone(), name)),
+            );
+        }
     }
-    let types = Group::whole(profile).split(Level::Type);
-    let (nameless, types): (Vec<_>, Vec<_>) = types.iter().partition(|ty| ty.label == NO_ADDRESS);
-    let mut names: Vec<_> = types
-        .iter()
-        .flat_map(|ty| {
-            ty.split(Level::Name)
-                .into_iter()
-                .map(|name| (&ty.label, name))
-        })
-        .collect();
-    names.sort_by_key(|(_, name)| Reverse(name.counts.samples));
+    let hottest_first = |(_, group): &(String, Group)| Reverse(group.counts.period);
+    names.sort_by_key(hottest_first);
+    let rest = names.split_off(names.len().min(limit(NAMES)));
+    // However small they are, they say how much of the picture is missing.
+    names.append(&mut reasons);
+    names.sort_by_key(hottest_first);
 
     let columns = Columns::for_total(&profile.totals.all);
     let words = ["type", "name, field", "hottest function"].map(|title| (title, Align::Left));
@@ -52,12 +59,17 @@ pub fn write(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Resu
                 .chain(words.map(String::from)),
         );
     };
-    let (shown, rest) = names.split_at(if show_all {
-        names.len()
-    } else {
-        names.len().min(NAMES)
-    });
-    for (ty, name) in shown {
+    for (ty, name) in &names {
+        if name.has_no_address() {
+            add(&name.counts, [ty, &name.label, ""]);
+            for function in name.split(Level::Function).iter().take(limit(FIELDS)) {
+                add(
+                    &function.counts,
+                    ["", &format!("  in {}", function.label), ""],
+                );
+            }
+            continue;
+        }
         let mut fields = name.split(Level::Field);
         // A plain variable has nothing more to show.
         if matches!(&fields[..], [only] if ["", "+0"].contains(&only.label.as_str())) {
@@ -68,10 +80,7 @@ pub fn write(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Resu
             &name.counts,
             [ty, &name.label, &function.unwrap_or_default()],
         );
-        for field in fields
-            .iter()
-            .take(if show_all { usize::MAX } else { FIELDS })
-        {
+        for field in fields.iter().take(limit(FIELDS)) {
             let label = if field.label.is_empty() {
                 "[other]"
             } else {

@@ -6,8 +6,8 @@ use super::{safe, structs};
 use crate::{
     model::{
         layout::Layout,
-        tree::{Group, Level},
-        Profile,
+        tree::{type_label, Group, Level, NO_ADDRESS},
+        Counts, Profile,
     },
     text::grouped,
     view::columns::percent,
@@ -21,32 +21,37 @@ const SMALLEST: f64 = 0.002;
 const SMALLEST_LABELLED: f64 = 0.017;
 
 struct Picture<'a> {
-    total: u64,
+    total: &'a Counts,
+    part: usize,
     layouts: &'a [Layout],
 }
 
-pub fn draw(profile: &Profile, layouts: &[Layout]) -> Markup {
+pub fn draw(profile: &Profile, layouts: &[Layout], part: usize) -> Markup {
     let mut rows = profile.rows();
-    rows.retain(|(answer, _)| !answer.has_no_address());
+    rows.retain(|(answer, _)| type_label(answer) != NO_ADDRESS);
     let whole = Group::of(rows);
     let picture = Picture {
-        total: whole.counts.samples,
+        total: &whole.counts,
+        part,
         layouts,
     };
-    html! { @if picture.total != 0 { .icicle { (picture.column(&whole, 0)) } } }
+    html! { @if picture.total.samples != 0 { .icicle { (picture.column(&whole, 0)) } } }
 }
 
 impl Picture<'_> {
     fn column(&self, parent: &Group, depth: usize) -> Markup {
-        let share = |group: &Group| group.counts.samples as f64 / self.total as f64;
-        let groups = parent.split(LEVELS[depth]);
+        let share = |group: &Group| group.counts.share_of(self.total);
+        let groups = match depth != 0 && parent.has_no_address() {
+            true => parent.split(Level::Function),
+            false => parent.split(LEVELS[depth]),
+        };
         html! {
             @for group in groups.iter().filter(|group| share(group) >= SMALLEST && !group.label.is_empty()) {
-                .band style={ "height:" (format!("{:.3}%", 100.0 * group.counts.samples as f64 / parent.counts.samples as f64)) } {
+                .band style={ "height:" (format!("{:.3}%", 100.0 * group.counts.share_of(&parent.counts))) } {
                     a class={ "box level" (depth) } title=(self.figures(group)) href=[self.link(group, depth)]
                         style=(structs::colour(&group.counts, 0.45)) {
                         @if share(group) >= SMALLEST_LABELLED {
-                            (safe(&group.label)) " " small { (percent(group.counts.samples, self.total)) }
+                            (safe(&group.label)) " " small { (percent(share(group))) }
                         }
                     }
                     @if depth + 1 < LEVELS.len() { .parts { (self.column(group, depth + 1)) } }
@@ -62,7 +67,7 @@ impl Picture<'_> {
             group.counts.writes,
         ]
         .map(grouped);
-        let function = group.hottest_function().unwrap_or_default();
+        let function = group.hottest_function().unwrap_or(group.label.clone());
         safe(&format!(
             "{}: {samples} samples, {reads} reads, {writes} writes, most in {function}",
             group.label
@@ -79,6 +84,6 @@ impl Picture<'_> {
         self.layouts
             .iter()
             .position(|layout| layout.ty.name == name)
-            .map(|index| format!("#{}", structs::anchor(index)))
+            .map(|index| format!("#{}", structs::anchor(self.part, index)))
     }
 }

@@ -5,19 +5,21 @@
 mod icicle;
 mod structs;
 
-use super::{
-    summary::{headline, where_no_address},
-    table,
-};
+use super::{summary::full_summary, table};
 use crate::{model::Profile, text::ForTerminal};
-use maud::{html, PreEscaped, DOCTYPE};
-use std::io::{self, Write};
+use maud::{html, Markup, PreEscaped, DOCTYPE};
+use std::{
+    io::{self, Write},
+    slice,
+};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
-pub fn write(out: &mut dyn Write, profile: &Profile, line_size: u64) -> io::Result<()> {
-    let layouts = structs::hottest(profile);
-    let everything = as_text(|text| table::write(text, profile, true));
+pub fn write(out: &mut dyn Write, profiles: &[Profile], line_size: u64) -> io::Result<()> {
+    let sources: Vec<_> = profiles
+        .iter()
+        .map(|one| one.subject.source.as_str())
+        .collect();
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -26,21 +28,34 @@ pub fn write(out: &mut dyn Write, profile: &Profile, line_size: u64) -> io::Resu
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width";
                 link rel="icon" href="data:,";
-                title { "addrinfo: " (safe(&profile.source)) }
+                title { "addrinfo: " (safe(&sources.join(", "))) }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {
-                h1 { "Kernel data accesses" }
-                p { (safe(&headline(profile))) br; (safe(&where_no_address(profile).unwrap_or_default())) }
-                h2 { "By type, name and field" }
-                p.hint { "Height is the share of the samples that have an address. Blue is read, and orange written. Point at a box for its figures." }
-                (icicle::draw(profile, &layouts))
-                details { summary { "Every row" } pre { (everything) } }
-                (structs::draw(&layouts, line_size))
+                @for (place, profile) in profiles.iter().enumerate() {
+                    (part(profile, place, line_size))
+                }
             }
         }
     };
     writeln!(out, "{}", page.into_string())
+}
+
+fn part(profile: &Profile, place: usize, line_size: u64) -> Markup {
+    let layouts = structs::hottest(profile);
+    let everything = as_text(|text| table::write(text, slice::from_ref(profile), true));
+    html! {
+        h1 {
+            "Kernel data accesses"
+            @if profile.is_one_of_several { ": " (safe(&profile.subject.event)) }
+        }
+        p { @for line in full_summary(profile) { (safe(&line)) br; } }
+        h2 { "By type, name and field" }
+        p.hint { "Height is the share, without the samples that have no address. Blue is read, and orange written. Point at a box for its figures." }
+        (icicle::draw(profile, &layouts, place))
+        details { summary { "Every row" } pre { (everything) } }
+        (structs::draw(&layouts, place, line_size))
+    }
 }
 
 /// maud escapes markup. This deals with control and direction characters.

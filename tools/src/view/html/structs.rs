@@ -35,12 +35,13 @@ pub fn hottest(profile: &Profile) -> Vec<Layout> {
         .collect()
 }
 
-pub fn anchor(index: usize) -> String {
-    format!("struct-{index}")
+/// `part` is the place of the profile on the page.
+pub fn anchor(part: usize, index: usize) -> String {
+    format!("struct-{part}-{index}")
 }
 
 pub fn colour(counts: &Counts, strength: f64) -> String {
-    let written = counts.writes as f64 / counts.samples.max(1) as f64;
+    let written = counts.share_for(counts.write_period);
     let [red, green, blue] = match counts.reads + counts.writes {
         0 => NO_DIRECTION,
         _ => [0, 1, 2].map(|channel| READ[channel] + written * (WRITTEN[channel] - READ[channel])),
@@ -48,13 +49,14 @@ pub fn colour(counts: &Counts, strength: f64) -> String {
     format!("background:rgba({red:.0},{green:.0},{blue:.0},{strength:.2})")
 }
 
-pub fn draw(layouts: &[Layout], line_size: u64) -> Markup {
+pub fn draw(layouts: &[Layout], part: usize, line_size: u64) -> Markup {
     let key = |reads, writes| {
         colour(
             &Counts {
-                samples: 1,
+                period: 1,
                 reads,
                 writes,
+                write_period: writes,
                 ..Counts::default()
             },
             0.6,
@@ -65,12 +67,12 @@ pub fn draw(layouts: &[Layout], line_size: u64) -> Markup {
             h2 { "The hottest structs" }
             p.hint {
                 span.key style=(key(1, 0)) { "read" } " " span.key style=(key(0, 1)) { "written" }
-                " Stronger colour means more samples. A row is " (line_size)
+                " Stronger colour means a larger share. A row is " (line_size)
                 " bytes: one cache line, if the object is aligned. Rows with no samples are left out."
             }
         }
         @for (index, layout) in layouts.iter().enumerate() {
-            section id=(anchor(index)) {
+            section id=(anchor(part, index)) {
                 h3 {
                     (safe(&layout.ty.name)) " "
                     small {
@@ -109,7 +111,7 @@ fn lines(layout: &Layout, line_size: u64) -> Markup {
     let most = lines
         .iter()
         .flat_map(|(_, cells)| cells)
-        .map(|cell| cell.counts.samples)
+        .map(|cell| cell.counts.period)
         .max()
         .unwrap_or(0);
     html! {
@@ -118,7 +120,7 @@ fn lines(layout: &Layout, line_size: u64) -> Markup {
                 .offset { (start) }
                 .bytes {
                     @for Cell { bytes, names, counts } in cells {
-                        @let strength = if counts.samples == 0 { 0.0 } else { 0.2 + 0.65 * (counts.samples as f64 / most as f64).sqrt() };
+                        @let strength = if counts.samples == 0 { 0.0 } else { 0.2 + 0.65 * (counts.period as f64 / most as f64).sqrt() };
                         @let width = 100.0 * (bytes.end - bytes.start) as f64 / line_size as f64;
                         .cell.hole[names.is_empty()]
                             style={ "width:" (format!("{width:.3}%")) @if counts.samples != 0 { ";" (colour(counts, strength)) } }

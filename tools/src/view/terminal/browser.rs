@@ -116,7 +116,7 @@ impl Browser {
 
 fn level_below(row: &Group, level: Level) -> Level {
     match level {
-        Level::Type if row.label != NO_ADDRESS => Level::Name,
+        Level::Type if !row.has_no_address() => Level::Name,
         Level::Name
             if row
                 .split(Level::Field)
@@ -142,6 +142,6 @@ fn preview<'a>(row: &Group<'a>, level: Level) -> Vec<Group<'a>> {
             fields.push(field);
         }
     }
-    fields.sort_by_key(|field| std::cmp::Reverse(field.counts.samples));
+    fields.sort_by_key(|field| std::cmp::Reverse(field.counts.period));
     fields
 }

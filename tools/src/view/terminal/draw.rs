@@ -9,10 +9,7 @@ use crate::{
         Profile,
     },
     text::ForTerminal,
-    view::{
-        columns::Columns,
-        summary::{headline, where_no_address},
-    },
+    view::{columns::Columns, summary::full_summary},
 };
 use ratatui::{
     layout::{Constraint, Layout},
@@ -35,9 +32,16 @@ pub struct Contents<'a> {
 impl Contents<'_> {
     pub fn draw(&self, frame: &mut Frame) {
         let (page, area) = (self.page, frame.area());
-        let headline = safe(&headline(self.profile));
+        let mut notes: Vec<_> = full_summary(self.profile)
+            .iter()
+            .map(|line| safe(line))
+            .collect();
+        let headline = notes.remove(0);
         let headline_height = 1 + u16::from(headline.width() > area.width.into());
-        let room = area.height.saturating_sub(headline_height + 2);
+        let notes_height = notes.len().max(1) as u16;
+        let room = area
+            .height
+            .saturating_sub(headline_height + notes_height + 1);
         let most = if page.preview.is_empty() {
             room
         } else {
@@ -45,7 +49,7 @@ impl Contents<'_> {
         };
         let heights = [
             headline_height,
-            1,
+            notes_height,
             (page.rows.len() + 2).min(most.into()) as u16,
         ]
         .map(Constraint::Length);
@@ -60,10 +64,7 @@ impl Contents<'_> {
             Paragraph::new(headline.bold()).wrap(Wrap { trim: true }),
             first,
         );
-        frame.render_widget(
-            safe(&where_no_address(self.profile).unwrap_or_default()),
-            second,
-        );
+        frame.render_widget(Paragraph::new(notes), second);
 
         let title = match page.level {
             Level::Type => "type",
@@ -97,7 +98,12 @@ impl Contents<'_> {
         }
 
         let keys = format!(
-            "{KEYS}{}  q quit",
+            "{KEYS}{}{}  q quit",
+            if self.profile.is_one_of_several {
+                "  Tab event"
+            } else {
+                ""
+            },
             if self.is_live { "  z zero" } else { "" }
         );
         let note = self

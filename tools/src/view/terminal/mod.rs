@@ -28,6 +28,8 @@ pub enum Request {
 pub struct Screen {
     terminal: DefaultTerminal,
     browser: Browser,
+    /// The place of the profile that is shown.
+    shown: usize,
     has_colour: bool,
     /// Last, so that they appear once the terminal is back.
     complaints: HeldComplaints,
@@ -46,6 +48,7 @@ impl Screen {
         Ok(Self {
             terminal: ratatui::try_init()?,
             browser: Browser::default(),
+            shown: 0,
             has_colour: env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
             complaints: HeldComplaints::new(),
             was_touched: false,
@@ -53,7 +56,8 @@ impl Screen {
     }
 
     /// `is_live` says that samples are still arriving.
-    pub fn draw(&mut self, profile: &Profile, is_live: bool) -> io::Result<()> {
+    pub fn draw(&mut self, profiles: &[Profile], is_live: bool) -> io::Result<()> {
+        let profile = &profiles[self.shown];
         let page = self.browser.page(profile);
         let frame = draw::Contents {
             profile,
@@ -65,7 +69,7 @@ impl Screen {
         self.terminal.draw(|on| frame.draw(on)).map(drop)
     }
 
-    pub fn wait(&mut self, profile: &Profile, patience: Duration) -> io::Result<Request> {
+    pub fn wait(&mut self, profiles: &[Profile], patience: Duration) -> io::Result<Request> {
         if !event::poll(patience)? {
             return Ok(Request::Nothing);
         }
@@ -83,7 +87,8 @@ impl Screen {
             (KeyCode::Char('z'), false) => return Ok(Request::Clear),
             (KeyCode::Char('z'), true) => self.suspend()?,
             (KeyCode::Char('l'), true) => self.terminal.clear()?,
-            _ => self.browser.press(code, profile),
+            (KeyCode::Tab, _) => self.shown = (self.shown + 1) % profiles.len(),
+            _ => self.browser.press(code, &profiles[self.shown]),
         }
         Ok(Request::Redraw)
     }
@@ -116,7 +121,7 @@ mod tests {
     fn a_panic_gives_the_terminal_back_before_it_speaks() {
         if env::var_os("ON_A_TERMINAL").is_some() {
             let mut screen = Screen::open().unwrap();
-            screen.draw(&Profile::default(), true).unwrap();
+            screen.draw(&[Profile::default()], true).unwrap();
             panic!("on purpose");
         }
         let output = Command::new("script")
