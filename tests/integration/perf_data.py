@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Writes the perf.data files that this machine cannot record: memory events, and big-endian.
+"""Writes the perf.data files that this machine cannot record, such as those of memory events.
 
 The layout is from perf.data-file-format.txt and docs/sample-format.md.
 """
@@ -9,8 +9,16 @@ from dataclasses import dataclass
 
 KERNEL_TEXT = 0xFFFFFFFF81000000
 IP, TID, TIME, ADDR, CPU, PERIOD, WEIGHT, DATA_SRC = (1 << n for n in (0, 1, 2, 3, 7, 8, 14, 15))
+FIELDS = IP | TID | TIME | ADDR | CPU | PERIOD | WEIGHT | DATA_SRC
+CALLCHAIN, RAW, IDENTIFIER = 1 << 5, 1 << 10, 1 << 16
 RECORDS = 1 << 25 | 1 << 26
-HOSTNAME, ARCH, NRCPUS, NUMA_TOPOLOGY, SITES = 3, 6, 7, 14, 35
+HOSTNAME, ARCH, NRCPUS, EVENT_DESC, NUMA_TOPOLOGY, SITES = 3, 6, 7, 12, 14, 35
+MMAP, THROTTLE, SAMPLE = 1, 5, 9
+CONTEXT_KERNEL = 2**64 - 128
+DECODED, READ, WRITE, CREDITED, LOST, IDLE, HELD_BACK = (1 << n for n in range(3, 10))
+# Each is a `type` and a `config`.
+CYCLES, CLOCK, LOADS, STORES = (0, 0), (1, 0), (4, 0x1CD), (4, 0x2CD)
+FUNCTION_SIZE = 0x100
 # A load that hit in the L3, in a line that another core had modified.
 HITM_LOAD = 0x02 | (0x40 | 0x02) << 5 | 0x10 << 19
 L1_LOAD, L1_STORE = (operation | (0x08 | 0x02) << 5 for operation in (0x02, 0x04))
@@ -31,52 +39,138 @@ class Sample:
     site: int = None
     source: int = HITM_LOAD
     weight: int = 100
+    period: int = 1
+    event: tuple = LOADS
+    ip: int = KERNEL_TEXT + 16
+    insn_offset: int = 0
+    width: int = 0
+    # With none, the samples alternate between two CPUs of node 0, in one task.
+    by_cpu: int = None
+    # Only a tracepoint's sample has these.
+    frames: tuple = ()
 
     def records(self, order):
         fields = [self.offset, self.size, self.cpu, self.node, self.site]
         valid = sum(1 << bit for bit, value in enumerate(fields) if value is not None)
         offset, size, cpu, node, site = (value or 0 for value in fields)
         first = struct.pack(f"{order}I32sI", self.type, self.name, self.flags)
-        return first + struct.pack(
-            f"{order}HHI I4x 3Q", self.kind, node, valid, cpu, offset, size, site
-        )
+        detail = self.kind, node, valid, cpu, self.insn_offset, self.width, offset, size, site
+        return first + struct.pack(f"{order}HHII hH 3Q", *detail)
+
+    def traced(self, tracepoint, is_old):
+        """The raw data. The old layouts end before the period, and one of them in stale bytes."""
+        if tracepoint == "addrinfo:answer":
+            raw = struct.pack("<8x5Q", 0, self.addr, self.ip, self.source, self.weight)
+            raw += self.records("<")
+        else:
+            offset = -1 if self.offset is None else self.offset
+            answer = self.type, self.kind, self.name, offset, self.flags
+            raw = struct.pack("<8x3Q4I32sqI", self.addr, 0, self.ip, 0, 1, *answer)
+            credited = self.ip + self.insn_offset if self.flags & CREDITED else 0
+            raw += b"\xa5" * 4 if is_old else struct.pack("<IQ", self.width, credited)
+        if not is_old:
+            raw += struct.pack("<2QI4x", self.period, self.event[1], self.event[0])
+        return raw + bytes(4)
+
+
+class File:
+    def __init__(self, order="<"):
+        self.order, self.data = order, bytearray()
+        # The kernel's place, without which there are no symbols.
+        self.anchor = self.pack("2i3Q", -1, 0, KERNEL_TEXT, 0, KERNEL_TEXT)
+        self.anchor += b"[kernel.kallsyms]_text\0\0"
+
+    def pack(self, layout, *values):
+        return struct.pack(self.order + layout, *values)
+
+    def string(self, text):
+        return self.pack("I", len(text) + 1) + text + b"\0"
+
+    def add(self, kind, body):
+        self.data += self.pack("IHH", kind, 1, 8 + len(body)) + body
+
+    def save(self, path, events, sample_type, sites=b""):
+        """`events` has the name of each, or None. Their ids count from 1."""
+        pack, string, header_size = self.pack, self.string, 104
+        ids = attrs = names = b""
+        for number, ((pmu, config), name) in enumerate(events.items(), 1):
+            attr = pack("II3Q32x", pmu, 64, config, 1, sample_type)
+            attrs += attr + (pack("2Q", header_size + len(ids), 8) if name else bytes(16))
+            if name:
+                ids += pack("Q", number)
+                names += attr + pack("I", 1) + string(name.encode()) + pack("Q", number)
+        features = {
+            HOSTNAME: string(b"synthesized"),
+            ARCH: string(b"x86_64" if self.order == "<" else b"ppc64"),
+            NRCPUS: pack("II", 2, 2),
+            **({EVENT_DESC: pack("II", len(events), 64) + names} if names else {}),
+            NUMA_TOPOLOGY: pack("II2Q", 1, 0, 1 << 20, 1 << 20) + string(b"0-1"),
+            SITES: string(sites),
+        }
+
+        attrs_at = header_size + len(ids)
+        data_at = attrs_at + len(attrs)
+        header = pack("3Q", 0x32454C4946524550, header_size, len(attrs) // len(events))
+        header += pack("6Q", attrs_at, len(attrs), data_at, len(self.data), 0, 0)
+        header += pack("Q24x", sum(1 << number for number in features))
+        table, at = b"", data_at + len(self.data) + 16 * len(features)
+        for feature in features.values():
+            table += pack("2Q", at, len(feature))
+            at += len(feature)
+        path.write_bytes(header + ids + attrs + self.data + table + b"".join(features.values()))
 
 
 def write(path, samples, *, order="<", sites=b"", with_records=True, cut=0, more_bits=0):
-    """The samples alternate between two CPUs of node 0. Each loses its last `cut` bytes."""
-
-    def pack(layout, *values):
-        return struct.pack(order + layout, *values)
-
-    def string(text):
-        return pack("I", len(text) + 1) + text + b"\0"
-
-    data = bytearray()
+    """One event with no name, of an unknown kernel. Each sample loses its last `cut` bytes."""
+    file = File(order)
     for index, sample in enumerate(samples):
-        body = pack("QIIQQ", KERNEL_TEXT + 16, 1, 1, index + 1, sample.addr)
-        body += sample.records(order) if with_records else b""
-        body += pack("I4x3Q", index % 2, 1, sample.weight, sample.source)
-        body = body[: len(body) - cut]
-        data += pack("IHH", 9, 1, 8 + len(body)) + body
+        body = _fields(file, index, sample, with_records)
+        file.add(SAMPLE, body[: len(body) - cut])
+    sample_type = FIELDS | more_bits | (RECORDS if with_records else 0)
+    file.save(path, {LOADS: None}, sample_type, sites)
 
-    sample_type = IP | TID | TIME | ADDR | CPU | PERIOD | WEIGHT | DATA_SRC | more_bits
-    attr = pack("II3Q32x", 4, 64, 0x1CD, 1, sample_type | (RECORDS if with_records else 0))
-    attr += pack("2Q", 0, 0)
-    features = {
-        HOSTNAME: string(b"synthesized"),
-        ARCH: string(b"x86_64" if order == "<" else b"ppc64"),
-        NRCPUS: pack("II", 2, 2),
-        NUMA_TOPOLOGY: pack("II2Q", 1, 0, 1 << 20, 1 << 20) + string(b"0-1"),
-        SITES: string(sites),
-    }
 
-    header_size = 104
-    data_at = header_size + len(attr)
-    header = pack("3Q", 0x32454C4946524550, header_size, len(attr))
-    header += pack("6Q", header_size, len(attr), data_at, len(data), 0, 0)
-    header += pack("Q24x", sum(1 << number for number in features))
-    table, at = b"", data_at + len(data) + 16 * len(features)
-    for feature in features.values():
-        table += pack("2Q", at, len(feature))
-        at += len(feature)
-    path.write_bytes(header + attr + data + table + b"".join(features.values()))
+def write_events(path, events, samples, *, throttled=0):
+    """`events` has the name for each `event` of the samples."""
+    file = File()
+    file.add(MMAP, file.anchor)
+    for index, sample in enumerate(samples):
+        identifier = file.pack("Q", 1 + list(events).index(sample.event))
+        file.add(SAMPLE, identifier + _fields(file, index, sample, with_records=True))
+    for _ in range(throttled):
+        file.add(THROTTLE, file.pack("3Q", 1, 1, 1))
+    file.save(path, events, IDENTIFIER | FIELDS | RECORDS)
+
+
+def write_traced(path, tracepoint, samples, *, is_old=False):
+    """As any perf records it: the tracepoint's own period is 1, and its address the module's."""
+    file = File()
+    file.add(MMAP, file.anchor)
+    for sample in samples:
+        chain, raw = [CONTEXT_KERNEL, *sample.frames], sample.traced(tracepoint, is_old)
+        body = file.pack(f"3Q{len(chain)}QI", 0xFFFFFFFFC0001000, 1, len(chain), *chain, len(raw))
+        file.add(SAMPLE, body + raw)
+    file.save(path, {(2, 900): tracepoint}, IP | PERIOD | CALLCHAIN | RAW)
+
+
+def _fields(file, index, sample, with_records):
+    cpu, task = (index % 2, 1) if sample.by_cpu is None else (sample.by_cpu, 1 + sample.by_cpu)
+    body = file.pack("QIIQQ", sample.ip, 1, task, index + 1, sample.addr)
+    body += sample.records(file.order) if with_records else b""
+    return body + file.pack("I4x3Q", cpu, sample.period, sample.weight, sample.source)
+
+
+class Functions:
+    """A kernel that has only these, each of FUNCTION_SIZE bytes."""
+
+    def __init__(self, *names):
+        self.starts = {
+            name: KERNEL_TEXT + FUNCTION_SIZE * place
+            for place, name in enumerate(["_text", *names, "_etext"])
+        }
+
+    def at(self, name, offset=16):
+        return self.starts[name] + offset
+
+    def write_kallsyms(self, path):
+        path.write_text("".join(f"{start:x} T {name}\n" for name, start in self.starts.items()))

@@ -92,6 +92,15 @@ def test_the_counts_are_those_of_perf_report(addrinfo, perf, file):
     assert ours == theirs and ours.total() > 20
 
 
+def test_each_event_has_the_sum_of_periods_that_perf_gives_it(addrinfo, perf):
+    text = perf("report", "-i", "compressed.data", "--stdio", "-s", "addr_type")
+    theirs = re.findall(r"of event '(.*)'\n# Event count \(approx.\): (\d+)", text)
+    ours = Counter()
+    for row in addrinfo.rows("report", "compressed.data"):
+        ours[row["event"]] += row["period"]
+    assert ours == {event: int(period) for event, period in theirs} and len(ours) == 2
+
+
 def test_the_functions_are_those_of_perf_report(addrinfo, perf):
     ours = Counter()
     for row in addrinfo.rows("report", "workload.data", *KERNEL):
@@ -222,7 +231,7 @@ def test_false_sharing_ranks_first_a_counter_is_true_and_private_objects_are_not
     false = [("false", frozenset(pair)), ("false", by_both("struct sharing_neighbour.count"))]
     assert set(ranks) == {*false, ("true", by_both("struct sharing_counter.value"))}
     assert {ranks[line] for line in false} == {0, 1}
-    assert addrinfo("report", *SHARED, "--sharing").stdout.split("\n")[2].startswith("False shar")
+    assert addrinfo("report", *SHARED, "--sharing").stdout.split("\n\n")[1].startswith("False shar")
 
 
 def test_padding_cures_it_as_diff_shows_with_each_recordings_own_types(addrinfo):

@@ -28,6 +28,23 @@ def test_a_command_keeps_its_status_and_its_output_goes_to_standard_error(guest)
     assert re.match(rf"{headline}\nNo address in: \w+", done.stdout), done.stdout
 
 
+def test_an_idle_machine_is_reported_as_idle(guest):
+    done = guest("addrinfo top --json -d 2")
+    rows = rows_of(done)
+    [idle] = [row for row in rows if row.get("flags") == ["idle"]]
+    assert idle["samples"] > sum(row["samples"] for row in rows) / 2 and "share" not in idle
+    assert float(re.search(r"Idle: ([\d.]+)% of the CPUs' time", done.stderr)[1]) > 50
+
+
+def test_each_event_has_its_own_shares_and_a_clock_its_nanoseconds(guest):
+    events = "-e cpu-clock,page-faults -F 500"
+    rows = rows_of(guest(f"addrinfo top --json {events} -- {BUSY} count=100000"))
+    for event, period in ("cpu-clock", 10**9 // 500), ("page-faults", 1):
+        own = [row for row in rows if row["event"] == event]
+        assert sum(row["share"] for row in own) == pytest.approx(1)
+        assert {row["period"] / row["samples"] for row in own} == {period}
+
+
 def test_a_watchpoint_counts_each_access_with_its_direction_and_function(guest):
     watch = "mem:$(awk '$3 == \"total_forks\" { print $1 }' /proc/kallsyms)/8:w"
     forks = "sh -c 'for i in 1 2 3 4 5 6 7; do : & wait; done'"

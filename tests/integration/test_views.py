@@ -1,16 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """Each view of `addrinfo report`, on made-up PEBS samples, so that every figure is known."""
 
-import os
 import re
 import signal
-import subprocess
+from functools import partial
 
 import pytest
 from browser import Browser
 from perf_data import HITM_LOAD, L1_LOAD, L1_STORE, Sample, write
+from pprof import go_tool_pprof
 from terminal import Terminal
-from workbench import cache
 
 FIRST, SECOND = 0xFFFF888003A1C0C0, 0xFFFF888003A1C180
 NONE, SLAB, LINEAR, RACED, MERGED = 0, 8, 3, 1, 4
@@ -60,7 +59,7 @@ def test_memory_events_give_direction_latency_transfers_and_the_remote_share(add
     keys = ["field", "samples", "reads", "writes", "latency", "transfers", "remote", "cpus"]
     assert [[row.get(key) for key in keys] for row in rows[:2]] == [
         ["struct dentry.d_seq", 8, 8, 0, (6 * 300 + 2 * 20) / 8, 6, 0, [0, 1]],
-        ["struct dentry.d_flags", 4, 0, 4, None, 0, 4, [0, 1]],
+        ["struct dentry.d_flags", 4, 0, 4, None, None, 4, [0, 1]],
     ]
 
 
@@ -69,7 +68,7 @@ def test_the_table_adds_the_fields_up_and_counts_what_has_no_name(addrinfo):
     assert lines[0].startswith("20 samples of ")
     assert lines[0].endswith(": 3 with no address, 1 raced, 0 lost")
     assert lines[3].startswith("share samples reads writes CPUs remote latency transfers type")
-    assert lines[4] == "60.0% 12 8 4 2 33% 230 50% slab dentry"
+    assert lines[4] == "60.0% 12 8 4 2 33% 230 75% slab dentry"
     assert lines[5].startswith("40.0% 8 8 0 2 0% 230 75% struct dentry.d_seq")
 
 
@@ -137,14 +136,7 @@ def test_folded_stacks_go_from_the_data_to_the_function(addrinfo):
 
 def test_go_tool_pprof_reads_the_labels_and_the_counts(addrinfo, tmp_path):
     addrinfo(*REPORT, "--pprof", tmp_path / "profile.pb.gz")
-
-    def pprof(*options):
-        command = ["go", "tool", "pprof", *options, tmp_path / "profile.pb.gz"]
-        environment = {**os.environ, "GOCACHE": str(cache.location() / "go"), "GOPROXY": "off"}
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-        assert done.stderr == ""
-        return done.stdout
-
+    pprof = partial(go_tool_pprof, tmp_path / "profile.pb.gz")
     tags = pprof("-tags")
     for count, label in (16, "slab"), (12, "dentry"), (8, "struct dentry.d_seq"), (1, ESCAPED[1]):
         assert re.search(rf"(?m) {count}(\.0)? \(.*\): {re.escape(label)}$", tags), tags
