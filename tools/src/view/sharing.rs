@@ -30,10 +30,11 @@ pub fn write(
 ) -> io::Result<()> {
     let limit = |usual| if show_all { usize::MAX } else { usual };
     if findings.is_empty() {
-        return writeln!(
-            out,
-            "\nNo cache line was written by one CPU while another used it."
-        );
+        let nothing = match profiles.len() {
+            1 => "No cache line was written by one CPU while another used it.",
+            _ => "No cache line is contended in the samples of this event.",
+        };
+        return writeln!(out, "\n{nothing}");
     }
     for section in findings.chunk_by(|a, b| a.verdict == b.verdict) {
         for finding in section.iter().take(limit(LINES)) {
