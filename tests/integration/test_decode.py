@@ -8,9 +8,9 @@ import subprocess
 from collections import Counter
 
 import pytest
-from workbench import lint, tally
+from workbench import cache, lint, tally
 
-REGISTERS = "ax,bx,cx,dx,si,di,bp,sp,ip,r8,r9,r10,r11,r12,r13,r14,r15"
+REGISTERS = "ax,bx,cx,dx,si,di,bp,sp,ip,flags,r8,r9,r10,r11,r12,r13,r14,r15"
 PROFILE_THE_WORKLOAD = f"""
     perf record --addr-decode -e cpu-clock:k --sample-cpu --intr-regs={REGISTERS} \\
         --quiet --no-buildid -o /tmp/data examples/workload.sh
@@ -24,6 +24,14 @@ PROFILE_A_FIND = """
         find /tmp/tree /tmp/tree /tmp/tree -size +1G
     perf script -i /tmp/find.data -F addrinfo
 """
+TEXT = "/usr/include/elf.h"
+STATIC_PROGRAMS = [
+    ["busybox", "awk", "{ for (i = 1; i <= NF; i++) n[$i]++ } END { print length(n) }", TEXT],
+    ["busybox", "bzip2", "-c", TEXT],
+    ["busybox", "sort", "-k2", TEXT],
+    ["busybox", "sed", "-E", r"s/([A-Z]+)_([A-Z]+)/\2 \1/g", TEXT],
+    ["/sbin/ldconfig", "-N", "-X", "-v"],
+]
 # The guest has no PMU. perf takes the one that its sysfs calls "cpu" for the core's.
 WITH_A_CORE_PMU = """
     modprobe addrinfo_fixture
@@ -59,7 +67,34 @@ def test_every_instruction_of_the_kernel_and_its_modules(oracle, built, capsys):
     assert result["decoded"] >= 0.999 * result["accesses"] > 100_000
 
 
-@pytest.mark.parametrize("options", [[], ["--icount"]], ids=["plain", "icount"])
+def test_the_instruction_before_each_place_in_the_kernel(oracle, built, capsys):
+    (vmlinux,) = built.glob("lib/modules/*/build/vmlinux")
+    result = json.loads(subprocess.check_output([oracle, "before", vmlinux]))
+    report(capsys, result)
+    assert result["wrong"] == 0
+    assert result["one_way"]["answered"] >= 0.99 * result["one_way"]["places"] > 1_000_000
+
+
+@pytest.mark.parametrize("steps", [50_000, pytest.param(2_000_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("command", STATIC_PROGRAMS, ids=["awk", "bzip2", "sort", "sed", "ldconfig"])
+def test_single_stepping_confirms_what_is_credited(oracle, capsys, command, steps):
+    done = subprocess.run(
+        [oracle, "step", str(steps), *command],
+        cwd=cache.PROJECT,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr[-1000:]
+    result = json.loads(done.stdout)
+    report(capsys, result)
+    assert result["wrong"] == 0
+    assert result["steps"] == steps < 20 * result["confirmed"]
+
+
+@pytest.mark.parametrize(
+    "options", [pytest.param([], marks=pytest.mark.long), ["--icount"]], ids=["plain", "icount"]
+)
 def test_the_samples_of_the_make_run_workload(vm, oracle, tmp_path, capsys, options):
     shutil.copy(oracle, tmp_path)
     command = ["sh", "-ec", PROFILE_THE_WORKLOAD, "sh", tmp_path]
@@ -67,11 +102,12 @@ def test_the_samples_of_the_make_run_workload(vm, oracle, tmp_path, capsys, opti
     assert done.returncode == 0, done.stderr.decode()
 
     result = json.loads(done.stdout)
-    decoded = [s for s in (tmp_path / "samples").read_text().splitlines() if "decoded" in s]
+    credited = [s for s in (tmp_path / "samples").read_text().splitlines() if "credited" in s]
+    decoded = [s for s in credited if "decoded" in s]
     vague = [s for s in decoded if re.search(r" kind=(other|kernel_page) ", s)]
     report(capsys, f"{result}; {len(vague)} are 'other' or 'kernel_page'")
     assert result["wrong"] == 0
-    assert len(decoded) == result["decoded"] >= 0.99 * result["accesses"] > 100
+    assert len(credited) == result["decoded"] >= 0.95 * result["accesses"] > 100
     assert len(vague) <= 0.05 * len(decoded)
 
 

@@ -66,6 +66,12 @@ def test_every_instruction_of_the_kernel_and_its_modules(oracle, built):
     assert result["decoded"] >= 0.999 * result["accesses"] > 100_000
 
 
+def test_the_instruction_before_each_place_in_the_kernel(oracle, built):
+    result = oracle("before", *built.glob("lib/modules/*/build/vmlinux"))
+    assert result["wrong"] == 0
+    assert result["one_way"]["answered"] >= 0.99 * result["one_way"]["places"] > 1_000_000
+
+
 def test_the_samples_that_the_pmu_takes_in_nmi(oracle, built):
     samples = in_guest(PROFILE_THE_WORKLOAD, "--append", "nokaslr")
     (vmlinux,) = built.glob("lib/modules/*/build/vmlinux")

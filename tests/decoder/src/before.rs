@@ -11,7 +11,7 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use fastrand::Rng;
-use object::{File, Object, ObjectSymbol, SymbolKind};
+use object::{File, Object, ObjectSymbol};
 use serde_json::{json, Value};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -60,14 +60,16 @@ struct Ways {
     sources: BTreeMap<u64, Vec<u64>>,
     /// Where it can also come from elsewhere: by a call, a return, a static key or a fault.
     entries: HashSet<u64>,
+    /// For each place after padding that never runs, where that starts.
+    after_dead_padding: HashMap<u64, u64>,
 }
 
 impl Ways {
     fn of<R: Reference>(reference: &R, file: &File, image: &ElfImage) -> Result<Self> {
         let mut ways = Self::default();
-        let functions = file.symbols().filter(|s| s.kind() == SymbolKind::Text);
-        // Only a jump leads to the cold part of a function.
-        let functions = functions.filter(|s| s.name().is_ok_and(|name| !name.contains(".cold")));
+        // Only a jump leads to the cold part of a function, and `$x` only marks code.
+        let is_entry = |name: &str| !name.contains(".cold") && !name.starts_with(['$', '.']);
+        let functions = file.symbols().filter(|s| s.name().is_ok_and(is_entry));
         ways.entries.extend(functions.map(|s| s.address()));
 
         let keys = detours(file, image, "___jump_table", 16)?;
@@ -84,7 +86,8 @@ impl Ways {
                 ways.entries.extend([to, next]);
             }
             let detours = [keys.get(&address), fixups.get(&address)].into_iter();
-            ways.entries.extend(detours.flatten().filter(|&&to| to != next));
+            ways.entries
+                .extend(detours.flatten().filter(|&&to| to != next));
         }
 
         let mut falling = None;
@@ -94,7 +97,11 @@ impl Ways {
             let is_reached = !sources.is_empty() || ways.entries.contains(&address);
             let goes_on = match leads {
                 Leads::Next | Leads::Branch(_) => true,
-                Leads::Padding => is_reached,
+                Leads::Padding if is_reached => true,
+                Leads::Padding => {
+                    ways.after_dead_padding.insert(address + length, address);
+                    false
+                }
                 _ => false,
             };
             falling = goes_on.then_some((address, address + length));
@@ -164,7 +171,10 @@ pub(crate) fn compare<R: Reference>(vmlinux: &[u8]) -> Result<Value> {
             let scene = Scene::<R::Module, _>::new(index.borrow(), &stopped);
             if let Arrival::From(source) = scene.arrival(Interrupt::Unmaskable) {
                 is_answered = true;
-                is_wrong |= count == 0 || !ways.is_the_only_one(&reference, source, &cpu);
+                is_wrong |= match count {
+                    0 => ways.after_dead_padding.get(&place) != Some(&source) || ways.entries.contains(&place),
+                    _ => !ways.is_the_only_one(&reference, source, &cpu),
+                };
                 if count == 1 {
                     break;
                 }

@@ -29,7 +29,10 @@ fn only_held_timers_are_late_on_a_quick_machine_or_a_slow_one() {
             for held_percent in [0, 10, 50] {
                 let (late, held) = judged_late(usual_ns, first_ns, held_percent);
                 assert_eq!(late[0], 0, "{usual_ns} {first_ns} {held_percent}");
-                assert!(late[1] >= held - held / 50, "{usual_ns} {first_ns} {held_percent}");
+                assert!(
+                    late[1] >= held - held / 50,
+                    "{usual_ns} {first_ns} {held_percent}"
+                );
             }
         }
     }

@@ -36,9 +36,15 @@ impl ElfImage {
     /// A static x86-64 program whose entry point has been loaded at `entry`. It may be stripped.
     pub(crate) fn of_program(data: &[u8], entry: u64) -> Result<Self> {
         let file = File::parse(data)?;
-        ensure!(file.architecture() == Architecture::X86_64, "it is not for x86-64");
+        ensure!(
+            file.architecture() == Architecture::X86_64,
+            "it is not for x86-64"
+        );
         let is_static = file.section_by_name(".interp").is_none();
-        ensure!(is_static, "it is not a static program: link it with -static");
+        ensure!(
+            is_static,
+            "it is not a static program: link it with -static"
+        );
 
         let bias = entry.wrapping_sub(file.entry());
         let sections = load(&file, bias)?;
@@ -52,7 +58,11 @@ impl ElfImage {
 
         let functions = file.symbols().filter(|s| s.kind() == SymbolKind::Text);
         let starts = functions.map(|symbol| symbol.address());
-        bounds.extend(starts.chain(unwound(&file)?).map(|at| at.wrapping_add(bias)));
+        bounds.extend(
+            starts
+                .chain(unwound(&file)?)
+                .map(|at| at.wrapping_add(bias)),
+        );
         Ok(Self {
             constants: ranges(false).collect(),
             detour_tables: Vec::new(),
@@ -71,7 +81,9 @@ impl ElfImage {
         };
         let constants = symbol("__start_rodata")?..symbol("__end_rodata")?;
         let is_in_kallsyms = |name: &str| !name.is_empty() && !name.starts_with(['$', '.']);
-        let symbols = file.symbols().filter(|s| s.name().is_ok_and(is_in_kallsyms));
+        let symbols = file
+            .symbols()
+            .filter(|s| s.name().is_ok_and(is_in_kallsyms));
         Ok(Self {
             sections: load(&file, 0)?,
             text: symbol("_stext")?..symbol("_etext")?,
@@ -141,7 +153,9 @@ fn unwound(file: &File) -> Result<Vec<u64>> {
 
 impl Text for ElfImage {
     fn code(&self, address: u64) -> Option<Code> {
-        let bytes = self.bytes(address).filter(|_| self.text.contains(&address))?;
+        let bytes = self
+            .bytes(address)
+            .filter(|_| self.text.contains(&address))?;
         let (mut window, length) = ([0; Code::SIZE], bytes.len().min(Code::SIZE));
         window[..length].copy_from_slice(&bytes[..length]);
         Some(Code::new(u128::from_le_bytes(window), length))

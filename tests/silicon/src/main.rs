@@ -71,5 +71,8 @@ fn run() -> Result<u8> {
 
     let status = process.wait()?;
     let by_signal = status.signal().map(|signal| 128 + signal);
-    Ok(status.code().or(by_signal).map_or(FAILURE, |code| code as u8))
+    Ok(status
+        .code()
+        .or(by_signal)
+        .map_or(FAILURE, |code| code as u8))
 }

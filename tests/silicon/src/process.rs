@@ -30,7 +30,10 @@ impl Process {
         unsafe { builder.pre_exec(|| Ok(ptrace::traceme()?)) };
         let process = Self(builder.spawn().context("cannot run it")?);
         let status = waitpid(process.id(), None)?;
-        ensure!(matches!(status, WaitStatus::Stopped(..)), "it ended at once");
+        ensure!(
+            matches!(status, WaitStatus::Stopped(..)),
+            "it ended at once"
+        );
         Ok(process)
     }
 
@@ -47,7 +50,9 @@ impl Process {
         let vector = fs::read(format!("/proc/{}/auxv", self.id()))?;
         let entry = |pair: &[u8]| pair.strip_prefix(&AT_ENTRY.to_ne_bytes())?.try_into().ok();
         let found = vector.chunks(16).find_map(entry);
-        Ok(u64::from_ne_bytes(found.context("it is not a 64-bit program")?))
+        Ok(u64::from_ne_bytes(
+            found.context("it is not a 64-bit program")?,
+        ))
     }
 
     /// Lets it run freely.

@@ -26,7 +26,10 @@ fn overwritten(assembly: &Assembly, direction: Direction) -> Vec<u8> {
         Direction::ReadWrite => &operands[1..],
         _ => operands,
     };
-    operands.iter().filter_map(|operand| number(operand)).collect()
+    operands
+        .iter()
+        .filter_map(|operand| number(operand))
+        .collect()
 }
 
 /// The base, and what is added to it.
@@ -49,7 +52,10 @@ pub(crate) fn judge(assembly: &Assembly, after: &Cpu, stand_in: u64) -> Truth {
         return Truth::Unknowable;
     }
     let with_overwritten = |unknown| {
-        let mut before = Cpu { pc: after.pc - 4, ..after.clone() };
+        let mut before = Cpu {
+            pc: after.pc - 4,
+            ..after.clone()
+        };
         if let Some((base, step)) = writeback(assembly, after) {
             *before.slot(base) = after.general(base).wrapping_sub(step);
         }
@@ -60,7 +66,10 @@ pub(crate) fn judge(assembly: &Assembly, after: &Cpu, stand_in: u64) -> Truth {
     };
     match with_overwritten(0) {
         truth if truth == with_overwritten(0x1000) => truth,
-        _ => Truth::Is(Access { address: stand_in, ..access }),
+        _ => Truth::Is(Access {
+            address: stand_in,
+            ..access
+        }),
     }
 }
 
@@ -84,13 +93,27 @@ pub(crate) fn check(word: u32, assembly: &Assembly, before: &Cpu) -> Result<()> 
     let address = match (finished.doubt, truth) {
         (Doubt::Gone, Truth::Is(access)) => access.address,
         (Doubt::Overwritten { register, factor }, _) => {
-            ensure!(changed & !finished.overwritten == 0, "it overwrites more than {finished:x?}");
-            let change = before.general(register).wrapping_sub(after.general(register));
-            finished.access.address.wrapping_add(change.wrapping_mul(factor.into()))
+            ensure!(
+                changed & !finished.overwritten == 0,
+                "it overwrites more than {finished:x?}"
+            );
+            let change = before
+                .general(register)
+                .wrapping_sub(after.general(register));
+            finished
+                .access
+                .address
+                .wrapping_add(change.wrapping_mul(factor.into()))
         }
         _ => finished.access.address,
     };
-    let access = Access { address, ..finished.access };
-    ensure!(truth.allows(access), "afterwards {finished:x?}, but {truth:x?}");
+    let access = Access {
+        address,
+        ..finished.access
+    };
+    ensure!(
+        truth.allows(access),
+        "afterwards {finished:x?}, but {truth:x?}"
+    );
     Ok(())
 }

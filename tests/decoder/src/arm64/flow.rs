@@ -20,12 +20,19 @@ use fastrand::Rng;
 use std::collections::{BTreeMap, BTreeSet};
 
 fn leads(assembly: &Assembly, address: u64) -> Leads {
-    let label = || value(assembly.operands[assembly.operands.len() - 1], &Cpu::default());
+    let label = || {
+        value(
+            assembly.operands[assembly.operands.len() - 1],
+            &Cpu::default(),
+        )
+    };
     let target = || address.wrapping_add(label());
     match assembly.mnemonic {
         "b" => Leads::Jump(target()),
         "bl" => Leads::Call(Some(target())),
-        _ if assembly.starts_with_any(&["b.", "bc.", "cbz", "cbnz", "tbz", "tbnz"]) => Leads::Branch(target()),
+        _ if assembly.starts_with_any(&["b.", "bc.", "cbz", "cbnz", "tbz", "tbnz"]) => {
+            Leads::Branch(target())
+        }
         "brk" | "hlt" | "svc" | "hvc" | "smc" | "udf" => Leads::Call(None),
         _ if assembly.starts_with_any(&["blr", "dcps"]) => Leads::Call(None),
         "br" | "drps" => Leads::Nowhere,
@@ -63,17 +70,24 @@ fn destination(assembly: &Assembly, address: u64, cpu: &Cpu) -> Option<u64> {
         "al" | "nv" => true,
         other => panic!("the condition {other} is not known"),
     };
-    Some(if is_taken { target } else { address.wrapping_add(4) })
+    Some(if is_taken {
+        target
+    } else {
+        address.wrapping_add(4)
+    })
 }
 
 /// The register that a `mov`, an `add` of a constant or an `adr` sets, its value, and its sources.
 fn assignment(assembly: &Assembly, address: u64, cpu: &Cpu) -> Option<(u8, u64, u32)> {
     let to = number(assembly.operands.first().filter(|to| to.starts_with('x'))?)?;
-    let plus = |from, constant: u64| Some((value(from, cpu).wrapping_add(constant), bit(number(from)?)));
+    let plus =
+        |from, constant: u64| Some((value(from, cpu).wrapping_add(constant), bit(number(from)?)));
     let (value, sources) = match (assembly.mnemonic, &assembly.operands[1..]) {
         ("mov", [from]) if number(from).is_some() => plus(from, 0)?,
         ("add", [from, constant]) if constant.starts_with('#') => plus(from, value(constant, cpu))?,
-        ("add", [from, constant, "lsl #12"]) if constant.starts_with('#') => plus(from, value(constant, cpu) << 12)?,
+        ("add", [from, constant, "lsl #12"]) if constant.starts_with('#') => {
+            plus(from, value(constant, cpu) << 12)?
+        }
         ("adr", [label]) => (address.wrapping_add(value(label, cpu)), 0),
         ("adrp", [label]) => ((address & !0xfff).wrapping_add(value(label, cpu)), 0),
         _ => return None,
@@ -84,7 +98,10 @@ fn assignment(assembly: &Assembly, address: u64, cpu: &Cpu) -> Option<(u8, u64, 
 /// Whatever the module says of a valid instruction's flow must be so.
 pub(crate) fn check(word: u32, assembly: &Assembly, cpu: &Cpu) -> Result<()> {
     let code = cpu.window(word);
-    let (Some((_, flow)), false) = (Native::survey(&code, cpu.pc), assembly.mnemonic == "invalid") else {
+    let (Some((_, flow)), false) = (
+        Native::survey(&code, cpu.pc),
+        assembly.mnemonic == "invalid",
+    ) else {
         return Ok(());
     };
     let is_right = match (flow, leads(assembly, cpu.pc)) {
@@ -100,11 +117,20 @@ pub(crate) fn check(word: u32, assembly: &Assembly, cpu: &Cpu) -> Result<()> {
     };
     ensure!(is_right, "it does not lead as {flow:x?}");
     let went = Native::destination(&code, cpu.pc, cpu);
-    ensure!(went == destination(assembly, cpu.pc, cpu), "it does not go to {went:x?}");
+    ensure!(
+        went == destination(assembly, cpu.pc, cpu),
+        "it does not go to {went:x?}"
+    );
     if let Some(found) = Native::assignment(&code, cpu.pc, cpu) {
         let answer = (found.register, found.value, found.sources);
-        ensure!(assignment(assembly, cpu.pc, cpu) == Some(answer), "it is not {found:x?}");
-        ensure!(assembly.mnemonic == "mov" || !found.is_copy, "it is no copy");
+        ensure!(
+            assignment(assembly, cpu.pc, cpu) == Some(answer),
+            "it is not {found:x?}"
+        );
+        ensure!(
+            assembly.mnemonic == "mov" || !found.is_copy,
+            "it is no copy"
+        );
     }
     Ok(())
 }
@@ -119,7 +145,12 @@ impl Reference for Disassembly {
     type Cpu = Cpu;
 
     fn read(image: &ElfImage, _: &BTreeSet<u64>) -> Result<Self> {
-        let word = |address| Some((address, u32::from_le_bytes(*image.bytes(address)?.first_chunk()?)));
+        let word = |address| {
+            Some((
+                address,
+                u32::from_le_bytes(*image.bytes(address)?.first_chunk()?),
+            ))
+        };
         let words: BTreeMap<_, _> = image.range().step_by(4).filter_map(word).collect();
         let listing = Listing::new(&words.values().copied().collect::<Vec<_>>(), ALL_EXTENSIONS)?;
         Ok(Self { words, listing })
@@ -131,7 +162,10 @@ impl Reference for Disassembly {
     }
 
     fn random_cpu(pc: u64, rng: &mut Rng) -> Cpu {
-        let mut cpu = Cpu { pc, ..Cpu::random(rng) };
+        let mut cpu = Cpu {
+            pc,
+            ..Cpu::random(rng)
+        };
         // Then a `cbz` can be taken.
         if rng.bool() {
             cpu.x = [0; 31];
@@ -141,9 +175,16 @@ impl Reference for Disassembly {
 
     fn judge(&self, source: u64, place: u64, cpu: &Cpu) -> Verdict {
         let assembly = self.listing.get(self.words[&source]);
-        match (destination(&assembly, source, cpu), assignment(&assembly, source, cpu)) {
+        match (
+            destination(&assembly, source, cpu),
+            assignment(&assembly, source, cpu),
+        ) {
             (Some(to), _) if to != place => Verdict::Impossible,
-            (_, Some((to, value, sources))) if sources & bit(to) == 0 && cpu.general(to) != value => Verdict::Impossible,
+            (_, Some((to, value, sources)))
+                if sources & bit(to) == 0 && cpu.general(to) != value =>
+            {
+                Verdict::Impossible
+            }
             _ => Verdict::Possible,
         }
     }

@@ -40,9 +40,16 @@ impl Tally {
     fn check_all(&mut self, listing: &Listing, word: u32, cpu: &Cpu) {
         self.check(listing, word, cpu, cpu.decode(word));
         let assembly = listing.get(word);
-        let checks = [flow::check(word, &assembly, cpu), after::check(word, &assembly, cpu)];
+        let checks = [
+            flow::check(word, &assembly, cpu),
+            after::check(word, &assembly, cpu),
+        ];
         for error in checks.into_iter().filter_map(Result::err) {
-            self.fail(assembly.mnemonic.into(), &word.to_le_bytes(), error.to_string());
+            self.fail(
+                assembly.mnemonic.into(),
+                &word.to_le_bytes(),
+                error.to_string(),
+            );
         }
     }
 }

@@ -17,7 +17,13 @@ use crate::{
 const ATOMIC_OPERATIONS: [&str; 8] = ["add", "clr", "eor", "set", "smax", "smin", "umax", "umin"];
 
 pub(crate) fn judge(assembly: &Assembly, cpu: &Cpu) -> Truth {
-    let is = |address, direction| Truth::Is(Access { address, direction, width: width(assembly) });
+    let is = |address, direction| {
+        Truth::Is(Access {
+            address,
+            direction,
+            width: width(assembly),
+        })
+    };
     match (assembly.mnemonic, &assembly.operands[..]) {
         // SVE's adr has brackets, but only computes addresses.
         _ if assembly.starts_with_any(&["prf", "rprf", "adr"]) => Truth::Nothing,
@@ -55,7 +61,8 @@ fn direction(assembly: &Assembly) -> Direction {
 /// The manual gives none for vectors of lanes, tags and cache lines.
 fn width(assembly: &Assembly) -> u16 {
     let mnemonic = assembly.mnemonic;
-    let is_tag = assembly.starts_with_any(&["ldg", "stg", "stzg", "st2g", "stz2g"]) && mnemonic != "stgp";
+    let is_tag =
+        assembly.starts_with_any(&["ldg", "stg", "stzg", "st2g", "stz2g"]) && mnemonic != "stgp";
     if is_tag || matches!(mnemonic, "dc" | "ic") || assembly.operands[0].starts_with('{') {
         return 0;
     }
@@ -66,7 +73,8 @@ fn width(assembly: &Assembly) -> u16 {
         b'#' => size_of_register(assembly.operands[0].as_bytes()[0]),
         letter => size_of_register(letter),
     };
-    let is_pair = assembly.starts_with_any(&["casp"]) || (mnemonic.ends_with('p') && mnemonic != "swp");
+    let is_pair =
+        assembly.starts_with_any(&["casp"]) || (mnemonic.ends_with('p') && mnemonic != "swp");
     one * if is_pair || mnemonic == "ldpsw" { 2 } else { 1 }
 }
 
@@ -168,5 +176,9 @@ fn copy_or_fill(assembly: &Assembly, cpu: &Cpu) -> Truth {
         Some(from) if !is_user(from) || is_user(to) => (start(from), Read),
         _ => (start(to), Write),
     };
-    Truth::Is(Access { address, direction, width: 0 })
+    Truth::Is(Access {
+        address,
+        direction,
+        width: 0,
+    })
 }

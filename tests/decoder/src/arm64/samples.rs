@@ -43,8 +43,12 @@ pub(crate) fn compare(script: impl BufRead, text: &Text) -> Result<Comparison> {
         let advice = || format!("record with --sample-cpu and --intr-regs: cannot read {line}");
         samples.push(parse(&line).with_context(advice)?);
     }
-    samples.retain(|(cpu, credit)| cpu.pc >> 63 == 1 && !matches!(credit, Credit::Idle | Credit::HeldBack));
-    let words = samples.iter().flat_map(|(cpu, credit)| text.candidates(suspect(cpu, *credit)));
+    samples.retain(|(cpu, credit)| {
+        cpu.pc >> 63 == 1 && !matches!(credit, Credit::Idle | Credit::HeldBack)
+    });
+    let words = samples
+        .iter()
+        .flat_map(|(cpu, credit)| text.candidates(suspect(cpu, *credit)));
     let listing = Listing::new(&words.collect::<Vec<_>>(), ALL_EXTENSIONS)?;
 
     let mut result = Comparison::default();
@@ -54,7 +58,10 @@ pub(crate) fn compare(script: impl BufRead, text: &Text) -> Result<Comparison> {
             _ => None,
         };
         let words = text.candidates(suspect(&cpu, credit));
-        let truths: Vec<_> = words.iter().map(|&word| truth(&listing.get(word), &cpu, credit)).collect();
+        let truths: Vec<_> = words
+            .iter()
+            .map(|&word| truth(&listing.get(word), &cpu, credit))
+            .collect();
         let differ = truths.iter().any(|&truth| truth != truths[0]);
         let fits_one = truths.iter().any(|truth| truth.best_answer() == answer);
         match words.first() {
@@ -62,7 +69,9 @@ pub(crate) fn compare(script: impl BufRead, text: &Text) -> Result<Comparison> {
             Some(_) if differ && fits_one => result.patched += 1,
             Some(&word) => {
                 let mnemonic = listing.get(word).mnemonic.into();
-                result.tally.record(mnemonic, &word.to_le_bytes(), truths[0], answer);
+                result
+                    .tally
+                    .record(mnemonic, &word.to_le_bytes(), truths[0], answer);
             }
         }
     }
@@ -84,7 +93,9 @@ fn suspect(cpu: &Cpu, credit: Credit) -> u64 {
 fn truth(assembly: &Assembly, cpu: &Cpu, credit: Credit) -> Truth {
     match (cpu.pc.wrapping_sub(suspect(cpu, credit)), credit) {
         (0, _) if assembly.starts_with_any(&["cpy", "set"]) => judge(assembly, cpu),
-        (4, Credit::Access(answer, _) | Credit::Lost(answer, _)) => after::judge(assembly, cpu, answer.address),
+        (4, Credit::Access(answer, _) | Credit::Lost(answer, _)) => {
+            after::judge(assembly, cpu, answer.address)
+        }
         (4, _) => after::judge(assembly, cpu, 0),
         _ => Truth::Nothing,
     }

@@ -33,7 +33,10 @@ impl Changes {
     /// A repetition counts as its last round.
     pub(crate) fn of(instruction: &Instruction, flags: u64) -> Self {
         use Mnemonic::{Cmpxchg, Cmpxchg16b, Cmpxchg8b, Leave};
-        let mut changes = Self { overwritten: 0, steps: [0; 16] };
+        let mut changes = Self {
+            overwritten: 0,
+            steps: [0; 16],
+        };
         if matches!(instruction.mnemonic(), Cmpxchg | Cmpxchg8b | Cmpxchg16b)
             && instruction.op0_kind() == OpKind::Memory
             && flags & ZERO_FLAG != 0
@@ -57,7 +60,9 @@ impl Changes {
                 Register::RSI | Register::RDI if is_string => size,
                 Register::RCX if is_string => -1,
                 Register::RSP
-                    if instruction.is_stack_instruction() && !pops_itself && instruction.mnemonic() != Leave =>
+                    if instruction.is_stack_instruction()
+                        && !pops_itself
+                        && instruction.mnemonic() != Leave =>
                 {
                     instruction.stack_pointer_increment().into()
                 }
@@ -73,7 +78,10 @@ impl Changes {
 
 fn run(instruction: &Instruction, before: &Cpu) -> (Cpu, u32) {
     let changes = Changes::of(instruction, before.flags);
-    let mut after = Cpu { ip: instruction.next_ip(), ..before.clone() };
+    let mut after = Cpu {
+        ip: instruction.next_ip(),
+        ..before.clone()
+    };
     for (number, value) in after.general.iter_mut().enumerate() {
         *value = match changes.overwritten & bit(number as u8) {
             0 => value.wrapping_add_signed(changes.steps[number]),
@@ -81,7 +89,8 @@ fn run(instruction: &Instruction, before: &Cpu) -> (Cpu, u32) {
         };
     }
     if instruction.mnemonic() == Mnemonic::Leave {
-        after.general[number(Register::RSP)] = before.general[number(Register::RBP)].wrapping_add(8);
+        after.general[number(Register::RSP)] =
+            before.general[number(Register::RBP)].wrapping_add(8);
     }
     (after, changes.overwritten)
 }
@@ -92,13 +101,23 @@ pub(crate) fn check(bytes: &[u8], instruction: &Instruction, before: &Cpu) -> Re
     let Some(finished) = Native::finished(&window(bytes, before.ip), before.ip, &after) else {
         return Ok(());
     };
-    ensure!(instruction.flow_control() == FlowControl::Next, "it does not go on");
-    ensure!(finished.length == instruction.len() as u64, "{finished:x?} has the wrong length");
+    ensure!(
+        instruction.flow_control() == FlowControl::Next,
+        "it does not go on"
+    );
+    ensure!(
+        finished.length == instruction.len() as u64,
+        "{finished:x?} has the wrong length"
+    );
 
     let truth = reference::judge(instruction, before);
     let address = match (finished.doubt, truth) {
         (Doubt::Gone, Truth::Is(access)) => access.address,
-        (Doubt::Count { .. } | Doubt::Gone, Truth::Nothing) if instruction.is_string_instruction() => return Ok(()),
+        (Doubt::Count { .. } | Doubt::Gone, Truth::Nothing)
+            if instruction.is_string_instruction() =>
+        {
+            return Ok(())
+        }
         (Doubt::Overwritten { register, factor }, _) => {
             let [old, new] = [before, &after].map(|cpu| cpu.general[usize::from(register)]);
             let correction = old.wrapping_sub(new).wrapping_mul(factor.into());
@@ -106,14 +125,28 @@ pub(crate) fn check(bytes: &[u8], instruction: &Instruction, before: &Cpu) -> Re
         }
         _ => finished.access.address,
     };
-    let mut access = Access { address, ..finished.access };
+    let mut access = Access {
+        address,
+        ..finished.access
+    };
     // Which side of a copy counts depends on the addresses.
-    if let (Doubt::Gone, Truth::Is(true_access), true) = (finished.doubt, truth, instruction.is_string_instruction()) {
+    if let (Doubt::Gone, Truth::Is(true_access), true) =
+        (finished.doubt, truth, instruction.is_string_instruction())
+    {
         access.direction = true_access.direction;
     }
-    ensure!(truth.allows(access), "afterwards {finished:x?}, but {truth:x?}");
-    if matches!(finished.doubt, Doubt::Overwritten { .. } | Doubt::Count { .. }) {
-        ensure!(overwritten & !finished.overwritten == 0, "it overwrites more than {finished:x?}");
+    ensure!(
+        truth.allows(access),
+        "afterwards {finished:x?}, but {truth:x?}"
+    );
+    if matches!(
+        finished.doubt,
+        Doubt::Overwritten { .. } | Doubt::Count { .. }
+    ) {
+        ensure!(
+            overwritten & !finished.overwritten == 0,
+            "it overwrites more than {finished:x?}"
+        );
     }
     Ok(())
 }

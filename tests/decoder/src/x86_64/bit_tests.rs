@@ -3,8 +3,8 @@
 //! Runs bit tests on this machine's CPU, to see which word they use. iced-x86 does not say.
 
 use super::cpu::decode;
-use crate::stopped::Cpu;
 use crate::abstractions::access::{Access, Direction};
+use crate::stopped::Cpu;
 use fastrand::Rng;
 use std::{arch::asm, slice};
 
@@ -70,7 +70,9 @@ impl Trial {
 
         let mut cpu = Cpu::default();
         (cpu.general[7], cpu.general[9]) = (operand.addr() as u64, self.bit);
-        let Access { address, direction, .. } = decode(code, &cpu).unwrap();
+        let Access {
+            address, direction, ..
+        } = decode(code, &cpu).unwrap();
         let word = address as usize - start.addr();
         assert_eq!(word.abs_diff(self.operand) % self.size, 0);
         (carry, word, direction)

@@ -135,7 +135,12 @@ fn random_instruction(rng: &mut Rng) -> Vec<u8> {
         1 => start.extend([0x0f, 0x38 | (rng.u8(..) & 2)]),
         2 => start.push(0xc5),
         3 => start.extend([0xc4, rng.u8(..) & 0xe3]),
-        4 => start.extend([0x62, rng.u8(..) & 0xf1, rng.u8(..) | 0x7c, rng.u8(..) & 0x69]),
+        4 => start.extend([
+            0x62,
+            rng.u8(..) & 0xf1,
+            rng.u8(..) | 0x7c,
+            rng.u8(..) & 0x69,
+        ]),
         _ => {}
     }
     padded(&start, rng)

@@ -25,12 +25,18 @@ pub(crate) fn leads(instruction: &Instruction) -> Leads {
     match (instruction.mnemonic(), instruction.flow_control()) {
         (Nop, _) => Leads::Padding,
         // The kernel returns from the trap of a warning, and the others leave for a while.
-        (Ud2 | Syscall | Sysenter | Vmcall | Vmmcall | Vmlaunch | Vmresume | Vmrun, _) => Leads::Next,
+        (Ud2 | Syscall | Sysenter | Vmcall | Vmmcall | Vmlaunch | Vmresume | Vmrun, _) => {
+            Leads::Next
+        }
         (Vmgexit | Tdcall | Seamcall | Xabort | Xend, _) => Leads::Next,
-        (Int3 | INVALID, _) | (_, FlowControl::Return | FlowControl::IndirectBranch) => Leads::Nowhere,
+        (Int3 | INVALID, _) | (_, FlowControl::Return | FlowControl::IndirectBranch) => {
+            Leads::Nowhere
+        }
         (_, FlowControl::Next) => Leads::Next,
         (_, FlowControl::UnconditionalBranch) => Leads::Jump(target),
-        (_, FlowControl::ConditionalBranch | FlowControl::XbeginXabortXend) => Leads::Branch(target),
+        (_, FlowControl::ConditionalBranch | FlowControl::XbeginXabortXend) => {
+            Leads::Branch(target)
+        }
         (_, FlowControl::Call) => Leads::Call(Some(target)),
         _ => Leads::Call(None),
     }
@@ -60,7 +66,11 @@ pub(crate) fn destination(instruction: &Instruction, flags: u64) -> Option<u64> 
         le => zero || sign != overflow,
         g => !zero && sign == overflow,
     };
-    Some(if is_taken { instruction.near_branch_target() } else { instruction.next_ip() })
+    Some(if is_taken {
+        instruction.near_branch_target()
+    } else {
+        instruction.next_ip()
+    })
 }
 
 /// The register that a `mov`, a `lea` or an `xor` with itself sets, its value, and its sources.
@@ -81,7 +91,11 @@ fn assignment(instruction: &Instruction, cpu: &Cpu) -> Option<(u8, u64, u32)> {
         ),
         _ => return None,
     };
-    Some((number(to) as u8, value & (u64::MAX >> (64 - 8 * to.size())), sources))
+    Some((
+        number(to) as u8,
+        value & (u64::MAX >> (64 - 8 * to.size())),
+        sources,
+    ))
 }
 
 fn is_inert(instruction: &Instruction) -> bool {
@@ -112,12 +126,19 @@ pub(crate) fn check(bytes: &[u8], instruction: &Instruction, cpu: &Cpu) -> Resul
         ensure!(is_right, "it does not lead as {flow:x?}");
     }
     if let Some(to) = Native::destination(&code, cpu.ip, cpu) {
-        ensure!(destination(instruction, cpu.flags) == Some(to), "it does not go to {to:x}");
+        ensure!(
+            destination(instruction, cpu.flags) == Some(to),
+            "it does not go to {to:x}"
+        );
     }
     if let Some(found) = Native::assignment(&code, cpu.ip, cpu) {
         let answer = (found.register, found.value, found.sources);
-        ensure!(assignment(instruction, cpu) == Some(answer), "it is not {found:x?}");
-        let is_copy = instruction.mnemonic() == Mnemonic::Mov && instruction.op1_register().is_gpr64();
+        ensure!(
+            assignment(instruction, cpu) == Some(answer),
+            "it is not {found:x?}"
+        );
+        let is_copy =
+            instruction.mnemonic() == Mnemonic::Mov && instruction.op1_register().is_gpr64();
         ensure!(is_copy || !found.is_copy, "it is no copy");
     }
     let place = match truth {
@@ -126,7 +147,10 @@ pub(crate) fn check(bytes: &[u8], instruction: &Instruction, cpu: &Cpu) -> Resul
     };
     // The kernel's NOPs all have the digit 0, and the others are hints that change nothing either.
     let is_harmless = is_inert(instruction) || instruction.mnemonic() == Mnemonic::Reservednop;
-    ensure!(is_harmless || !Native::only_leads_to(place, &code, cpu.ip), "it has an effect");
+    ensure!(
+        is_harmless || !Native::only_leads_to(place, &code, cpu.ip),
+        "it has an effect"
+    );
     Ok(())
 }
 
@@ -149,11 +173,16 @@ impl Reference for Disassembly {
     }
 
     fn steps(&self) -> impl Iterator<Item = (u64, u64, Leads)> {
-        self.0.values().map(|each| (each.ip(), each.len() as u64, leads(each)))
+        self.0
+            .values()
+            .map(|each| (each.ip(), each.len() as u64, leads(each)))
     }
 
     fn random_cpu(ip: u64, rng: &mut Rng) -> Cpu {
-        let mut cpu = Cpu { ip, ..Cpu::random(rng) };
+        let mut cpu = Cpu {
+            ip,
+            ..Cpu::random(rng)
+        };
         // Then some assignments are not ruled out.
         if rng.bool() {
             cpu.general = [0; 16];
@@ -163,10 +192,16 @@ impl Reference for Disassembly {
 
     fn judge(&self, source: u64, place: u64, cpu: &Cpu) -> Verdict {
         let instruction = &self.0[&source];
-        match (destination(instruction, cpu.flags), assignment(instruction, cpu)) {
+        match (
+            destination(instruction, cpu.flags),
+            assignment(instruction, cpu),
+        ) {
             (Some(to), _) if to != place => Verdict::Impossible,
             (_, Some((to, value, sources)))
-                if sources & bit(to) == 0 && cpu.general[usize::from(to)] != value => Verdict::Impossible,
+                if sources & bit(to) == 0 && cpu.general[usize::from(to)] != value =>
+            {
+                Verdict::Impossible
+            }
             _ if is_inert(instruction) => Verdict::AsItsWays,
             _ => Verdict::Possible,
         }

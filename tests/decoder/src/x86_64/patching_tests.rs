@@ -41,7 +41,11 @@ impl Function {
     }
 
     fn credit(&self, indexed: &Self, offset: u64, flags: u64, interrupt: Interrupt) -> Credit {
-        let mut cpu = Cpu { ip: START + offset, flags, ..Cpu::default() };
+        let mut cpu = Cpu {
+            ip: START + offset,
+            flags,
+            ..Cpu::default()
+        };
         (cpu.general[0], cpu.general[7]) = (OBJECT + 0x40, OBJECT);
         let (index, stopped) = (index_of::<Native>(indexed), Stopped::new(&cpu, self));
         Scene::<Native, _>::new(index.borrow(), &stopped).credit(interrupt)
@@ -185,6 +189,12 @@ fn a_timer_is_held_back_just_after_interrupts_come_on_or_if_it_is_late() {
     let credit = |offset, interrupt| function.credit(&function, offset, 0, interrupt);
     assert_eq!(credit(7, Interrupt::Maskable), Credit::HeldBack);
     assert_eq!(credit(11, Interrupt::Late), Credit::HeldBack);
-    assert!(matches!(credit(7, Interrupt::Unmaskable), Credit::Access(..)));
-    assert!(matches!(credit(11, Interrupt::Maskable), Credit::Access(..)));
+    assert!(matches!(
+        credit(7, Interrupt::Unmaskable),
+        Credit::Access(..)
+    ));
+    assert!(matches!(
+        credit(11, Interrupt::Maskable),
+        Credit::Access(..)
+    ));
 }

@@ -3,8 +3,8 @@
 //! The rules that the manual states, on addresses that were worked out without either decoder.
 
 use super::cpu::decode;
-use crate::stopped::Cpu;
 use crate::abstractions::access::Direction::{self, Read, ReadWrite, Write};
+use crate::stopped::Cpu;
 
 const IP: u64 = 0xffff_ffff_8100_0000;
 const GS: u64 = 0xffff_8880_fb00_0000;
@@ -75,7 +75,10 @@ fn these_have_no_address() {
         ("mov from %fs", &[0x64, 0x8b, 0x00]),
         ("vpgatherdd", &[0xc4, 0xe2, 0x69, 0x90, 0x04, 0x08]),
         ("vpmaskmovd", &[0xc4, 0xe2, 0x71, 0x8c, 0x00]),
-        ("vmovdqu64 with a mask", &[0x62, 0xf1, 0xfe, 0x49, 0x6f, 0x00]),
+        (
+            "vmovdqu64 with a mask",
+            &[0x62, 0xf1, 0xfe, 0x49, 0x6f, 0x00],
+        ),
     ];
     for (name, code) in instructions {
         assert_eq!(plain(code), None, "{name}");

@@ -30,17 +30,26 @@ impl Kernel {
         let kallsyms = std::fs::read_to_string("/proc/kallsyms")?;
         let entry = |line: &str| Some((hex(line.get(..16)?)?, line.get(19..)?.to_owned()));
         let symbols = kallsyms.lines().filter_map(entry).collect();
-        Ok(Self { kcore: Kcore::open()?, symbols })
+        Ok(Self {
+            kcore: Kcore::open()?,
+            symbols,
+        })
     }
 
     fn percpu_offset(&self, cpu: u64) -> Result<u64> {
-        let found = self.symbols.iter().find(|(_, name)| *name == "__per_cpu_offset");
+        let found = self
+            .symbols
+            .iter()
+            .find(|(_, name)| *name == "__per_cpu_offset");
         let (address, _) = found.context("kallsyms lacks __per_cpu_offset")?;
         self.kcore.read_u64(address + 8 * cpu)
     }
 
     fn instruction(&self, address: u64) -> Result<(Instruction, Vec<u8>)> {
-        let words = [self.kcore.read_u64(address)?, self.kcore.read_u64(address + 8)?];
+        let words = [
+            self.kcore.read_u64(address)?,
+            self.kcore.read_u64(address + 8)?,
+        ];
         let code = words.map(u64::to_ne_bytes).concat();
         Ok((reference::parse(&code, address), code))
     }
@@ -76,37 +85,67 @@ pub(crate) fn compare(script: impl BufRead) -> Result<Tally> {
             slot.insert(kernel.percpu_offset(line.cpu)?);
         }
         cpu.gs_base = offsets[&line.cpu];
-        let has_it = |all: &&Vec<Instruction>| all.binary_search_by_key(&cpu.ip, Instruction::ip).is_ok();
+        let has_it =
+            |all: &&Vec<Instruction>| all.binary_search_by_key(&cpu.ip, Instruction::ip).is_ok();
         if !functions.iter().any(|all| has_it(&all)) {
             functions.push(kernel.function(cpu.ip)?);
         }
-        let function = functions.iter().find(has_it).with_context(|| format!("no instruction: {text}"))?;
+        let function = functions
+            .iter()
+            .find(has_it)
+            .with_context(|| format!("no instruction: {text}"))?;
         check(&mut tally, &kernel, function, &cpu, credit)?;
     }
     Ok(tally)
 }
 
-fn check(tally: &mut Tally, kernel: &Kernel, function: &[Instruction], cpu: &Cpu, credit: Credit) -> Result<()> {
+fn check(
+    tally: &mut Tally,
+    kernel: &Kernel,
+    function: &[Instruction],
+    cpu: &Cpu,
+    credit: Credit,
+) -> Result<()> {
     let (Credit::Access(answer, address) | Credit::Lost(answer, address)) = credit else {
-        let is_join = function.iter().any(|each| each.near_branch_target() == cpu.ip);
-        let falls = |each: &&Instruction| each.next_ip() == cpu.ip && flow::leads(each) == Leads::Next;
-        let last = function.iter().find(falls).filter(|_| !is_join).copied().unwrap_or_default();
+        let is_join = function
+            .iter()
+            .any(|each| each.near_branch_target() == cpu.ip);
+        let falls =
+            |each: &&Instruction| each.next_ip() == cpu.ip && flow::leads(each) == Leads::Next;
+        let last = function
+            .iter()
+            .find(falls)
+            .filter(|_| !is_join)
+            .copied()
+            .unwrap_or_default();
         tally.record(last.code(), &[], reference::judge(&last, cpu), None);
         return Ok(());
     };
     let (instruction, code) = kernel.instruction(address)?;
     let following = kernel.instruction(instruction.next_ip())?.0;
-    let is_whole = kernel.function(address)?.iter().any(|each| each.ip() == address);
+    let is_whole = kernel
+        .function(address)?
+        .iter()
+        .any(|each| each.ip() == address);
     let leads_here = [address, instruction.next_ip()].contains(&cpu.ip)
         || flow::destination(&following, cpu.flags) == Some(cpu.ip);
     if !is_whole || !leads_here {
-        tally.fail(instruction.code(), &code, format!("it is not just before {:x}", cpu.ip));
+        tally.fail(
+            instruction.code(),
+            &code,
+            format!("it is not just before {:x}", cpu.ip),
+        );
         return Ok(());
     }
 
     let truth = match address == cpu.ip {
         true => reference::judge_with_bit_offset(&instruction, cpu),
-        false => finished(&instruction, cpu, answer, matches!(credit, Credit::Lost(..))),
+        false => finished(
+            &instruction,
+            cpu,
+            answer,
+            matches!(credit, Credit::Lost(..)),
+        ),
     };
     tally.record(instruction.code(), &code, truth, Some(answer));
     Ok(())
@@ -128,9 +167,15 @@ fn finished(instruction: &Instruction, after: &Cpu, answer: Access, is_lost: boo
         }
         reference::judge_with_bit_offset(instruction, &before)
     };
-    let (truth, is_gone) = (with_overwritten(1), with_overwritten(1) != with_overwritten(2));
+    let (truth, is_gone) = (
+        with_overwritten(1),
+        with_overwritten(1) != with_overwritten(2),
+    );
     match truth {
-        Truth::Is(access) if is_gone => Truth::Is(Access { address: answer.address, ..access }),
+        Truth::Is(access) if is_gone => Truth::Is(Access {
+            address: answer.address,
+            ..access
+        }),
         Truth::Is(_) if is_lost && instruction.is_string_instruction() => Truth::Is(answer),
         _ => truth,
     }

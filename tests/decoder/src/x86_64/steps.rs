@@ -45,11 +45,18 @@ pub(crate) fn compare(most: usize, command: &[String]) -> Result<Value> {
     for _ in 0..most {
         let cpu = registers(process.id())?;
         let next = reference::parse(image.bytes(cpu.ip).unwrap_or_default(), cpu.ip);
-        steps = [Step(next, reference::judge_with_bit_offset(&next, &cpu)), steps[0], steps[1]];
+        steps = [
+            Step(next, reference::judge_with_bit_offset(&next, &cpu)),
+            steps[0],
+            steps[1],
+        ];
 
         let stopped = Stopped::new(&cpu, &image);
         let scene = Scene::<Native, _>::new(index.borrow(), &stopped);
-        let (arrival, credit) = (scene.arrival(Interrupt::Maskable), scene.credit(Interrupt::Maskable));
+        let (arrival, credit) = (
+            scene.arrival(Interrupt::Maskable),
+            scene.credit(Interrupt::Maskable),
+        );
         count("steps");
         if !is_true(arrival, credit, &steps) {
             count("wrong");
