@@ -167,9 +167,16 @@ pub(crate) fn compare<R: Reference>(vmlinux: &[u8]) -> Result<Value> {
         let (mut is_answered, mut is_wrong) = (false, false);
         for _ in 0..if count == 0 { 1 } else { STATES } {
             let cpu = R::random_cpu(place, &mut rng);
+            let is_possible = |&source: &u64| ways.is_possible(&reference, (source, place), &cpu);
+            let can_occur = || sources.into_iter().flatten().any(is_possible);
             let stopped = Stopped::new(&cpu, &image);
             let scene = Scene::<R::Module, _>::new(index.borrow(), &stopped);
             if let Arrival::From(source) = scene.arrival(Interrupt::Unmaskable) {
+                let is_listed = sources.is_some_and(|sources| sources.contains(&source));
+                // No CPU comes here with registers that rule out every way.
+                if count > 0 && !is_listed && !ways.entries.contains(&place) && !can_occur() {
+                    continue;
+                }
                 is_answered = true;
                 is_wrong |= match count {
                     0 => ways.after_dead_padding.get(&place) != Some(&source) || ways.entries.contains(&place),
