@@ -20,7 +20,7 @@ pub(crate) trait InstructionSet {
     fn next_access(code: &Code, registers: &impl Registers) -> Option<Access>;
 
     /// Whether the CPU may have begun it, and was interrupted before its end.
-    fn is_under_way(code: &Code, registers: &impl Registers) -> bool;
+    fn is_under_way(code: &Code) -> bool;
 
     /// The access that it made, if it left these registers behind.
     fn finished(code: &Code, address: u64, registers: &impl Registers) -> Option<Finished>;

@@ -150,7 +150,7 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
     #[inline(always)]
     fn under_way(&self, here: u64) -> Option<Access> {
         let code = self.cpu.code(here)?;
-        I::is_under_way(&code, self.cpu).then(|| I::next_access(&code, self.cpu))?
+        I::is_under_way(&code).then(|| I::next_access(&code, self.cpu))?
     }
 
     #[inline(always)]

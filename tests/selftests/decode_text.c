@@ -127,7 +127,6 @@ TEST_F(decode_text, the_mode_decides_and_not_the_ip)
 
 TEST_F(decode_text, an_ip_that_is_unmapped_or_not_the_kernels_text_is_not_followed)
 {
-	/* On x86 the zero page would pass for add %al, (%rax). */
 	const __u64 ips[] = {
 		0, -1, 1ULL << 63, (uintptr_t)store,
 		find_region(_metadata, FIXTURE_MODULE_AREA).last,

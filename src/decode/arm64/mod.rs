@@ -40,7 +40,7 @@ impl InstructionSet for Native {
     }
 
     #[inline(always)]
-    fn is_under_way(code: &Code, _: &impl Registers) -> bool {
+    fn is_under_way(code: &Code) -> bool {
         read(code).is_some_and(copy::is_past_its_prologue)
     }
 

@@ -48,16 +48,14 @@ impl InstructionSet for Native {
         Some(execution::decode::<false>(code, address, registers)?.access)
     }
 
-    /// The CPU sets the resume flag when it is to start an instruction again after a fault, be it
-    /// one that only a hypervisor sees. Not all CPUs set it amid a repetition.
+    /// The resume flag would tell whether a repetition has begun, but not all CPUs set it there.
     #[inline(always)]
-    fn is_under_way(code: &Code, registers: &impl Registers) -> bool {
-        const RESUME: u64 = 1 << 16;
+    fn is_under_way(code: &Code) -> bool {
         let opcode = match code.at(0) {
             [0xf2 | 0xf3, 0x48, opcode] | [0xf2 | 0xf3, opcode, _] | [0x66, 0xf3, opcode] => opcode,
             _ => 0,
         };
-        matches!(opcode, 0x6c..=0x6f | 0xa4..=0xa7 | 0xaa..=0xaf) || registers.flags() & RESUME != 0
+        matches!(opcode, 0x6c..=0x6f | 0xa4..=0xa7 | 0xaa..=0xaf)
     }
 
     #[inline(always)]

@@ -19,8 +19,8 @@
 #define DATA_END			"__init_begin"
 
 #define INSTRUCTION_ALIGNMENT		1
-/* Stores to where the fixture's base register points: movl $0x11223344, (%rax) */
-#define STORE_CODE			{ 0xc7, 0x00, 0x44, 0x33, 0x22, 0x11 }
+/* Stores to where the fixture's base register points: rep stosq */
+#define STORE_CODE			{ 0xf3, 0x48, 0xab }
 /* A function that reads the byte that its argument points to: mov (%rdi), %al; ret */
 #define READER_CODE			{ 0x8a, 0x07, 0xc3 }
 
