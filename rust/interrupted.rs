@@ -36,8 +36,8 @@ impl<'a> Interrupted<'a> {
     /// Whether it is the idle task itself, and not an interrupt that runs on its time.
     #[inline(always)]
     pub(crate) fn is_idle(&self) -> bool {
-        // SAFETY: The helper has no requirements.
-        unsafe { bindings::addrinfo_helper_interrupted_idle() }
+        // SAFETY: The helper only reads the registers, which are a valid reference.
+        unsafe { bindings::addrinfo_helper_interrupted_idle(self.registers) }
     }
 
     /// Whether it was an NMI that interrupted it.

@@ -66,10 +66,6 @@ impl<T: TextIndex> TextMap<T> {
     /// Indexes all text, and from then on each module that comes. Only the first call does work.
     pub(crate) fn fill(&self) -> Result {
         let indices = self.notifier.listener();
-        // Every fork of a profiled task comes here.
-        if indices.is_filled() {
-            return Ok(());
-        }
         let mut modules = indices.modules.update();
         if indices.is_filled() {
             return Ok(());

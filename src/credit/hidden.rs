@@ -8,7 +8,7 @@ use super::{
     isa::{Flow, InstructionSet},
     sweep::{Sweep, STRETCH},
 };
-use crate::abstractions::access::{Heap, Image};
+use crate::abstractions::access::{Code, Heap, Image};
 use core::ops::Range;
 
 impl<I: InstructionSet, M: Image, H: Heap> Sweep<'_, I, M, H> {
@@ -17,8 +17,7 @@ impl<I: InstructionSet, M: Image, H: Heap> Sweep<'_, I, M, H> {
         for (_, pointer) in image.constants().flat_map(|range| words(image, range)) {
             self.open.add(pointer);
         }
-        // A function may be called through a pointer that is made as the code runs.
-        image.for_each_symbol(|symbol| self.open.add(symbol));
+        image.for_each_symbol(|symbol| self.open_entry(symbol));
         image
             .detour_tables()
             .for_each(|table| self.add_detours(table));
@@ -31,6 +30,31 @@ impl<I: InstructionSet, M: Image, H: Heap> Sweep<'_, I, M, H> {
         numbers.for_each(|number| self.drop_padding(number));
     }
 
+    /// A function may be called through a pointer that is made as the code runs. If it is traced,
+    /// its first instruction may be a jump to a trampoline that comes back.
+    fn open_entry(&mut self, symbol: u64) {
+        self.open.add(symbol);
+        for hook in I::TRACING_HOOKS {
+            let [start, end] = [hook.start, hook.end].map(|offset| symbol.wrapping_add(offset));
+            if self.next_start(start) == Some(end) && !self.falls.has(end) {
+                self.open.add(end);
+            }
+        }
+    }
+
+    fn next_start(&self, address: u64) -> Option<u64> {
+        let mut later = (1..Code::SIZE as u64).map(|distance| address.wrapping_add(distance));
+        later.find(|&later| self.starts.has(later))
+    }
+
+    /// The sweep skips a function that is in doubt, and takes some kprobes for filler.
+    fn may_be_a_start(&self, address: u64) -> bool {
+        self.range.contains(&address)
+            && (self.starts.has(address)
+                || self.doubtful.has(address)
+                || matches!(self.survey(address), Some((_, Flow::Breakpoint))))
+    }
+
     /// An entry for a static key or an exception starts with two 32-bit distances: to an
     /// instruction, and to where control may go from there.
     fn add_detours(&mut self, table: Range<u64>) {
@@ -38,7 +62,7 @@ impl<I: InstructionSet, M: Image, H: Heap> Sweep<'_, I, M, H> {
         for (address, word) in words(self.image, table) {
             for (field, distance) in [(address, word), (address.wrapping_add(4), word >> 32)] {
                 let to = field.wrapping_add_signed((distance as i32).into());
-                if self.starts.has(from) && self.starts.has(to) {
+                if self.may_be_a_start(from) && self.may_be_a_start(to) {
                     self.add_detour(from, to);
                 }
                 from = to;
@@ -46,16 +70,14 @@ impl<I: InstructionSet, M: Image, H: Heap> Sweep<'_, I, M, H> {
         }
     }
 
+    /// It goes by the sweep and not by the live text, where a key may have changed since.
     fn add_detour(&mut self, from: u64, to: u64) {
-        let Some((length, flow)) = self.survey(from) else {
-            return;
-        };
-        let next = from.wrapping_add(length);
+        let next = self.next_start(from);
         // The jump of a static key may become a NOP.
-        if let Flow::Jump(_) = flow {
+        if let Some(next) = next.filter(|&next| !self.falls.has(next)) {
             self.open.add(next);
         }
-        if to != next {
+        if Some(to) != next {
             self.open.add(to);
         }
     }

@@ -3,6 +3,7 @@
 //! What crediting needs to know of an instruction set.
 
 use crate::abstractions::access::{Access, Code, Registers};
+use core::ops::Range;
 
 /// An instruction set. Each function reads the instruction that `code` starts with, which is at
 /// `address`. One that is cut short gives no answer.
@@ -12,6 +13,9 @@ pub(crate) trait InstructionSet {
 
     /// Whether some CPUs retire an access and a conditional branch as one.
     const FUSES: bool;
+
+    /// Where, from the start of a function, ftrace may have put a jump instead of a call.
+    const TRACING_HOOKS: &[Range<u64>] = &[];
 
     /// Its length, and where it leads. There is none for an invalid instruction.
     fn survey(code: &Code, address: u64) -> Option<(u64, Flow)>;

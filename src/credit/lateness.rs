@@ -15,7 +15,11 @@ const SLACK_NS: u32 = 5000;
 /// It moves towards the lowest fifth of the delays, so it stays true even while most are late.
 #[inline(always)]
 pub(crate) fn is_late(delay: u32, estimate: &mut u32) -> bool {
-    let usual = if *estimate == 0 { delay } else { *estimate };
+    let usual = match *estimate {
+        // The first may well be late itself.
+        0 => delay.min(SLACK_NS),
+        known => known,
+    };
     *estimate = if delay < usual {
         usual.saturating_sub(usual / 8)
     } else {

@@ -18,6 +18,7 @@ use crate::{
     abstractions::access::{Access, Code, Registers},
     credit::isa::{bit, Assignment, Finished, Flow, InstructionSet},
 };
+use core::ops::Range;
 use instruction::Instruction;
 use prefixes::Prefixes;
 
@@ -36,6 +37,8 @@ pub(crate) struct Native;
 impl InstructionSet for Native {
     const ALIGNMENT: u64 = 1;
     const FUSES: bool = true;
+    /// The second is after `endbr64`.
+    const TRACING_HOOKS: &[Range<u64>] = &[0..5, 4..9];
 
     #[inline(always)]
     fn survey(code: &Code, address: u64) -> Option<(u64, Flow)> {

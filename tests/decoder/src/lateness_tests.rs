@@ -23,6 +23,13 @@ fn judged_late(usual_ns: u32, first_ns: u32, held_percent: u32) -> ([u32; 2], u3
 }
 
 #[test]
+fn a_first_timer_that_was_held_is_late_and_so_is_the_next() {
+    let mut estimate = 0;
+    assert!(is_late(1_000_000, &mut estimate));
+    assert!(is_late(100_000, &mut estimate));
+}
+
+#[test]
 fn only_held_timers_are_late_on_a_quick_machine_or_a_slow_one() {
     for usual_ns in [500, 3000, 60_000] {
         for first_ns in [usual_ns, 10_000_000] {

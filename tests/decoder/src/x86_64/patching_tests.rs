@@ -164,6 +164,24 @@ fn a_nop_that_becomes_a_call_is_not_credited() {
 }
 
 #[test]
+fn a_trampoline_that_was_jumped_to_comes_back_to_the_loop_at_the_entry() {
+    // The loop ends in a `jne` to its start, just after the hook.
+    let function = Function::new(&[NOP5, COUNT, COMPARE, &[0x75, 0xf8], RET]);
+    let traced = function.patched(0, &[0xe9, 0, 0, 0x10, 0]);
+    assert_eq!(function.blamed_with(&traced, 5, 0), None);
+    assert_eq!(function.blamed_with(&traced, 11, 0), Some((7, 8)));
+}
+
+#[test]
+fn a_probe_on_the_target_of_a_static_key_is_not_taken_for_filler() {
+    // Behind the breakpoint, `mov (%r15),%eax` would read as a load from %rdi.
+    let mut function = Function::new(&[NOP5, RET, &[0x41, 0x8b, 0x07], COUNT, RET]);
+    function.1 = Some([0, 6]);
+    let probed = function.patched(6, &[0xcc]);
+    assert_eq!(function.blamed_with(&probed, 9, 0), None);
+}
+
+#[test]
 fn the_bytes_of_a_probe_are_not_decoded() {
     // The jump's distance reads as `mov (%rdi),%edx`, in the place of the second instruction.
     let function = Function::new(&[NOP5, COUNT, COUNT, COUNT, LOAD, RET]);
