@@ -5,9 +5,10 @@
 use core::ops::{DerefMut, Range};
 
 /// The bytes at an instruction pointer: 16, or as many as are mapped.
+#[derive(Clone, Copy)]
 pub(crate) struct Code {
-    /// Zeros follow, so that a read from any of the first 16 needs no check.
-    bytes: [u8; Self::SIZE + size_of::<u64>()],
+    /// As a number they can stay in registers, where an array would be copied about the stack.
+    bytes: u128,
     length: usize,
 }
 
@@ -18,14 +19,7 @@ impl Code {
     /// The first byte is the lowest of `bytes`.
     #[inline(always)]
     pub(crate) fn new(bytes: u128, length: usize) -> Self {
-        let mut code = Self {
-            bytes: Default::default(),
-            length,
-        };
-        if let Some(start) = code.bytes.first_chunk_mut() {
-            *start = bytes.to_le_bytes();
-        }
-        code
+        Self { bytes, length }
     }
 
     /// How many of the bytes were mapped.
@@ -37,8 +31,17 @@ impl Code {
     /// Up to 8 bytes. Those beyond `length()` are garbage.
     #[inline(always)]
     pub(crate) fn at<const N: usize>(&self, position: usize) -> [u8; N] {
-        let rest = self.bytes.get(position % Self::SIZE..).unwrap_or_default();
-        rest.first_chunk().copied().unwrap_or([0; N])
+        let rest = self.bytes.wrapping_shr((position as u32).wrapping_mul(8));
+        rest.to_le_bytes().first_chunk().copied().unwrap_or([0; N])
+    }
+
+    /// Removes the first `N` bytes, of at most 8, and returns them. The length stays as it was.
+    #[inline(always)]
+    #[allow(dead_code, reason = "only some instruction sets are read in pieces")]
+    pub(crate) fn take<const N: usize>(&mut self) -> [u8; N] {
+        let first = self.at(0);
+        self.bytes = self.bytes.wrapping_shr((N as u32).wrapping_mul(8));
+        first
     }
 }
 

@@ -110,9 +110,9 @@ void addrinfo_helper_symbol_at(unsigned long addr, unsigned long *start, unsigne
  * The interrupt that takes the sample is one level of the count, be it an NMI.
  * On arm64 an NMI is two if interrupts were on, as they never are in a handler.
  */
-bool addrinfo_helper_interrupted_idle(const struct pt_regs *regs)
+bool addrinfo_helper_interrupted_task(const struct pt_regs *regs)
 {
-	if (!is_idle_task(current) || in_serving_softirq())
+	if (in_serving_softirq())
 		return false;
 	return hardirq_count() <= HARDIRQ_OFFSET || !regs_irqs_disabled((struct pt_regs *)regs);
 }

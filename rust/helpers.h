@@ -40,7 +40,7 @@ void addrinfo_helper_module_percpu(const struct module *mod, unsigned long *star
 void addrinfo_helper_module_tables(const struct module *mod, struct addrinfo_text_tables *tables);
 void addrinfo_helper_symbol_at(unsigned long addr, unsigned long *start, unsigned long *end);
 
-bool addrinfo_helper_interrupted_idle(const struct pt_regs *regs);
+bool addrinfo_helper_interrupted_task(const struct pt_regs *regs);
 bool addrinfo_helper_in_nmi(void);
 unsigned int addrinfo_helper_usual_delay(void);
 void addrinfo_helper_set_usual_delay(unsigned int delay);

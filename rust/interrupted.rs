@@ -8,7 +8,7 @@ use super::{
     rcu::ReadSection,
     text,
 };
-use kernel::bindings::{ktime_t, pt_regs};
+use kernel::bindings::{ktime_t, pt_regs, PF_IDLE};
 
 /// Kernel code that was interrupted on this CPU, and stays so during `'a`.
 pub(crate) struct Interrupted<'a> {
@@ -36,8 +36,10 @@ impl<'a> Interrupted<'a> {
     /// Whether it is the idle task itself, and not an interrupt that runs on its time.
     #[inline(always)]
     pub(crate) fn is_idle(&self) -> bool {
+        // SAFETY: The current task is alive, and only it changes its flags.
+        let flags = unsafe { (*arch::current_task()).flags };
         // SAFETY: The helper only reads the registers, which are a valid reference.
-        unsafe { bindings::addrinfo_helper_interrupted_idle(self.registers) }
+        flags & PF_IDLE != 0 && unsafe { bindings::addrinfo_helper_interrupted_task(self.registers) }
     }
 
     /// Whether it was an NMI that interrupted it.
@@ -51,16 +53,16 @@ impl<'a> Interrupted<'a> {
     ///
     /// `judge` also gets a number to keep for this CPU, which starts as 0.
     #[inline(always)]
-    pub(crate) fn judge_delay<R>(&self, judge: impl FnOnce(u32, &mut u32) -> R) -> Option<R> {
+    pub(crate) fn judge_delay<R>(&self, judge: impl FnOnce(u64, &mut u32) -> R) -> Option<R> {
         if self.due == 0 {
             return None;
         }
         // SAFETY: This clock can be read in any context.
         let now = unsafe { bindings::ktime_get_mono_fast_ns() };
-        let delay = now.saturating_sub(self.due as u64).min(u32::MAX.into());
+        let delay = now.saturating_sub(self.due as u64);
         // SAFETY: The helper has no requirements.
         let mut kept = unsafe { bindings::addrinfo_helper_usual_delay() };
-        let verdict = judge(delay as u32, &mut kept);
+        let verdict = judge(delay, &mut kept);
         // SAFETY: The helper takes any number.
         unsafe { bindings::addrinfo_helper_set_usual_delay(kept) };
         Some(verdict)

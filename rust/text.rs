@@ -22,8 +22,8 @@ pub(super) fn read_code(address: usize) -> Option<Code> {
         return read_aligned(address, size);
     }
     let image = image::bounds();
-    let text = image.text.addr()..image.text_end.addr();
-    if (text.start..text.end.wrapping_sub(Code::SIZE)).contains(&address) {
+    let (start, end) = (|| image.text.addr(), || image.text_end.addr());
+    if start() <= address && address < end().wrapping_sub(Code::SIZE) {
         let bytes = read_words(address, |word| {
             // SAFETY: The kernel's own text is never unmapped, and `Word` needs no alignment.
             Some(unsafe { ptr::with_exposed_provenance::<Word>(word).read_volatile() }.0)
@@ -31,7 +31,7 @@ pub(super) fn read_code(address: usize) -> Option<Code> {
         return Some(Code::new(bytes, Code::SIZE));
     }
 
-    if !text.contains(&address) && !MODULE_AREA.contains(&address) {
+    if !(start()..end()).contains(&address) && !MODULE_AREA.contains(&address) {
         return None;
     }
     if let Some(bytes) = read_words(address, arch::read_word_nofault) {
@@ -40,9 +40,9 @@ pub(super) fn read_code(address: usize) -> Option<Code> {
     read_to_end_of_page(address)
 }
 
-/// For when the next page is not mapped.
+/// For when the next page is not mapped. Out of line, it would make every read go by the stack.
 #[cold]
-#[inline(never)]
+#[inline(always)]
 fn read_to_end_of_page(address: usize) -> Option<Code> {
     let length = PAGE_SIZE.wrapping_sub(address % PAGE_SIZE);
     let missing = Code::SIZE.checked_sub(length)?;

@@ -109,7 +109,7 @@ impl Classifier for RunningKernel {
             return Credit::Idle;
         }
         let interrupt = match code.judge_delay(is_late) {
-            Some(true) => Interrupt::Late,
+            Some(true) => return Credit::HeldBack,
             None if code.is_by_nmi() => Interrupt::Unmaskable,
             _ => Interrupt::Maskable,
         };

@@ -7,11 +7,12 @@ use super::{
         access::{Heap, OutOfMemory},
         bindings, image, notifier,
         range_map::{RangeMap, Update},
-        rcu::ReadSection,
+        rcu::{self, ReadSection},
         text::LiveImage,
     },
     loaded::{live_modules, Module},
 };
+use core::ptr;
 use kernel::{
     bindings::{
         module_state, module_state_MODULE_STATE_COMING as COMING,
@@ -19,7 +20,10 @@ use kernel::{
     },
     new_mutex,
     prelude::*,
-    sync::{rcu::synchronize_rcu, SetOnce},
+    sync::{
+        atomic::{Atomic, Release},
+        rcu::synchronize_rcu,
+    },
 };
 
 /// What a [`TextMap`] keeps for each range of text.
@@ -55,7 +59,7 @@ impl<T: TextIndex> TextMap<T> {
     pub(crate) fn new() -> impl PinInit<Self, Error> {
         // INVARIANT: There is no entry.
         let indices = try_pin_init!(Indices::<T> {
-            kernel: SetOnce::new(),
+            kernel: Atomic::new(ptr::null_mut()),
             modules <- RangeMap::new(new_mutex!(())),
         });
         try_pin_init!(Self {
@@ -76,7 +80,9 @@ impl<T: TextIndex> TextMap<T> {
             add(&mut modules, &unsafe { Module::from_raw(module) }, false)?;
         }
         let kernel = T::of(&LiveImage::of_kernel()).map_err(|_| ENOMEM)?;
-        indices.kernel.populate(kernel);
+        // INVARIANT: It was null, and we hold the lock.
+        let kernel = KBox::into_raw(KBox::new(kernel, GFP_KERNEL)?);
+        indices.kernel.store(kernel, Release);
         Ok(())
     }
 
@@ -85,7 +91,7 @@ impl<T: TextIndex> TextMap<T> {
     pub(crate) fn find<'a>(&'a self, address: usize, section: ReadSection<'a>) -> Option<&'a T> {
         let (indices, image) = (self.notifier.listener(), image::bounds());
         if (image.text.addr()..image.text_end.addr()).contains(&address) {
-            return indices.kernel.as_ref();
+            return indices.of_kernel();
         }
         let (_, entry) = indices.modules.find(address, section)?;
         // SAFETY: By the invariant of `Indices` it is freed a grace period after it was last found,
@@ -98,10 +104,11 @@ impl<T: TextIndex> TextMap<T> {
 ///
 /// Each entry of `modules` that is not retired owns its index, which comes from `KBox::into_raw`.
 /// That is freed only an RCU grace period after the entry is retired, or with `self`.
+/// `kernel` is null, or else owns such an index and never changes again.
 #[pin_data(PinnedDrop)]
 struct Indices<T: TextIndex> {
-    /// It is populated last, with `modules` locked.
-    kernel: SetOnce<T>,
+    /// It is set last, with `modules` locked. To read a `SetOnce` would call C.
+    kernel: Atomic<*mut T>,
     #[pin]
     modules: RangeMap<Entry<T>>,
 }
@@ -127,8 +134,14 @@ unsafe impl<T: TextIndex> Send for Entry<T> {}
 unsafe impl<T: TextIndex> Sync for Entry<T> {}
 
 impl<T: TextIndex> Indices<T> {
+    #[inline(always)]
+    fn of_kernel(&self) -> Option<&T> {
+        // SAFETY: By the invariant it is null, or lasts as long as `self`.
+        unsafe { rcu::load(&self.kernel).as_ref() }
+    }
+
     fn is_filled(&self) -> bool {
-        self.kernel.as_ref().is_some()
+        self.of_kernel().is_some()
     }
 
     /// A module is announced as coming, live and going. The loader frees its init text after the
@@ -153,9 +166,12 @@ impl<T: TextIndex> Indices<T> {
 #[pinned_drop]
 impl<T: TextIndex> PinnedDrop for Indices<T> {
     fn drop(self: Pin<&mut Self>) {
-        for (_, entry) in self.modules.update().iter() {
+        let modules = self.modules.update();
+        let indices = modules.iter().map(|(_, entry)| entry.index);
+        let kernel = Some(rcu::load(&self.kernel)).filter(|index| !index.is_null());
+        for index in Iterator::chain(indices, kernel) {
             // SAFETY: By the invariant. Readers borrow `self`, so there are none.
-            drop(unsafe { KBox::from_raw(entry.index) });
+            drop(unsafe { KBox::from_raw(index) });
         }
     }
 }

@@ -68,6 +68,8 @@ impl<H: Heap> OwnedIndex<H> {
                 chunk.first_way = first_way as u32;
                 chunk.way_count = ways.len().wrapping_sub(first_way) as u8;
                 chunk.is_near_indirect_jump = sweep.indirect.word(number) != 0;
+                let unusual = [&sweep.indirect, &sweep.resumable, &sweep.doubtful];
+                chunk.is_ordinary = unusual.iter().all(|places| places.word(number) == 0);
             }
         }
 

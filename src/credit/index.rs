@@ -21,6 +21,8 @@ pub(super) struct Chunk {
     pub(super) way_count: u8,
     /// Whether it is part of a function that jumps to the address in a register.
     pub(super) is_near_indirect_jump: bool,
+    /// Whether it is not, and has no instruction that can be interrupted while it is under way.
+    pub(super) is_ordinary: bool,
 }
 
 /// One way to come to a place.
@@ -135,11 +137,23 @@ impl Place<'_> {
         self.chunk.is_near_indirect_jump
     }
 
+    #[inline(always)]
+    pub(super) fn is_ordinary(&self) -> bool {
+        self.chunk.is_ordinary
+    }
+
     /// The address of the instruction before it, if nothing else leads here.
     #[inline(always)]
     pub(super) fn sole_fall_through(&self) -> Option<u64> {
         let falls = self.chunk.falls.wrapping_shr(self.position) & 1 != 0;
-        falls.then(|| self.index.start_before(self.address))
+        if !falls {
+            return None;
+        }
+        let earlier_in_chunk = self.chunk.starts.wrapping_shl(!self.position) << 1;
+        Some(match earlier_in_chunk.checked_ilog2() {
+            Some(nearest) => (self.address.wrapping_sub(CHUNK_SIZE)).wrapping_add(nearest.into()),
+            None => self.index.start_before(self.address),
+        })
     }
 
     /// Every way into a place that has no [`Self::sole_fall_through`], or none if one is not known.

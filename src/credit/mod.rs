@@ -15,8 +15,8 @@ mod sweep;
 
 use crate::abstractions::access::{Access, Code, Credit, Registers, Text};
 use core::marker::PhantomData;
-use index::{Index, Way};
-use isa::{bit, Doubt, InstructionSet};
+use index::{Index, Place, Way};
+use isa::{bit, Doubt, Finished, InstructionSet};
 
 /// Enough for the NOPs before a loop, and for the `ud2` and `jmp` of a `WARN_ON()`.
 const MOST_STEPS_BACK: u32 = 2;
@@ -39,8 +39,6 @@ pub(crate) enum Interrupt {
     Unmaskable,
     /// It has to wait while they are disabled.
     Maskable,
-    /// It did wait, by the clock.
-    Late,
 }
 
 /// Interrupted code, in instruction set `I`.
@@ -63,20 +61,23 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
 
     #[inline(always)]
     pub(crate) fn credit(&self, interrupt: Interrupt) -> Credit {
-        if interrupt == Interrupt::Late {
-            return Credit::HeldBack;
-        }
-        let arrival = self.arrival(interrupt);
-        if arrival == Arrival::Unmasked {
-            return Credit::HeldBack;
-        }
         let here = self.cpu.instruction_pointer();
-        let credit = match (self.under_way(here), arrival) {
-            (Some(access), _) => Some(Credit::Access(access, here)),
-            (None, Arrival::From(source)) => self.finished(source, here),
-            (None, _) => None,
+        let ordinary = self.index.place(here).filter(Place::is_ordinary);
+        let source = match ordinary.as_ref().and_then(Place::sole_fall_through) {
+            Some(source) => source,
+            None => {
+                let arrival = self.arrival(interrupt);
+                if arrival == Arrival::Unmasked {
+                    return Credit::HeldBack;
+                }
+                match (ordinary.is_none().then(|| self.under_way(here)), arrival) {
+                    (Some(Some(access)), _) => return Credit::Access(access, here),
+                    (_, Arrival::From(source)) => source,
+                    _ => return Credit::Nothing,
+                }
+            }
         };
-        credit.unwrap_or(Credit::Nothing)
+        self.finished(source, here).unwrap_or(Credit::Nothing)
     }
 
     #[inline(always)]
@@ -167,13 +168,19 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
         }
 
         let finished = I::finished(&code, address, self.cpu)?;
-        if address.wrapping_add(finished.length) != end || (is_branch && !finished.fuses) {
-            return None;
+        let is_the_one = address.wrapping_add(finished.length) == end;
+        (is_the_one && (finished.fuses || !is_branch)).then(|| self.settle(finished, address))
+    }
+
+    /// The credit for the instruction at `address`, with what can be recovered of its access.
+    #[inline(always)]
+    fn settle(&self, finished: Finished, address: u64) -> Credit {
+        if finished.doubt == Doubt::Sure {
+            return Credit::Access(finished.access, address);
         }
         let mut access = finished.access;
         let recovered = match finished.doubt {
-            Doubt::Sure => Some(access.address),
-            Doubt::Gone => None,
+            Doubt::Sure | Doubt::Gone => None,
             Doubt::Overwritten { register, .. } | Doubt::Count { register } => {
                 let earlier = self.earlier_value(register, address, finished.overwritten);
                 match (finished.doubt, earlier) {
@@ -183,16 +190,16 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
                         let correction = change.wrapping_mul(factor.into());
                         Some(access.address.wrapping_add(correction))
                     }
-                    (_, Some(0)) => return None,
+                    (_, Some(0)) => return Credit::Nothing,
                     (_, Some(_)) => Some(access.address),
                 }
             }
         };
         access.address = recovered.unwrap_or(0);
-        Some(match recovered {
+        match recovered {
             Some(_) => Credit::Access(access, address),
             None => Credit::Lost(access, address),
-        })
+        }
     }
 
     /// What a register held before the instruction at `address`, if the one before that shows it.
@@ -218,7 +225,10 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
     /// The bytes of an instruction that the index knows, unless a probe has taken their place.
     #[inline(always)]
     fn code(&self, address: u64) -> Option<Code> {
-        self.cpu.code(address).filter(|_| !self.is_covered(address))
+        if self.is_covered(address) {
+            return None;
+        }
+        self.cpu.code(address)
     }
 
     /// An optimized kprobe is a jump of five bytes, which can reach into later instructions.

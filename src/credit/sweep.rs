@@ -109,6 +109,8 @@ pub(super) struct Sweep<'a, I, M, H: Heap> {
     pub(super) doubtful: Places<H>,
     /// The bytes of the functions that jump to the address in a register.
     pub(super) indirect: Places<H>,
+    /// Where instructions start that can be interrupted while they are under way.
+    pub(super) resumable: Places<H>,
     pub(super) edges: H::Vec<Edge>,
     instruction_set: PhantomData<I>,
 }
@@ -125,6 +127,7 @@ impl<'a, I: InstructionSet, M: Image, H: Heap> Sweep<'a, I, M, H> {
             unmasked: Places::new(&range)?,
             doubtful: Places::new(&range)?,
             indirect: Places::new(&range)?,
+            resumable: Places::new(&range)?,
             edges: H::filled(Edge { from: 0, to: 0 }, 0)?,
             range,
             instruction_set: PhantomData,
@@ -167,6 +170,9 @@ impl<'a, I: InstructionSet, M: Image, H: Heap> Sweep<'a, I, M, H> {
                     self.doubt(function);
                     continue;
                 }
+            }
+            if I::is_under_way(&code) {
+                self.resumable.add(address);
             }
             if flow != Flow::Breakpoint {
                 self.note(address, next, flow, last)?;

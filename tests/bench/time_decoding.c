@@ -24,29 +24,32 @@ static long long now_ns(void)
 	return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-static long vmalloc_kib(void)
+/* kvmalloc() may take from either of these. */
+static long kernel_heap_kib(void)
 {
 	FILE *meminfo = fopen("/proc/meminfo", "r");
+	long kib, total = 0;
 	char line[128];
-	long kib;
 
-	while (meminfo && fgets(line, sizeof(line), meminfo)) {
-		if (sscanf(line, "VmallocUsed: %ld", &kib) == 1) {
-			fclose(meminfo);
-			return kib;
-		}
+	if (!meminfo)
+		err(1, "/proc/meminfo");
+	while (fgets(line, sizeof(line), meminfo)) {
+		if (sscanf(line, "VmallocUsed: %ld", &kib) == 1 ||
+		    sscanf(line, "SUnreclaim: %ld", &kib) == 1)
+			total += kib;
 	}
-	errx(1, "/proc/meminfo has no VmallocUsed");
+	fclose(meminfo);
+	return total;
 }
 
 static int open_first_decoding_event(void)
 {
-	long before = vmalloc_kib();
+	long before = kernel_heap_kib();
 	long long start = now_ns();
 	int event = open_event(PERF_SAMPLE_ADDRINFO, true);
 
 	printf("index ns\t%lld\n", now_ns() - start);
-	printf("index KiB\t%ld\n", vmalloc_kib() - before);
+	printf("index KiB\t%ld\n", kernel_heap_kib() - before);
 	return event;
 }
 

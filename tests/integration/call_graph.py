@@ -16,6 +16,7 @@ NOT_FOLLOWED = {
     "preempt_schedule_thunk": "a sample is taken in an RCU read-side section, with preemption off",
     "addrinfo_helper_trace_sample": "a tracepoint calls whatever has been attached to it",
     "addrinfo_helper_trace_answer": "likewise",
+    "ktime_get_mono_fast_ns": "the kernel's clock for NMIs, which calls its source by pointer",
     ".altinstr_aux": "a test of a CPU feature, which jumps straight back",
 }
 KNOWN_TRAPS = {

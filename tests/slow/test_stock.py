@@ -28,7 +28,8 @@ START_TOP = """
 
 @pytest.fixture(scope="module")
 def guest():
-    with boot("--profile", "stock") as run:
+    # Plain emulation interrupts only between blocks, where few accesses have just finished.
+    with boot("--profile", "stock", "--kvm-or-icount") as run:
         run("mkdir -p /tmp/tree/{1..20}/{1..20}")
         run("echo /tmp/tree/{1..20}/{1..20}/{1..20} | xargs touch")
         yield run
@@ -54,6 +55,31 @@ def test_top_has_the_callers_of_the_code_that_was_interrupted(guest):
     stacks = guest(f"addrinfo top --folded -- {FIND}").stdout
     assert re.search(r"do_syscall_64;.*;filename_lookup;", stacks), stacks[:2000]
     assert "perf_swevent_hrtimer" not in stacks
+
+
+def test_an_idle_machine_is_reported_as_idle(guest):
+    done = guest("addrinfo top --json -d 2")
+    rows = rows_of(done)
+    [idle] = [row for row in rows if row.get("flags") == ["idle"]]
+    print(done.stderr)
+    assert idle["samples"] > 0.9 * sum(row["samples"] for row in rows) and "share" not in idle
+    assert float(re.search(r"Idle: ([\d.]+)% of the CPUs' time", done.stderr)[1]) > 90
+
+
+def test_time_with_interrupts_off_has_its_own_row_and_no_field(guest):
+    rows = rows_of(guest("addrinfo top --json -F 10000 -- perf bench sched pipe -l 30000"))
+    [held_back] = [row for row in rows if row.get("flags") == ["held_back"]]
+    hottest = max((row for row in rows if row["type"] != "invalid"), key=lambda row: row["share"])
+    print(held_back, hottest, sep="\n")
+    # The scheduler and the wake-up hold their locks with interrupts off.
+    functions = {each["function"].partition(".")[0] for each in held_back["functions"][:3]}
+    assert {"finish_task_switch", "_raw_spin_unlock_irqrestore"} <= functions
+    assert held_back["share"] > 0.3
+
+    # No access in those functions is charged with what came before it.
+    for row in rows:
+        periods = [each["period"] for each in row["functions"] if each["function"] in functions]
+        assert row["type"] == "invalid" or sum(periods) < 0.02 * held_back["period"], row
 
 
 def test_a_process_and_a_cpu_can_be_chosen_together(guest):

@@ -24,7 +24,24 @@ pub(super) fn decode<const AFTER: bool>(
     address: u64,
     registers: &impl Registers,
 ) -> Option<Finished> {
-    let (mut instruction, form) = Instruction::start(code)?;
+    // In this copy the compiler knows which prefixes are absent, and so drops the tests for them.
+    if let Some((instruction, form)) = Instruction::start_plain(code) {
+        if matches!(form.operand, Operand::ModRm) {
+            return execute::<AFTER>(instruction, form, address, registers);
+        }
+    }
+    let mut spare = None;
+    let (instruction, form) = Instruction::start(code, &mut spare)?;
+    execute::<AFTER>(instruction, form, address, registers)
+}
+
+#[inline(always)]
+fn execute<const AFTER: bool>(
+    mut instruction: Instruction,
+    form: &Form,
+    address: u64,
+    registers: &impl Registers,
+) -> Option<Finished> {
     if AFTER && form.effects & effect::LEAVES != 0 {
         return None;
     }
@@ -35,7 +52,7 @@ pub(super) fn decode<const AFTER: bool>(
     let (mut direction, width) = (form.direction, form.width(cpu.prefixes));
     let (mut doubt, mut overwritten) = (Doubt::Sure, 0);
 
-    let [modrm] = code.at(instruction.position());
+    let modrm = instruction.peek();
     let first_byte = match (form.operand, modrm) {
         (Operand::ModRm | Operand::BitString, NOT_MEMORY..) => return None,
         (Operand::Push, _) => cpu.pushed(),
@@ -158,7 +175,7 @@ impl<R: Registers, const AFTER: bool> Execution<'_, R, AFTER> {
     }
 
     #[inline(always)]
-    fn overwritten(&self, form: Form, modrm: u8, width: u16) -> u32 {
+    fn overwritten(&self, form: &Form, modrm: u8, width: u16) -> u32 {
         let has = |effect| form.effects & effect != 0;
         if has(effect::REGISTER) && !has(effect::ANY) {
             let register = self.prefixes.register(modrm >> 3, Prefixes::REX_R);

@@ -64,7 +64,7 @@ pub(super) mod effect {
     pub(crate) const EXTENDS: u16 = 1 << 8;
 }
 
-/// It is aligned so that it travels in one register.
+/// It is aligned so that an entry of a table is quick to find.
 #[derive(Clone, Copy)]
 #[repr(align(8))]
 pub(super) struct Form {
@@ -126,7 +126,7 @@ impl Form {
     }
 
     #[inline(always)]
-    pub(super) fn width(self, prefixes: Prefixes) -> u16 {
+    pub(super) fn width(&self, prefixes: Prefixes) -> u16 {
         let doubled_by = match self.scale {
             Scale::Operand => return prefixes.operand_size() as u16,
             Scale::Fixed => 0,

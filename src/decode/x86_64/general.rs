@@ -41,7 +41,7 @@ const fn on_the_stack(operand: Operand, direction: Direction) -> Form {
 
 /// Most instructions have an opcode of one byte, so their table is laid out for a single load.
 #[inline]
-pub(super) fn one_byte(opcode: u8, digit: u8) -> Option<Form> {
+pub(super) fn one_byte(opcode: u8, digit: u8) -> Option<&'static Form> {
     #[expect(
         clippy::indexing_slicing,
         reason = "the compiler checks the indexing as it builds the table"
@@ -56,7 +56,8 @@ pub(super) fn one_byte(opcode: u8, digit: u8) -> Option<Form> {
         }
         table
     };
-    *FORMS.get(usize::from(opcode))?.get(usize::from(digit))?
+    let forms = FORMS.get(usize::from(opcode))?;
+    forms.get(usize::from(digit))?.as_ref()
 }
 
 #[rustfmt::skip]

@@ -14,8 +14,8 @@ use crate::{
 pub(super) const MAX_LENGTH: usize = 15;
 
 /// An instruction, of which `position` bytes have been read.
-pub(super) struct Instruction<'a> {
-    code: &'a Code,
+pub(super) struct Instruction {
+    rest: Code,
     position: usize,
     pub(super) prefixes: Prefixes,
 }
@@ -33,28 +33,44 @@ pub(super) struct Place {
     pub(super) scale: u8,
 }
 
-impl<'a> Instruction<'a> {
-    /// Reads the prefixes, and the byte after them.
+impl Instruction {
     #[inline(always)]
-    pub(super) fn open(code: &'a Code) -> Option<(Self, u8)> {
-        let mut instruction = Self {
-            code,
+    fn before(code: &Code) -> Self {
+        Self {
+            rest: *code,
             position: 0,
             prefixes: Prefixes::NONE,
-        };
+        }
+    }
+
+    /// Reads the prefixes, and the byte after them.
+    #[inline(always)]
+    pub(super) fn open(code: &Code) -> Option<(Self, u8)> {
+        let mut instruction = Self::before(code);
         let first = instruction.skip_prefixes()?;
         Some((instruction, first))
     }
 
-    /// Reads as far as the opcode, and looks that up.
+    /// Reads as far as the opcode, and looks that up. A form that is in no table goes to `spare`,
+    /// since to load each field when it is needed costs less than to unpack them all.
     #[inline(always)]
-    pub(super) fn start(code: &'a Code) -> Option<(Self, Form)> {
+    pub(super) fn start<'a>(code: &Code, spare: &'a mut Option<Form>) -> Option<(Self, &'a Form)> {
         let (mut instruction, first) = Self::open(code)?;
         // The table has no entry for the bytes that lead to other tables.
         let form = match general::one_byte(first, instruction.digit()) {
             Some(form) => form,
-            None => instruction.longer_opcode(first)?,
+            None => spare.insert(instruction.longer_opcode(first)?),
         };
+        (!instruction.prefixes.has(form.refused.into())).then_some((instruction, form))
+    }
+
+    /// As [`Self::start`], for an opcode of one byte that has no prefix but REX.
+    #[inline(always)]
+    pub(super) fn start_plain(code: &Code) -> Option<(Self, &'static Form)> {
+        let mut instruction = Self::before(code);
+        let first = instruction.byte();
+        let opcode = instruction.skip_rex(first);
+        let form = general::one_byte(opcode, instruction.digit())?;
         (!instruction.prefixes.has(form.refused.into())).then_some((instruction, form))
     }
 
@@ -62,7 +78,7 @@ impl<'a> Instruction<'a> {
     #[inline(always)]
     pub(super) fn whole_length(&self, immediate: u8) -> Option<u64> {
         let length = self.length(immediate);
-        (length <= self.code.length().min(MAX_LENGTH)).then_some(length as u64)
+        (length <= MAX_LENGTH && length <= self.rest.length()).then_some(length as u64)
     }
 
     #[inline(always)]
@@ -74,9 +90,8 @@ impl<'a> Instruction<'a> {
 
     #[inline(always)]
     fn bytes<const N: usize>(&mut self) -> [u8; N] {
-        let bytes = self.code.at(self.position);
         self.position = self.position.wrapping_add(N);
-        bytes
+        self.rest.take()
     }
 
     #[inline(always)]
@@ -85,14 +100,14 @@ impl<'a> Instruction<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn position(&self) -> usize {
-        self.position
+    pub(super) fn peek(&self) -> u8 {
+        u8::from_le_bytes(self.rest.at(0))
     }
 
     /// The middle field of the next byte, which if that is a ModRM byte may extend the opcode.
     #[inline(always)]
     fn digit(&self) -> u8 {
-        (u8::from_le_bytes(self.code.at(self.position)) >> 3) & 7
+        (self.peek() >> 3) & 7
     }
 
     /// Returns the byte after them. A prefix that follows REX is taken for an unknown opcode.
@@ -100,15 +115,22 @@ impl<'a> Instruction<'a> {
     fn skip_prefixes(&mut self) -> Option<u8> {
         let mut byte = self.byte();
         while let Some(prefixes) = self.prefixes.with_legacy(byte) {
-            if self.position >= self.code.length() {
+            if self.position >= self.rest.length() {
                 return None;
             }
             (self.prefixes, byte) = (prefixes, self.byte());
         }
-        if let Some(prefixes) = self.prefixes.with_rex(byte) {
-            (self.prefixes, byte) = (prefixes, self.byte());
-        }
-        Some(byte)
+        Some(self.skip_rex(byte))
+    }
+
+    /// Returns `byte`, which has just been read, or the next if that was REX.
+    #[inline(always)]
+    fn skip_rex(&mut self, byte: u8) -> u8 {
+        let Some(prefixes) = self.prefixes.with_rex(byte) else {
+            return byte;
+        };
+        self.prefixes = prefixes;
+        self.byte()
     }
 
     #[inline(always)]
@@ -144,9 +166,9 @@ impl<'a> Instruction<'a> {
     /// The map that `0f` leads to.
     #[inline(always)]
     fn escape(&mut self) -> u8 {
-        let map = match self.code.at(self.position) {
-            [0x38] => 2,
-            [0x3a] => 3,
+        let map = match self.peek() {
+            0x38 => 2,
+            0x3a => 3,
             _ => return 1,
         };
         self.byte();

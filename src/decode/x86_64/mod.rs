@@ -84,7 +84,7 @@ impl InstructionSet for Native {
         if prefixes.has(Prefixes::OPERAND_SIZE | Prefixes::ADDRESS_SIZE) {
             return None;
         }
-        let [modrm] = code.at(instruction.position());
+        let modrm = instruction.peek();
         let named = prefixes.register(modrm >> 3, Prefixes::REX_R);
         let other = prefixes.register(modrm, Prefixes::REX_B);
         let is_wide = prefixes.has(Prefixes::REX_W);

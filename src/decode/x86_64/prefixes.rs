@@ -84,7 +84,7 @@ impl Prefixes {
     /// Adds `byte`, if it is a REX prefix.
     #[inline]
     pub(super) fn with_rex(self, byte: u8) -> Option<Self> {
-        (byte & 0xf0 == 0x40).then_some(Self(self.0 | (u32::from(byte) << 8)))
+        (byte & 0xf0 == 0x40).then_some(Self(self.0 | Self::REX | (u32::from(byte & 0xf) << 8)))
     }
 
     /// Adds the last two bytes of a three-byte VEX prefix, unless it may not follow the others.

@@ -201,12 +201,11 @@ fn a_function_that_had_a_probe_when_it_was_indexed_gets_no_credit() {
 }
 
 #[test]
-fn a_timer_is_held_back_just_after_interrupts_come_on_or_if_it_is_late() {
+fn a_timer_is_held_back_just_after_interrupts_come_on() {
     // sti
     let function = Function::new(&[COUNT, &[0xfb], LOAD, LOAD, RET]);
     let credit = |offset, interrupt| function.credit(&function, offset, 0, interrupt);
     assert_eq!(credit(7, Interrupt::Maskable), Credit::HeldBack);
-    assert_eq!(credit(11, Interrupt::Late), Credit::HeldBack);
     assert!(matches!(
         credit(7, Interrupt::Unmaskable),
         Credit::Access(..)
