@@ -39,7 +39,8 @@ impl<'a> Interrupted<'a> {
         // SAFETY: The current task is alive, and only it changes its flags.
         let flags = unsafe { (*arch::current_task()).flags };
         // SAFETY: The helper only reads the registers, which are a valid reference.
-        flags & PF_IDLE != 0 && unsafe { bindings::addrinfo_helper_interrupted_task(self.registers) }
+        flags & PF_IDLE != 0
+            && unsafe { bindings::addrinfo_helper_interrupted_task(self.registers) }
     }
 
     /// Whether it was an NMI that interrupted it.

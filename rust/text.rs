@@ -8,7 +8,10 @@ use super::{
     bindings, image,
 };
 use core::{ops::Range, ptr};
-use kernel::{page::PAGE_SIZE, task::might_sleep};
+use kernel::{
+    page::{PAGE_MASK, PAGE_SIZE},
+    task::might_sleep,
+};
 
 /// Copies the text at `address`, or as much of it as is mapped.
 /// Gives `None` for firmware, whose text may border on a device.
@@ -161,7 +164,7 @@ impl Image for LiveImage {
                     take(function.start);
                     function.end
                 }
-                None => (address | (PAGE_SIZE as u64 - 1)).saturating_add(1),
+                None => (address | !PAGE_MASK as u64).saturating_add(1),
             };
         }
     }

@@ -106,7 +106,7 @@ impl<T: Classifier> Sampler<T> {
             } else if self.decodes {
                 let code = Interrupted::in_kernel(registers, overflow.due, section);
                 access = code.and_then(|code| perf::decode(classifier, &code, &mut record));
-                address = access.map_or(0, |access| access.addr);
+                address = access.as_ref().map_or(0, |access| access.addr);
             }
 
             let sample = Sample {

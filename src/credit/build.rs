@@ -88,7 +88,7 @@ fn pack(place: u64, source: u64) -> Option<PackedWay> {
 }
 
 fn position_of(edge: Edge) -> u32 {
-    edge.to % CHUNK_SIZE as u32
+    (u64::from(edge.to) % CHUNK_SIZE) as u32
 }
 
 fn bit_of(edge: Edge) -> u64 {

@@ -49,7 +49,7 @@ impl PackedWay {
 
     #[inline(always)]
     fn position(self) -> u32 {
-        self.0 as u32 % CHUNK_SIZE as u32
+        (self.0 as u64 % CHUNK_SIZE) as u32
     }
 
     #[inline(always)]

@@ -239,6 +239,6 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
         }
         let before = self.cpu.code(address.wrapping_sub(4));
         let probes = before.map_or(0b1111, |code| I::probes_among(code.at(0)));
-        probes != 0 && self.index.starts_before(address) >> 60 & probes != 0
+        probes != 0 && (self.index.starts_before(address) >> 60) & probes != 0
     }
 }

@@ -76,7 +76,9 @@ def test_the_instruction_before_each_place_in_the_kernel(oracle, built, capsys):
 
 
 @pytest.mark.parametrize("steps", [50_000, pytest.param(2_000_000, marks=pytest.mark.long)])
-@pytest.mark.parametrize("command", STATIC_PROGRAMS, ids=["awk", "bzip2", "sort", "sed", "ldconfig"])
+@pytest.mark.parametrize(
+    "command", STATIC_PROGRAMS, ids=["awk", "bzip2", "sort", "sed", "ldconfig"]
+)
 def test_single_stepping_confirms_what_is_credited(oracle, capsys, command, steps):
     done = subprocess.run(
         [oracle, "step", str(steps), *command],

@@ -179,7 +179,10 @@ pub(crate) fn compare<R: Reference>(vmlinux: &[u8]) -> Result<Value> {
                 }
                 is_answered = true;
                 is_wrong |= match count {
-                    0 => ways.after_dead_padding.get(&place) != Some(&source) || ways.entries.contains(&place),
+                    0 => {
+                        ways.after_dead_padding.get(&place) != Some(&source)
+                            || ways.entries.contains(&place)
+                    }
                     _ => !ways.is_the_only_one(&reference, source, &cpu),
                 };
                 if count == 1 {

@@ -18,7 +18,8 @@ LIST_LOOP(load_key, "mov 8(%%rax), %%rdx; add (%%rsi), %%rcx; mov (%%rax), %%rax
 LIST_LOOP(overwrite_base, "mov (%%rax), %%rax; add (%%rsi), %%rcx")
 LIST_LOOP(keep_a_copy, "mov %%rax, %%rdx; mov (%%rax), %%rax; add (%%rsi), %%rcx")
 LIST_LOOP(branch_not_taken, "cmp %%rsi, 8(%%rax); je 2f; add (%%rsi), %%rcx; 2: mov (%%rax), %%rax")
-LIST_LOOP(branch_taken, "cmp %%rsi, 8(%%rax); jne 2f; ud2; 2: add (%%rsi), %%rcx; mov (%%rax), %%rax")
+LIST_LOOP(branch_taken,
+	  "cmp %%rsi, 8(%%rax); jne 2f; ud2; 2: add (%%rsi), %%rcx; mov (%%rax), %%rax")
 LIST_LOOP(branch_to_a_join,
 	  "cmp %%rsi, 8(%%rax); jne 2f; cmp %%rsi, %%rax; jne 1b; 2: mov (%%rax), %%rax")
 LIST_LOOP(load_before_a_join,
@@ -48,7 +49,7 @@ static void spin_with_pause(struct work *work, long rounds)
 
 static void repeat_movsb(struct work *work, long rounds)
 {
-	uint64_t mask = work->mask & -(COPY_SIZE / LINE_SIZE);
+	__u64 mask = work->mask & -(COPY_SIZE / LINE_SIZE);
 
 	while (rounds--) {
 		void *from = &work->nodes[work->state >> 32 & mask], *to = work->buffer;
@@ -61,7 +62,7 @@ static void repeat_movsb(struct work *work, long rounds)
 
 static void repeat_stosb(struct work *work, long rounds)
 {
-	uint64_t mask = work->mask & -(COPY_SIZE / LINE_SIZE);
+	__u64 mask = work->mask & -(COPY_SIZE / LINE_SIZE);
 
 	while (rounds--) {
 		void *to = &work->nodes[work->state >> 32 & mask];

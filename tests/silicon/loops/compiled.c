@@ -6,9 +6,10 @@
 
 #include "loops.h"
 
-#define ONCE(place) (*(volatile typeof(place) *)&(place))
+#define READ_ONCE(place)		__atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define WRITE_ONCE(place, value)	__atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
-static inline struct node *random_node(struct node *nodes, uint64_t mask, uint64_t *state)
+static inline struct node *random_node(struct node *nodes, __u64 mask, __u64 *state)
 {
 	*state = scramble(*state);
 	return &nodes[*state >> 32 & mask];
@@ -17,10 +18,10 @@ static inline struct node *random_node(struct node *nodes, uint64_t mask, uint64
 static void sum_list(struct work *work, long rounds)
 {
 	struct node *node = work->position;
-	uint64_t sum = 0;
+	__u64 sum = 0;
 
-	for (; rounds--; node = ONCE(node->next))
-		sum += ONCE(node->key);
+	for (; rounds--; node = READ_ONCE(node->next))
+		sum += READ_ONCE(node->key);
 	work->position = node;
 	work->state = sum;
 }
@@ -28,7 +29,7 @@ static void sum_list(struct work *work, long rounds)
 static void search_list(struct work *work, long rounds)
 {
 	struct node *node = work->position;
-	uint64_t wanted = ~work->mask;
+	__u64 wanted = ~work->mask;
 
 	while (rounds-- && node->key != wanted)
 		node = node->next;
@@ -47,11 +48,11 @@ static void walk_list(struct work *work, long rounds)
 static void look_up(struct work *work, long rounds)
 {
 	const struct node *nodes = work->nodes;
-	uint64_t state = work->state, mask = work->mask;
+	__u64 state = work->state, mask = work->mask;
 
 	while (rounds--) {
 		state = scramble(state + nodes[state >> 32 & mask].key);
-		ONCE(work->bystanders[0])++;
+		WRITE_ONCE(work->bystanders[0], READ_ONCE(work->bystanders[0]) + 1);
 	}
 	work->state = state;
 }
@@ -59,11 +60,11 @@ static void look_up(struct work *work, long rounds)
 static void add_atomically(struct work *work, long rounds)
 {
 	struct node *nodes = work->nodes;
-	uint64_t state = work->state, mask = work->mask;
+	__u64 state = work->state, mask = work->mask;
 
 	while (rounds--) {
 		__atomic_fetch_add(&random_node(nodes, mask, &state)->counter, 1, __ATOMIC_SEQ_CST);
-		ONCE(work->bystanders[0])++;
+		WRITE_ONCE(work->bystanders[0], READ_ONCE(work->bystanders[0]) + 1);
 	}
 	work->state = state;
 }
@@ -74,22 +75,22 @@ static void count_together(struct work *work, long rounds)
 
 	while (rounds--) {
 		__atomic_fetch_add(&node->counter, 1, __ATOMIC_SEQ_CST);
-		ONCE(work->bystanders[0])++;
+		WRITE_ONCE(work->bystanders[0], READ_ONCE(work->bystanders[0]) + 1);
 	}
 }
 
 /* As atomic_add_unless() and a lockref do it. */
 static void compare_and_exchange(struct work *work, long rounds)
 {
-	uint32_t *counter = &work->nodes->counter;
+	__u32 *counter = &work->nodes->counter;
 
 	while (rounds--) {
-		uint32_t old = ONCE(*counter);
+		__u32 old = READ_ONCE(*counter);
 
 		while (!__atomic_compare_exchange_n(counter, &old, old + 1, 0, __ATOMIC_SEQ_CST,
 						    __ATOMIC_RELAXED))
 			;
-		ONCE(work->bystanders[0])++;
+		WRITE_ONCE(work->bystanders[0], READ_ONCE(work->bystanders[0]) + 1);
 	}
 }
 
@@ -100,7 +101,7 @@ static void take_spin_lock(struct work *work, long rounds)
 	while (rounds--) {
 		while (__atomic_exchange_n(&node->lock, 1, __ATOMIC_ACQUIRE))
 			;
-		ONCE(node->counter)++;
+		WRITE_ONCE(node->counter, READ_ONCE(node->counter) + 1);
 		__atomic_store_n(&node->lock, 0, __ATOMIC_RELEASE);
 	}
 }
@@ -108,11 +109,11 @@ static void take_spin_lock(struct work *work, long rounds)
 static void read_neighbour(struct work *work, long rounds)
 {
 	const struct node *node = work->nodes;
-	uint64_t state = work->state;
+	__u64 state = work->state;
 
 	/* Each address waits for the last load, so that one transfer does not serve many. */
 	while (rounds--)
-		state = scramble(state + ONCE(node[state == 1].key));
+		state = scramble(state + READ_ONCE(node[state == 1].key));
 	work->state = state;
 }
 
@@ -121,7 +122,7 @@ static void count_beside(struct work *work, long rounds)
 	struct node *node = work->nodes;
 
 	while (rounds--)
-		ONCE(node->key)++;
+		WRITE_ONCE(node->key, READ_ONCE(node->key) + 1);
 }
 
 static void write_neighbour(struct work *work, long rounds)
@@ -135,11 +136,11 @@ static void write_neighbour(struct work *work, long rounds)
 static void store(struct work *work, long rounds)
 {
 	struct node *nodes = work->nodes;
-	uint64_t state = work->state, mask = work->mask;
+	__u64 state = work->state, mask = work->mask;
 
 	while (rounds--) {
-		ONCE(random_node(nodes, mask, &state)->counter) = 1;
-		state += ONCE(work->bystanders[0]);
+		WRITE_ONCE(random_node(nodes, mask, &state)->counter, 1);
+		state += READ_ONCE(work->bystanders[0]);
 	}
 	work->state = state;
 }
@@ -147,13 +148,13 @@ static void store(struct work *work, long rounds)
 static void copy_words(struct work *work, long rounds)
 {
 	struct node *nodes = work->nodes;
-	uint64_t state = work->state, mask = work->mask;
+	__u64 state = work->state, mask = work->mask;
 
 	while (rounds--) {
-		const uint64_t *from = (uint64_t *)random_node(nodes, mask, &state);
+		const __u64 *from = (__u64 *)random_node(nodes, mask, &state);
 
 		for (int i = 0; i < 8; i++)
-			ONCE(work->bystanders[i]) = from[i];
+			WRITE_ONCE(work->bystanders[i], from[i]);
 		state += work->bystanders[1];
 	}
 	work->state = state;
@@ -161,9 +162,11 @@ static void copy_words(struct work *work, long rounds)
 
 static void copy_with_libc(struct work *work, long rounds)
 {
-	void *(*volatile copy)(void *, const void *, size_t) = memcpy;
-	uint64_t state = work->state, mask = work->mask & -(COPY_SIZE / LINE_SIZE);
+	typeof(memcpy) *copy = memcpy;
+	__u64 state = work->state, mask = work->mask & -(COPY_SIZE / LINE_SIZE);
 
+	/* Or the compiler would make the copy itself. */
+	asm("" : "+r"(copy));
 	while (rounds--)
 		copy(work->buffer, random_node(work->nodes, mask, &state), COPY_SIZE);
 	work->state = state;
@@ -171,12 +174,12 @@ static void copy_with_libc(struct work *work, long rounds)
 
 static void divide(struct work *work, long rounds)
 {
-	uint64_t state = work->state;
+	__u64 state = work->state;
 
 	while (rounds--) {
-		state = scramble(state / (ONCE(work->bystanders[0]) + 3));
+		state = scramble(state / (READ_ONCE(work->bystanders[0]) + 3));
 		state = scramble(state % 1000003 + state / (state >> 40 | 1));
-		ONCE(work->bystanders[1]) = rounds;
+		WRITE_ONCE(work->bystanders[1], rounds);
 	}
 	work->state = state;
 }

@@ -5,25 +5,25 @@
 #ifndef SILICON_LOOPS_H
 #define SILICON_LOOPS_H
 
+#include <linux/types.h>
 #include <stddef.h>
-#include <stdint.h>
 
 #define LINE_SIZE 64
 #define COPY_SIZE 1024
 
 /* They form one ring, in a random order. */
 struct node {
-	struct node *next;
-	uint64_t key;
-	uint32_t lock, counter;
-	uint32_t next_index;
-} __attribute__((aligned(LINE_SIZE)));
+	_Alignas(LINE_SIZE) struct node *next;
+	__u64 key;
+	__u32 lock, counter;
+	__u32 next_index;
+};
 
 /* What a loop is given. All but the nodes stays in the cache, and is never to blame. */
 struct work {
 	struct node *nodes, *position;
-	uint64_t mask, state;
-	uint64_t bystanders[8];
+	__u64 mask, state;
+	__u64 bystanders[8];
 	char buffer[COPY_SIZE];
 };
 
@@ -45,7 +45,7 @@ struct loop {
 /* Each ends with an entry that has no name. */
 extern const struct loop compiled_loops[], assembled_loops[];
 
-static inline uint64_t scramble(uint64_t state)
+static inline __u64 scramble(__u64 state)
 {
 	return state * 6364136223846793005 + 1442695040888963407;
 }

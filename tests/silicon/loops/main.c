@@ -17,7 +17,7 @@
 #include "loops.h"
 
 #define FEW_NODES 64
-#define MANY_NODES (1 << 22)
+#define MANY_NODES 0x400000
 #define BATCH 4096
 
 struct rival {
@@ -38,11 +38,11 @@ static void *link_nodes(void *context)
 {
 	struct work *work = context;
 	struct node *nodes = work->nodes;
-	uint64_t state = 1;
+	__u64 state = 1;
 
-	for (uint64_t i = 0; i <= work->mask; i++)
+	for (__u64 i = 0; i <= work->mask; i++)
 		nodes[i] = (struct node) { .next = &nodes[i], .key = i };
-	for (uint64_t i = work->mask; i; i--) {
+	for (__u64 i = work->mask; i; i--) {
 		struct node *other = &nodes[((state = scramble(state)) >> 32) % i];
 		struct node *next = other->next;
 
@@ -81,7 +81,7 @@ static pthread_t start(void *(*function)(void *), void *context)
 	pthread_t thread;
 
 	if (pthread_create(&thread, NULL, function, context))
-		errx(1, "cannot start a thread");
+		errx(1, "cannot create a thread");
 	return thread;
 }
 
