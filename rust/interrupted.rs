@@ -8,14 +8,17 @@ use super::{
     rcu::ReadSection,
     text,
 };
+use core::ops::Range;
 use kernel::bindings::{ktime_t, pt_regs, PF_IDLE};
 
 /// Kernel code that was interrupted on this CPU, and stays so during `'a`.
 pub(crate) struct Interrupted<'a> {
     registers: &'a pt_regs,
     due: ktime_t,
+    /// Text that the instruction pointer is in, and that therefore stays.
+    text: Range<usize>,
     /// What views of memory borrow from.
-    pub(crate) section: ReadSection<'a>,
+    pub(super) section: ReadSection<'a>,
 }
 
 impl<'a> Interrupted<'a> {
@@ -26,21 +29,30 @@ impl<'a> Interrupted<'a> {
         due: ktime_t,
         section: ReadSection<'a>,
     ) -> Option<Self> {
+        let here = arch::instruction_pointer(registers) as usize;
         arch::is_kernel_mode(registers).then_some(Self {
             registers,
             due,
+            text: here..here.wrapping_add(1),
             section,
         })
+    }
+
+    /// The same code, of which all of `text` can be read. The instruction pointer is in that.
+    #[inline(always)]
+    pub(super) fn within(&self, text: Range<usize>) -> Self {
+        Self { text, ..*self }
     }
 
     /// Whether it is the idle task itself, and not an interrupt that runs on its time.
     #[inline(always)]
     pub(crate) fn is_idle(&self) -> bool {
         // SAFETY: The current task is alive, and only it changes its flags.
-        let flags = unsafe { (*arch::current_task()).flags };
+        if unsafe { (*arch::current_task()).flags } & PF_IDLE == 0 {
+            return false;
+        }
         // SAFETY: The helper only reads the registers, which are a valid reference.
-        flags & PF_IDLE != 0
-            && unsafe { bindings::addrinfo_helper_interrupted_task(self.registers) }
+        unsafe { bindings::addrinfo_helper_interrupted_task(self.registers) }
     }
 
     /// Whether it was an NMI that interrupted it.
@@ -73,7 +85,7 @@ impl<'a> Interrupted<'a> {
 impl Text for Interrupted<'_> {
     #[inline(always)]
     fn code(&self, address: u64) -> Option<Code> {
-        text::read_code(address as usize)
+        text::read_code(address as usize, &self.text)
     }
 }
 

@@ -14,15 +14,18 @@ use kernel::{
 };
 
 /// Copies the text at `address`, or as much of it as is mapped.
-/// Gives `None` for firmware, whose text may border on a device.
+/// Gives `None` for firmware, whose text may border on a device. `known` is text that stays during
+/// the call: where devices are mapped among the modules, nothing else is read.
 ///
 /// The copy never starts with part of an old instruction and part of a new one. One of a fixed size
 /// is written and read whole. Others are patched behind a breakpoint, in steps that each wait for
 /// this CPU to take an interrupt.
 #[inline(always)]
-pub(super) fn read_code(address: usize) -> Option<Code> {
+pub(super) fn read_code(address: usize, known: &Range<usize>) -> Option<Code> {
     if let Some(size) = arch::FIXED_INSTRUCTION_SIZE {
-        return read_aligned(address, size);
+        return known
+            .contains(&address)
+            .then(|| read_aligned(address, size))?;
     }
     let image = image::bounds();
     let (start, end) = (|| image.text.addr(), || image.text_end.addr());
@@ -56,7 +59,7 @@ fn read_to_end_of_page(address: usize) -> Option<Code> {
     ))
 }
 
-/// Where instructions are of one size, the module area has the kernel's own text in it too.
+/// Where instructions are of one size, the module area has the kernel's own text in it, and devices.
 #[inline(always)]
 fn read_aligned(address: usize, size: usize) -> Option<Code> {
     if !MODULE_AREA.contains(&address) || address.checked_rem(size) != Some(0) {
@@ -82,7 +85,7 @@ fn read_words(address: usize, read: impl Fn(usize) -> Option<usize>) -> Option<u
 
 /// One range of text of the kernel or of a module, with its tables. Using it may sleep.
 ///
-/// All reads survive a fault, so it does not need the module to stay.
+/// It is only lent out while that text stays, so its ranges hold no device.
 pub(crate) struct LiveImage {
     pub(super) text: Range<usize>,
     pub(super) constants: Range<usize>,
@@ -112,7 +115,7 @@ fn widened(range: &Range<usize>) -> Range<u64> {
 impl Text for LiveImage {
     #[inline(always)]
     fn code(&self, address: u64) -> Option<Code> {
-        read_code(address as usize)
+        read_code(address as usize, &self.text)
     }
 }
 

@@ -4,7 +4,7 @@
 
 use crate::{
     abstractions::{
-        access::{Credit, OutOfMemory, Registers},
+        access::{Credit, OutOfMemory},
         arch,
         cpu_areas::CpuAreaMap,
         detail::{Detail, Kind, SiteHandle},
@@ -113,11 +113,9 @@ impl Classifier for RunningKernel {
             None if code.is_by_nmi() => Interrupt::Unmaskable,
             _ => Interrupt::Maskable,
         };
-        let index = self
-            .text
-            .find(code.instruction_pointer() as usize, code.section);
+        let (index, code) = self.text.find(code);
         let index = index.map(OwnedIndex::borrow).unwrap_or_default();
-        Scene::<Native, _>::new(index, code).credit(interrupt)
+        Scene::<Native, _>::new(index, &code).credit(interrupt)
     }
 
     #[inline(always)]

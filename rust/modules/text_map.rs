@@ -4,10 +4,12 @@
 
 use super::{
     super::{
-        access::{Heap, OutOfMemory},
-        bindings, image, notifier,
+        access::{Heap, OutOfMemory, Registers},
+        bindings, image,
+        interrupted::Interrupted,
+        notifier,
         range_map::{RangeMap, Update},
-        rcu::{self, ReadSection},
+        rcu,
         text::LiveImage,
     },
     loaded::{live_modules, Module},
@@ -86,17 +88,21 @@ impl<T: TextIndex> TextMap<T> {
         Ok(())
     }
 
-    /// The index of the text that has `address` in it.
+    /// The index of the text that `code` was running, and `code` with all that text to read.
     #[inline(always)]
-    pub(crate) fn find<'a>(&'a self, address: usize, section: ReadSection<'a>) -> Option<&'a T> {
+    pub(crate) fn find<'a>(&'a self, code: &Interrupted<'a>) -> (Option<&'a T>, Interrupted<'a>) {
         let (indices, image) = (self.notifier.listener(), image::bounds());
-        if (image.text.addr()..image.text_end.addr()).contains(&address) {
-            return indices.of_kernel();
+        let address = code.instruction_pointer() as usize;
+        let kernel = image.text.addr()..image.text_end.addr();
+        if kernel.contains(&address) {
+            return (indices.of_kernel(), code.within(kernel));
         }
-        let (_, entry) = indices.modules.find(address, section)?;
+        let Some((text, entry)) = indices.modules.find(address, code.section) else {
+            return (None, code.within(address..address.wrapping_add(1)));
+        };
         // SAFETY: By the invariant of `Indices` it is freed a grace period after it was last found,
         // and `'a` is within a read-side section.
-        Some(unsafe { &*entry.index })
+        (Some(unsafe { &*entry.index }), code.within(text.clone()))
     }
 }
 

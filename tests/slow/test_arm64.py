@@ -9,21 +9,21 @@ from workbench import cache, lint, products, profiles, snapshot, tally
 
 REGISTERS = ",".join([*(f"x{number}" for number in range(30)), "lr", "sp", "pc"])
 PROFILE_THE_WORKLOAD = f"""
-    perf record --addr-decode -e cycles:k -c 1000000 --sample-cpu --intr-regs={REGISTERS} \\
+    perf record --addr-decode -e cycles:k -c 400000 --sample-cpu --intr-regs={REGISTERS} \\
         --quiet --no-buildid -o /tmp/data examples/workload.sh
     perf script -i /tmp/data -F cpu,addr,addrinfo,iregs
 """
 PROFILE_A_FIND = """
     mkdir -p /tmp/tree/{1..20}/{1..20}
     echo /tmp/tree/{1..20}/{1..20}/{1..20} | xargs touch
-    addrinfo top --json -- find /tmp/tree /tmp/tree /tmp/tree /tmp/tree -size +1G
+    addrinfo top --json -F 10000 -- find /tmp/tree /tmp/tree /tmp/tree /tmp/tree -size +1G
 """
 RECORD_THE_SHARING = """
     echo 0 >/sys/module/kfence/parameters/sample_interval
     modprobe addrinfo_sharing
     perf record --addr-decode -e cpu-clock:k -F 500 -a --quiet -o /tmp/data sleep 4
     addrinfo report --json --sharing /tmp/data
-    addrinfo report --json /tmp/data
+    addrinfo report --json /tmp/data --module "$(modinfo -n addrinfo_sharing)"
 """
 WITH_TAGS = ["--qemu=-machine mte=on", "--append", "kasan.stacktrace=off"]
 
@@ -73,11 +73,12 @@ def test_the_instruction_before_each_place_in_the_kernel(oracle, built):
 
 
 def test_the_samples_that_the_pmu_takes_in_nmi(oracle, built):
-    samples = in_guest(PROFILE_THE_WORKLOAD, "--append", "nokaslr")
+    samples = in_guest(PROFILE_THE_WORKLOAD, "--icount", "--append", "nokaslr")
     (vmlinux,) = built.glob("lib/modules/*/build/vmlinux")
     result = oracle("samples", "--vmlinux", vmlinux, stdin=samples)
     assert result["wrong"] == 0
-    assert result["decoded"] >= 0.99 * result["accesses"] > 100
+    # The reference also counts an access before a place that jumps lead to.
+    assert result["decoded"] >= 0.9 * result["accesses"] > 100
 
 
 def test_the_kselftests_that_need_icount():
@@ -88,7 +89,7 @@ def test_the_kselftests_that_need_icount():
 
 
 def test_top_shows_the_fields_of_dentries_in_a_find():
-    rows = rows_of(in_guest(PROFILE_A_FIND))
+    rows = rows_of(in_guest(PROFILE_A_FIND, "--icount"))
     dentries = [row for row in rows if row.get("name") == "dentry" and row["kind"] != "metadata"]
     print(sum(row["samples"] for row in dentries), "of", sum(row["samples"] for row in rows))
     assert len({row["field"] for row in dentries}) >= 3
@@ -110,8 +111,7 @@ def test_report_finds_neighbours_that_share_a_line_whatever_their_tags(options):
     }
     ours = [row for row in rows if row.get("field", "").startswith("struct sharing_")]
     functions = {each["function"] for row in ours for each in row["functions"]}
-    # It is the module's last function, and kallsyms does not say that it fills several pages.
-    assert functions - {"[unknown]"} == {"sharing_work [addrinfo_sharing]"}
+    assert functions == {"sharing_work [addrinfo_sharing]"}
 
 
 def test_the_modules_are_clean_under_clippy_and_extra_warnings():
