@@ -34,9 +34,10 @@ def vm(built):
 def left_by(vm, tmp_path_factory):
     """Runs a script of this directory in a guest, and returns the directory that it filled."""
 
-    def run(name):
-        directory, script = tmp_path_factory.mktemp("recordings"), Path(__file__).with_name(name)
-        done = vm("--append", "slab_nomerge", "--share", directory, "--", script, directory)
+    def run(name, *options, directory=None):
+        directory = directory or tmp_path_factory.mktemp("recordings")
+        command = [Path(__file__).with_name(name), directory]
+        done = vm(*options, "--append", "slab_nomerge", "--share", directory, "--", *command)
         assert done.returncode == 0, done.stderr.decode()
         return directory
 
@@ -45,8 +46,10 @@ def left_by(vm, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def recordings(built, left_by):
-    """What record_for_report.sh leaves, and in kernel/ the files of the kernel that it ran on."""
-    directory = left_by("record_for_report.sh")
+    """What these scripts leave, and in kernel/ the files of the kernel that they ran on."""
+    directory = left_by("record_for_report.sh", "--kvm-or-icount")
+    # The CPUs have to run at once, and under --icount they take turns.
+    left_by("record_sharing.sh", directory=directory)
     (directory / "kernel").mkdir()
     for pattern in "build/vmlinux", "updates/addrinfo_sharing*.ko":
         for file in built.glob(f"lib/modules/*/{pattern}"):
@@ -88,6 +91,13 @@ def boot_options():
 def guest(built, boot_options):
     """Runs scripts in one guest, which the tests of a file share."""
     with shared_guest.boot(*boot_options) as run:
+        yield run
+
+
+@pytest.fixture(scope="session")
+def fair_guest(built):
+    """A guest that can be interrupted after any access, as plain emulation cannot."""
+    with shared_guest.boot("--kvm-or-icount") as run:
         yield run
 
 

@@ -28,8 +28,10 @@ bpftrace -f json -o bpftrace.json -c "/bin/bash $0 under-bpftrace" -e '
 # A timer may well miss a whole section, so a global in each of rodata, data and bss is watched.
 watchpoints=$(awk '$3 ~ /^(linux_proc_banner|max_threads|total_forks)$/ {
 	printf "%smem:0x%s/1:rw", n++ ? "," : "", $1 }' kallsyms)
-perf record --quiet --no-buildid --addr-info -c 1 -e "$watchpoints" -o globals.data \
-	-- sh -c 'cat /proc/version; true' >/dev/null
+# So is the copy that CPU 0 has of a per-CPU variable.
+percpu=$(drgn -e 'print(hex(per_cpu(prog["process_counts"], 0).address_))')
+perf record --quiet --no-buildid --addr-info -c 1 -e "$watchpoints,mem:$percpu/1:rw" \
+	-o globals.data -- taskset -c 0 sh -c 'cat /proc/version; true' >/dev/null
 for file in both.data globals.data; do
 	perf script --kallsyms /proc/kallsyms -i $file -G -F addr,addrinfo
 done >script-with-kcore

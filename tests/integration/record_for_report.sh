@@ -9,9 +9,9 @@ record() {
 	perf record --quiet --no-buildid-cache --addr-decode -e cpu-clock:k --output "$@"
 }
 
-record workload.data -g -F 2000 -- "$workload"
+record workload.data -g -F 4000 -- "$workload"
 addrinfo report workload.data --json >reported-there.json
-addrinfo top --json -- "$workload" >top.json
+addrinfo top --json -F 4000 -- "$workload" >top.json
 cp /proc/kallsyms /sys/kernel/btf/vmlinux .
 mv vmlinux btf
 grep . /sys/kernel/slab/*/object_size >object-sizes
@@ -21,11 +21,3 @@ record compressed.data -z -e page-faults -- "${short[@]}"
 record - -e page-faults -- "${short[@]}" >pipe.data
 record threads.data --threads -a -- "${short[@]}"
 perf record --quiet --no-buildid -e page-faults -o plain.data true
-
-# An object that KFENCE happens to take has no site.
-echo 0 >/sys/module/kfence/parameters/sample_interval
-for module in sharing sharing_padded; do
-	modprobe addrinfo_$module
-	record $module.data -a -F 1000 -- sleep 2
-	rmmod addrinfo_$module
-done

@@ -12,7 +12,7 @@ RECIPES = re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", PAGE, re.MULTILINE)
 
 @pytest.fixture(scope="module")
 def boot_options():
-    return ["--append", "slab_nomerge"]
+    return ["--kvm-or-icount", "--append", "slab_nomerge"]
 
 
 def shape(line):
@@ -29,6 +29,7 @@ def commands_and_output(recipe):
     return "".join(command.findall(text)), output
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("recipe", [text for _, text in RECIPES], ids=[name for name, _ in RECIPES])
 def test_a_recipe_prints_what_the_page_shows(guest, recipe):
     commands, wanted = commands_and_output(recipe)

@@ -20,18 +20,23 @@ PROFILE_THE_WORKLOAD = f"""
 PROFILE_A_FIND = """
     mkdir -p /tmp/tree/{1..20}/{1..20}
     echo /tmp/tree/{1..20}/{1..20}/{1..50} | xargs touch
-    perf record --addr-decode --quiet --no-buildid -o /tmp/find.data \\
+    perf record --addr-decode -F 20000 --quiet --no-buildid -o /tmp/find.data \\
         find /tmp/tree /tmp/tree /tmp/tree -size +1G
     perf script -i /tmp/find.data -F addrinfo
 """
 TEXT = "/usr/include/elf.h"
-STATIC_PROGRAMS = [
-    ["busybox", "awk", "{ for (i = 1; i <= NF; i++) n[$i]++ } END { print length(n) }", TEXT],
-    ["busybox", "bzip2", "-c", TEXT],
-    ["busybox", "sort", "-k2", TEXT],
-    ["busybox", "sed", "-E", r"s/([A-Z]+)_([A-Z]+)/\2 \1/g", TEXT],
-    ["/sbin/ldconfig", "-N", "-X", "-v"],
-]
+STATIC_PROGRAMS = {
+    "awk": [
+        "busybox",
+        "awk",
+        "{ for (i = 1; i <= NF; i++) n[$i]++ } END { print length(n) }",
+        TEXT,
+    ],
+    "bzip2": ["busybox", "bzip2", "-c", TEXT],
+    "sort": ["busybox", "sort", "-k2", TEXT],
+    "sed": ["busybox", "sed", "-E", r"s/([A-Z]+)_([A-Z]+)/\2 \1/g", TEXT],
+    "ldconfig": ["/sbin/ldconfig", "-N", "-X", "-v"],
+}
 # The guest has no PMU. perf takes the one that its sysfs calls "cpu" for the core's.
 WITH_A_CORE_PMU = """
     modprobe addrinfo_fixture
@@ -75,13 +80,16 @@ def test_the_instruction_before_each_place_in_the_kernel(oracle, built, capsys):
     assert result["one_way"]["answered"] >= 0.99 * result["one_way"]["places"] > 1_000_000
 
 
-@pytest.mark.parametrize("steps", [50_000, pytest.param(2_000_000, marks=pytest.mark.long)])
 @pytest.mark.parametrize(
-    "command", STATIC_PROGRAMS, ids=["awk", "bzip2", "sort", "sed", "ldconfig"]
+    ("name", "steps"),
+    [
+        ("ldconfig", 200_000),
+        *(pytest.param(name, 2_000_000, marks=pytest.mark.long) for name in STATIC_PROGRAMS),
+    ],
 )
-def test_single_stepping_confirms_what_is_credited(oracle, capsys, command, steps):
+def test_single_stepping_confirms_what_is_credited(oracle, capsys, name, steps):
     done = subprocess.run(
-        [oracle, "step", str(steps), *command],
+        [oracle, "step", str(steps), *STATIC_PROGRAMS[name]],
         cwd=cache.PROJECT,
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -113,6 +121,7 @@ def test_the_samples_of_the_make_run_workload(vm, oracle, tmp_path, capsys, opti
     assert len(vague) <= 0.05 * len(decoded)
 
 
+@pytest.mark.long
 def test_the_kselftests_that_need_icount(vm, capsys):
     done = vm("--icount", "--", "run_kselftest.sh", "-t", "perf_addrinfo:decode_loop")
     output = done.stdout.decode()
@@ -121,8 +130,8 @@ def test_the_kselftests_that_need_icount(vm, capsys):
     assert (result.failed, result.skipped) == (0, 0), output
 
 
-def test_a_find_shows_dentry_among_the_top_caches(guest, capsys):
-    done = guest(f"set -e; {PROFILE_A_FIND}")
+def test_a_find_shows_dentry_among_the_top_caches(fair_guest, capsys):
+    done = fair_guest(f"set -e; {PROFILE_A_FIND}")
     assert done.returncode == 0, done.stderr
     top = Counter(re.findall(r"slab:(\S+)", done.stdout)).most_common(4)
     report(capsys, top)

@@ -96,7 +96,7 @@ def test_report_counts_every_sample_and_finds_its_site(perf, files, file):
     [
         ((8, b"\x1b[2J \\\xff\n", 0), r"slab:\x1b[2J\x20\x5c\xff\x0a"),
         ((8, b"n" * 32, 6), f"slab:{'n' * 31} [truncated,merged]"),
-        ((99, b"", 0x101), "type99 [raced,0x100]"),
+        ((99, b"", 0x10001), "type99 [raced,0x10000]"),
     ],
     ids=["control codes", "no NUL", "from the future"],
 )

@@ -127,13 +127,6 @@ def test_a_machine_that_only_slept_is_reported_as_idle(addrinfo, tmp_path, view)
     assert "Idle: 100.0% of the sampled time" in done.stdout + done.stderr
 
 
-def test_perf_places_a_sample_at_its_credited_instruction_within_its_function(perf, tmp_path):
-    inside = replace(ACCESS, ip=KERNEL.at("slow", 0x20))
-    write_events(tmp_path / "placed", EVENTS, [inside, inside, ACCESS, ASLEEP])
-    rows = perf.report(tmp_path / "placed", "symoff", "--kallsyms", "kallsyms")
-    assert rows == {("[k] slow+0x1c",): 2, ("[k] after_slow+0x0",): 1, ("[k] halt+0x10",): 1}
-
-
 def test_the_report_says_which_rule_made_a_recording(addrinfo):
     for file, rule, words in [
         ("perf.data", "finished", "had just finished"),

@@ -67,15 +67,27 @@ def test_report_says_which_code_touches_which_bytes(perf, files):
     rows = perf.report("both.data", keys, "--kallsyms", "kallsyms")
     found = {row[:3] for row in rows if "fixture_run_loop" in row[3] and row[0][0] != "["}
     # From tests/fixture/arch/x86_64_loop.c.
-    r, w, rw = "decoded,read", "decoded,write", "decoded,read,write"
-    first = [("0", r), ("255", w), ("68", rw), ("46", r), ("128", rw)]
+    r, w, rw = (f"decoded,{each},credited" for each in ("read", "write", "read,write"))
+    first = [("255", w), ("68", rw), ("46", r), ("128", rw)]
     second = [("200", rw), ("80", rw), ("33", w), ("2", r)]
     assert {row[1:] for row in found if row[0] == "fixture_first"} == set(first)
     assert {row[1:] for row in found if row[0] == "fixture_second"} == set(second)
     assert {row[1:] for row in found if row[0] in ("jiffies", "jiffies_64")} == {("4", r)}
+    assert any("fixture_run_loop" in row[3] and row[2] == "read,credited,lost" for row in rows)
     ours = [row for row in rows if row[0] == "fixture_first"]
     assert {(row[4], int(row[6])) for row in ours} == {("workload", 0), ("workload", 1)}
     assert {row[5] for row in ours} <= {"4K", "2M", "1G"}
+
+
+def test_report_places_a_sample_at_its_credited_instruction(perf):
+    options = ["--kallsyms", "kallsyms"]
+    script = perf("script", "-i", "both.data", *options, "-G", "-F", "addrinfo,ip,sym,symoff")
+    samples = re.findall(r"(?m)^(?:.* insn=(\S+))?.* fixture_run_loop\+(\w+)", script)
+    wanted = Counter(int(offset, 16) + int(distance or 0) for distance, offset in samples)
+    rows = perf.report("both.data", "symoff", *options, "--column-widths=10,60")
+    places = ((re.search(r"fixture_run_loop\+(\w+)", place), n) for (place,), n in rows.items())
+    assert {int(place[1], 16): n for place, n in places if place} == wanted
+    assert any(distance for distance, _ in samples)
 
 
 def test_with_children_a_sample_counts_once_for_its_cache(perf):

@@ -9,6 +9,8 @@ from terminal import Terminal
 from workbench import cache
 
 BUSY = "dd if=/dev/zero of=/dev/null bs=1"
+# Under --icount a timer can fall into step with a loop as plain as that.
+MESSAGES = "perf bench sched messaging --group 1 --nr_loops"
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
 
@@ -53,12 +55,12 @@ def test_a_watchpoint_counts_each_access_with_its_direction_and_function(guest):
     assert functions([row]) == {"copy_process"}
 
 
-def test_sample_feeds_the_tracepoint_and_report_reads_that(guest):
-    record = "perf record -qa -e addrinfo:sample -o /tmp/traced -- addrinfo sample -- "
+def test_sample_feeds_the_tracepoint_and_report_reads_that(fair_guest):
+    record = "perf record -qa -e addrinfo:sample -o /tmp/traced -- addrinfo sample -F 20000 -- "
     find = "find /sys/devices /sys/devices -size +1G"
-    rows = rows_of(guest(f"{record} {find} && addrinfo report --json /tmp/traced"))
+    rows = rows_of(fair_guest(f"{record} {find} && addrinfo report --json /tmp/traced"))
     assert any(row.get("field", "").startswith("struct dentry.") for row in rows)
-    assert guest("addrinfo sample -- sh -c 'echo hello; exit 3'").stdout == "hello\n"
+    assert fair_guest("addrinfo sample -- sh -c 'echo hello; exit 3'").stdout == "hello\n"
 
 
 def test_a_process_and_a_cpu_can_be_chosen(guest):
@@ -116,12 +118,12 @@ def test_what_cannot_work_is_refused_with_its_cause(guest, command, message):
     assert (done.returncode, done.stdout) == (1, "") and message in done.stderr, done.stderr
 
 
-def test_without_btf_there_are_still_names_and_offsets(guest):
+def test_without_btf_there_are_still_names_and_offsets(fair_guest):
     hidden = "unshare --mount sh -c 'mount -t tmpfs none /sys/kernel/btf; %s'"
-    done = guest(hidden % f"addrinfo top -- {BUSY} count=100000 status=none")
+    done = fair_guest(hidden % f"addrinfo top -F 10000 -- {MESSAGES} 100")
     assert done.returncode == 0 and "this kernel has no BTF" in done.stderr
-    assert re.search(r"slab +task_struct.*\n.* \+\d+", done.stdout), done.stdout
-    assert re.search("missing +struct fields .*_BTF", guest(hidden % "addrinfo doctor").stdout)
+    assert re.search(r"slab +(task_struct|filp).*\n.* \+\d+", done.stdout), done.stdout
+    assert re.search("missing +struct fields .*_BTF", fair_guest(hidden % "addrinfo doctor").stdout)
 
 
 def test_doctor_says_what_is_there_and_what_to_do_about_the_rest(guest):
@@ -139,12 +141,13 @@ def test_without_the_module_both_say_to_load_it(guest):
 
 
 def test_on_a_terminal_it_is_live_and_ends_in_the_table(built):
-    command = ["scripts/vm", "--", "addrinfo", "top", "--", *BUSY.split()]
+    command = ["scripts/vm", "--kvm-or-icount", "--", "addrinfo", "top", "--"]
+    command += [*MESSAGES.split(), "1000000"]
     with Terminal(command, cache.PROJECT, patience=300, size=(30, 120)) as screen:
-        first = screen.expect_screen(r"([1-9][\d,]+) samples of decoded cpu-clock")[1]
+        first = screen.expect_screen(r"([1-9]\d*,\d+) samples of decoded cpu-clock")[1]
         screen.expect_screen(rf"(?<![\d,])(?!{first} )[\d,]+ samples of decoded cpu-clock")
         screen.press("G\r")
         screen.expect_screen(r"all > no address (?s:.*) vfs_read")
         screen.press("\x03")
-        screen.expect(r"struct task_struct\.")
+        screen.expect(r"struct sk_buff\.")
         assert screen.status() == 0 and screen.is_restored()

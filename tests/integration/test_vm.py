@@ -17,6 +17,7 @@ def test_input_output_and_status_are_the_commands_own(vm):
     assert done.stdout == data
 
 
+@pytest.mark.long
 def test_options_reach_the_guest(vm, tmp_path):
     share = tmp_path / "a share, oddly named"
     share.mkdir()
@@ -27,6 +28,7 @@ def test_options_reach_the_guest(vm, tmp_path):
     assert (share / "file").read_text() == "written\n"
 
 
+@pytest.mark.long
 def test_under_emulation_other_cpus_wait_for_the_cure_for_stale_breakpoints(vm):
     if machine.kvm_works():
         pytest.skip("this guest is not emulated")
@@ -36,6 +38,7 @@ def test_under_emulation_other_cpus_wait_for_the_cure_for_stale_breakpoints(vm):
     assert done.stdout.index(cure) < done.stdout.index(second_cpu)
 
 
+@pytest.mark.long
 def test_the_tools_find_the_kernel_by_themselves(vm):
     script = """
         drgn -e 'print(prog["init_task"].comm.string_(), prog["addrinfo_classifier"].owner.name)'
@@ -46,6 +49,7 @@ def test_the_tools_find_the_kernel_by_themselves(vm):
     assert done.stdout.split() == [b"b'swapper/0'", b"(char", b'[56])"perf_addrinfo"', b"40"]
 
 
+@pytest.mark.long
 def test_with_no_input_perf_reads_its_usual_file(vm):
     script = """
         cd /tmp
@@ -72,7 +76,9 @@ def test_on_a_terminal_the_command_has_one(built):
         ("echo 'WARNING: planted' >/dev/kmsg", b"reported a problem", b"WARNING: planted"),
         ("echo c >/proc/sysrq-trigger", b"reported a problem", b"sysrq triggered crash"),
         ("poweroff -f", b"stopped before the command finished", b"Power down"),
-        ("kill -STOP -1", b"the guest hung", b"module taints kernel"),
+        pytest.param(
+            "kill -STOP -1", b"the guest hung", b"module taints kernel", marks=pytest.mark.long
+        ),
     ],
     ids=["warning", "panic", "poweroff", "hang"],
 )

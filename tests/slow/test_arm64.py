@@ -23,7 +23,7 @@ RECORD_THE_SHARING = """
     modprobe addrinfo_sharing
     perf record --addr-decode -e cpu-clock:k -F 500 -a --quiet -o /tmp/data sleep 4
     addrinfo report --json --sharing /tmp/data
-    addrinfo report --json /tmp/data --module "$(modinfo -n addrinfo_sharing)"
+    addrinfo report --json /tmp/data
 """
 WITH_TAGS = ["--qemu=-machine mte=on", "--append", "kasan.stacktrace=off"]
 
