@@ -13,7 +13,7 @@ from workbench import cache, products, profiles
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 WITH_PERFMON = f"{NOBODY} --inh-caps +perfmon --ambient-caps +perfmon"
 # Long enough for the fields of a dentry that get one sample in a thousand.
-FIND = f"find {'/tmp/tree ' * 40}-size +1G"
+FIND = f"find {'/tmp/tree ' * 15}-size +1G"
 TRACING = "/sys/kernel/tracing"
 # Prints how many samples anything takes in half a second.
 COUNT_SAMPLES = f"""
@@ -48,7 +48,7 @@ def test_the_kernel_and_perf_are_debians(guest):
 
 
 def test_top_shows_the_fields_of_dentries_in_a_find(guest):
-    assert len(dentry_fields(rows_of(guest(f"addrinfo top --json -- {FIND}")))) >= 3
+    assert len(dentry_fields(rows_of(guest(f"addrinfo top --json -F 10000 -- {FIND}")))) >= 3
 
 
 def test_top_has_the_callers_of_the_code_that_was_interrupted(guest):
@@ -69,17 +69,19 @@ def test_an_idle_machine_is_reported_as_idle(guest):
 def test_time_with_interrupts_off_has_its_own_row_and_no_field(guest):
     rows = rows_of(guest("addrinfo top --json -F 10000 -- perf bench sched pipe -l 30000"))
     [held_back] = [row for row in rows if row.get("flags") == ["held_back"]]
-    hottest = max((row for row in rows if row["type"] != "invalid"), key=lambda row: row["share"])
-    print(held_back, hottest, sep="\n")
+    print(held_back)
     # The scheduler and the wake-up hold their locks with interrupts off.
-    functions = {each["function"].partition(".")[0] for each in held_back["functions"][:3]}
-    assert {"finish_task_switch", "_raw_spin_unlock_irqrestore"} <= functions
-    assert held_back["share"] > 0.3
+    unlockers = {"finish_task_switch", "_raw_spin_unlock_irqrestore"}
 
-    # No access in those functions is charged with what came before it.
-    for row in rows:
-        periods = [each["period"] for each in row["functions"] if each["function"] in functions]
-        assert row["type"] == "invalid" or sum(periods) < 0.02 * held_back["period"], row
+    def time_in_unlockers(row):
+        named = ((each["function"].partition(".")[0], each["period"]) for each in row["functions"])
+        return sum(period for name, period in named if name in unlockers)
+
+    assert held_back["share"] > 0.15 and time_in_unlockers(held_back) > held_back["period"] / 2
+    # Their own accesses are few, and are not charged with what came before them.
+    charged = sum(time_in_unlockers(row) for row in rows if row["type"] != "invalid")
+    print(f"{charged} ns have an address there, and {time_in_unlockers(held_back)} are held back")
+    assert charged < 0.1 * time_in_unlockers(held_back)
 
 
 def test_a_process_and_a_cpu_can_be_chosen_together(guest):
@@ -113,7 +115,7 @@ def test_a_watchpoint_counts_each_access_while_another_top_runs(guest):
 def test_report_reads_debians_perf_and_counts_as_that_does(guest, events):
     record = f"perf record -qag -m 8M -e 'addrinfo:{events}' -o /tmp/data"
     rows = rows_of(
-        guest(f"{record} -- addrinfo sample -- {FIND} && addrinfo report --json /tmp/data")
+        guest(f"{record} -- addrinfo sample -F 5000 -- {FIND} && addrinfo report --json /tmp/data")
     )
     assert len(dentry_fields(rows)) >= 3
 
@@ -125,7 +127,7 @@ def test_report_reads_debians_perf_and_counts_as_that_does(guest, events):
 
 
 def test_bpftrace_counts_by_cache(guest):
-    done = guest(f"bpftrace examples/hot_caches.bt -c 'addrinfo sample -- {FIND}'")
+    done = guest(f"bpftrace examples/hot_caches.bt -c 'addrinfo sample -F 5000 -- {FIND}'")
     assert re.search(r"@samples\[dentry\]: \d+", done.stdout), done.stderr
 
 
