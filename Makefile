@@ -46,7 +46,7 @@ deb: python
 # Plain emulation interrupts only between blocks of code, where few accesses have just finished.
 # Under --icount CPUs take turns, so a second one would make the timers of the first late.
 run: python
-	@scripts/vm --kvm-or-icount --cpus 1 --append slab_nomerge -- addrinfo top -F 5000 -- examples/workload.sh
+	@scripts/vm --kvm-or-icount --cpus 1 --append slab_nomerge -- addrinfo top -F 10000 -- examples/workload.sh
 
 test: python
 	@scripts/check

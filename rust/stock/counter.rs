@@ -105,7 +105,7 @@ impl<T: Classifier> Sampler<T> {
                 address = 0;
             } else if self.decodes {
                 let code = Interrupted::in_kernel(registers, overflow.due, section);
-                access = code.and_then(|code| perf::decode(classifier, &code, &mut record));
+                access = code.and_then(|code| decode(classifier, &code, &mut record));
                 address = access.as_ref().map_or(0, |access| access.addr);
             }
 
@@ -143,6 +143,16 @@ impl<T: Classifier> Sampler<T> {
             );
         }
     }
+}
+
+/// Out of line, so that its frame has left the stack before the classifier runs.
+#[inline(never)]
+fn decode(
+    classifier: &impl Classifier,
+    code: &Interrupted<'_>,
+    record: &mut Record,
+) -> Option<bindings::perf_addrinfo_access> {
+    perf::decode(classifier, code, record)
 }
 
 /// # Safety
