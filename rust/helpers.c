@@ -17,8 +17,6 @@
 
 #include "helpers.h"
 
-static DEFINE_PER_CPU(unsigned int, usual_delay);
-
 /*
  * pfn_to_online_page() without its slow path, for sections that are shared with
  * device memory: that takes a reference. Here such a section has no pages.
@@ -79,18 +77,28 @@ void addrinfo_helper_module_percpu(const struct module *mod, unsigned long *star
 #endif
 }
 
-void addrinfo_helper_module_tables(const struct module *mod, struct addrinfo_text_tables *tables)
+void addrinfo_helper_module_keys(const struct module *mod, unsigned long *start, unsigned long *end)
 {
 #ifdef CONFIG_JUMP_LABEL
-	tables->keys = (unsigned long)mod->jump_entries;
-	tables->keys_end = (unsigned long)(mod->jump_entries + mod->num_jump_entries);
+	*start = (unsigned long)mod->jump_entries;
+	*end = *start + mod->num_jump_entries * sizeof(*mod->jump_entries);
 #endif
+}
+
+void addrinfo_helper_module_fixups(const struct module *mod, unsigned long *start,
+				   unsigned long *end)
+{
+	*start = (unsigned long)READ_ONCE(mod->extable);
+	*end = *start + READ_ONCE(mod->num_exentries) * sizeof(*mod->extable);
+}
+
+void addrinfo_helper_module_symbols(const struct module *mod, unsigned long *start,
+				    unsigned long *end)
+{
 #ifdef CONFIG_KALLSYMS
-	tables->symbols = (unsigned long)mod->core_kallsyms.symtab;
-	tables->symbols_end = tables->symbols + mod->core_kallsyms.num_symtab * sizeof(Elf_Sym);
+	*start = (unsigned long)mod->core_kallsyms.symtab;
+	*end = *start + mod->core_kallsyms.num_symtab * sizeof(Elf_Sym);
 #endif
-	tables->fixups = (unsigned long)READ_ONCE(mod->extable);
-	tables->fixups_end = tables->fixups + READ_ONCE(mod->num_exentries) * sizeof(*mod->extable);
 }
 
 /* Only as text is the size of a symbol exported. Without a symbol, it writes nothing. */
@@ -122,6 +130,7 @@ bool addrinfo_helper_in_nmi(void)
 	return in_nmi();
 }
 
+static DEFINE_PER_CPU(unsigned int, usual_delay);
 unsigned int addrinfo_helper_usual_delay(void)
 {
 	return this_cpu_read(usual_delay);

@@ -16,13 +16,7 @@ struct page;
 struct perf_addrinfo;
 struct perf_addrinfo_detail;
 struct perf_addrinfo_origin;
-
-/* Where a module's static keys, exception fixups and symbols are listed. */
-struct addrinfo_text_tables {
-	unsigned long keys, keys_end;
-	unsigned long fixups, fixups_end;
-	unsigned long symbols, symbols_end;
-};
+struct pt_regs;
 
 bool addrinfo_helper_pfn_is_online(unsigned long pfn);
 unsigned long addrinfo_helper_self_hosted_size(void);
@@ -37,7 +31,12 @@ unsigned long addrinfo_helper_slab_peek_alloc_tag_ref(const struct page *head,
 
 void addrinfo_helper_module_percpu(const struct module *mod, unsigned long *start,
 				   unsigned long *end);
-void addrinfo_helper_module_tables(const struct module *mod, struct addrinfo_text_tables *tables);
+void addrinfo_helper_module_keys(const struct module *mod, unsigned long *start,
+				 unsigned long *end);
+void addrinfo_helper_module_fixups(const struct module *mod, unsigned long *start,
+				   unsigned long *end);
+void addrinfo_helper_module_symbols(const struct module *mod, unsigned long *start,
+				    unsigned long *end);
 void addrinfo_helper_symbol_at(unsigned long addr, unsigned long *start, unsigned long *end);
 
 bool addrinfo_helper_interrupted_task(const struct pt_regs *regs);

@@ -64,25 +64,19 @@ impl Module {
 
     /// Its lasting text, or while it is coming its init text.
     pub(super) fn image(&self, is_init: bool) -> LiveImage {
-        let mut tables = bindings::addrinfo_text_tables {
-            keys: 0,
-            keys_end: 0,
-            fixups: 0,
-            fixups_end: 0,
-            symbols: 0,
-            symbols_end: 0,
-        };
+        let (mut keys, mut fixups, mut symbols) = (0..0, 0..0, 0..0);
         // SAFETY: The module exists, by the invariant. The loader only ever shrinks the tables.
-        unsafe { bindings::addrinfo_helper_module_tables(self.0, &mut tables) };
+        unsafe {
+            bindings::addrinfo_helper_module_keys(self.0, &mut keys.start, &mut keys.end);
+            bindings::addrinfo_helper_module_fixups(self.0, &mut fixups.start, &mut fixups.end);
+            bindings::addrinfo_helper_module_symbols(self.0, &mut symbols.start, &mut symbols.end);
+        }
         LiveImage {
             text: self.memory(if is_init { INIT_TEXT } else { TEXT }),
             constants: self.memory(RODATA),
-            detour_tables: [
-                tables.keys..tables.keys_end,
-                tables.fixups..tables.fixups_end,
-            ],
+            detour_tables: [keys, fixups],
             // That table lacks the symbols of the init text.
-            symbols: (!is_init).then_some(tables.symbols..tables.symbols_end),
+            symbols: (!is_init).then_some(symbols),
         }
     }
 
