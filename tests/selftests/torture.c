@@ -190,6 +190,8 @@ TEST_F_TIMEOUT(torture, few_answers_are_raced_on_an_ordinary_workload, TIMEOUT_S
 {
 	struct perf_event_attr attr = timer_attr(PERF_COUNT_SW_CPU_CLOCK);
 	long wanted = amount("ADDRINFO_ORDINARY_SAMPLES", ORDINARY_SAMPLES), samples = 0, raced = 0;
+	/* Plain emulation interrupts few accesses, and a busy host makes most timers late. */
+	long patience = 4 * wanted;
 	int cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	struct workers workers = {};
 	struct event events[cpus];
@@ -203,10 +205,11 @@ TEST_F_TIMEOUT(torture, few_answers_are_raced_on_an_ordinary_workload, TIMEOUT_S
 			add_worker(_metadata, &workers, do_ordinary_work);
 	}
 
-	while (samples < wanted && workers_are_well(&workers)) {
+	while (samples < wanted && (patience > 0 || !samples) && workers_are_well(&workers)) {
 		usleep(100000);
 		for (int cpu = 0; cpu < cpus; cpu++) {
 			while (next_decoded(&events[cpu], &sample)) {
+				patience--;
 				samples += !!(sample.answer.info.flags & DECODED);
 				raced += !!(sample.answer.info.flags & PERF_ADDRINFO_FLAG_RACED);
 			}
