@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from workbench.console import capture
 
 PANIC = re.compile(r"panic|unwrap_failed|expect_failed|_fail$|rust_begin_unwind|helper_BUG")
+PADDING = re.compile(r"^int3|nop|^xchg %ax,%ax")
 NOT_FOLLOWED = {
     "__fentry__": "the kernel patches these calls out",
     "preempt_schedule_thunk": "a sample is taken in an RCU read-side section, with preemption off",
@@ -117,7 +118,7 @@ class CallGraph:
                 assert is_switch, f"cannot follow '{mnemonic} {operand}' in {function.name}"
             elif mnemonic == "call" or mnemonic.startswith("j"):
                 target = self._target(function, operand, symbol)
-            if mnemonic != "int3" and "nop" not in f"{mnemonic} {operand}":
+            if not PADDING.search(f"{mnemonic} {operand}"):
                 yield int(address, 16), mnemonic, target
 
     def _target(self, function, operand, symbol):
