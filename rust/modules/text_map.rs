@@ -58,6 +58,7 @@ pub(crate) struct TextMap<T: TextIndex> {
 }
 
 impl<T: TextIndex> TextMap<T> {
+    /// Makes an empty one, which already hears of modules.
     pub(crate) fn new() -> impl PinInit<Self, Error> {
         // INVARIANT: There is no entry.
         let indices = try_pin_init!(Indices::<T> {
