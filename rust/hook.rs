@@ -245,7 +245,8 @@ unsafe extern "C" fn classify_in_detail_callback<T: Classifier>(
 /// # Safety
 ///
 /// As for [`owner_of`], during the call. Meanwhile the records stay as
-/// [`classify_in_detail_callback`] left them, but for the fields of an access, and `origin` is valid.
+/// [`classify_in_detail_callback`] left them, but for the fields of an access.
+/// `origin` is valid.
 unsafe extern "C" fn observe_callback<T: Classifier>(
     hook: *const bindings::perf_addrinfo_classifier,
     address: u64,

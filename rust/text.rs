@@ -59,7 +59,7 @@ fn read_to_end_of_page(address: usize) -> Option<Code> {
     ))
 }
 
-/// Where instructions are of one size, the module area has the kernel's own text in it, and devices.
+/// Where instructions are of one size, the module area also has the kernel's text and devices.
 #[inline(always)]
 fn read_aligned(address: usize, size: usize) -> Option<Code> {
     if !MODULE_AREA.contains(&address) || address.checked_rem(size) != Some(0) {

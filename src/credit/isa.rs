@@ -40,6 +40,21 @@ pub(crate) trait InstructionSet {
         false
     }
 
+    /// The registers that it may change, if it is plain arithmetic or a move.
+    fn changed_registers(_code: &Code) -> Option<u32> {
+        None
+    }
+
+    /// Whether it is a branch that may have followed an atomic exchange that failed.
+    fn may_retry(_code: &Code, _registers: &impl Registers) -> bool {
+        false
+    }
+
+    /// Whether `exchange` is one, and cannot have failed with these registers after `setup`.
+    fn cannot_have_failed(_setup: &Code, _exchange: &Code, _registers: &impl Registers) -> bool {
+        false
+    }
+
     /// Whether some register holds `address`, as it would after an indirect jump to there.
     fn has_in_a_register(address: u64, registers: &impl Registers) -> bool;
 

@@ -20,6 +20,8 @@ use isa::{bit, Doubt, Finished, InstructionSet};
 
 /// Enough for the NOPs before a loop, and for the `ud2` and `jmp` of a `WARN_ON()`.
 const MOST_STEPS_BACK: u32 = 2;
+/// The count of a copy is often set before both of its pointers are worked out.
+const MOST_STEPS_TO_A_COUNT: u32 = 6;
 
 /// How the CPU came to the place of a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,7 +117,7 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
                 break;
             };
             let is_ruled_out = match I::destination(&code, source, self.cpu) {
-                Some(destination) => destination != place,
+                Some(destination) => destination != place || self.is_no_retry(source, &code),
                 None if I::only_leads_to(place, &code, source) && !self.is_covered(source) => {
                     let Some(earlier) = self.only_way_to(source) else {
                         break;
@@ -131,6 +133,25 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
             return !is_ruled_out || self.is_covered(source);
         }
         true
+    }
+
+    /// Whether `branch` is there for an exchange that fails, and the registers show that none did.
+    #[inline(always)]
+    fn is_no_retry(&self, address: u64, branch: &Code) -> bool {
+        let refute = || {
+            let exchange = self.just_before(address)?;
+            let setup = self.just_before(exchange)?;
+            let (setup, exchange) = (self.code(setup)?, self.code(exchange)?);
+            Some(I::cannot_have_failed(&setup, &exchange, self.cpu))
+        };
+        I::may_retry(branch, self.cpu) && refute() == Some(true)
+    }
+
+    /// The register that an indirect jump went by may have changed since, so that counts as a way.
+    #[inline(always)]
+    fn just_before(&self, address: u64) -> Option<u64> {
+        let place = self.index.place(address)?;
+        (!place.is_near_indirect_jump()).then(|| place.sole_fall_through())?
     }
 
     #[inline(always)]
@@ -182,7 +203,7 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
         let recovered = match finished.doubt {
             Doubt::Sure | Doubt::Gone => None,
             Doubt::Overwritten { register, .. } | Doubt::Count { register } => {
-                let earlier = self.earlier_value(register, address, finished.overwritten);
+                let earlier = self.earlier_value(register, address, &finished);
                 match (finished.doubt, earlier) {
                     (_, None) => None,
                     (Doubt::Overwritten { factor, .. }, Some(old)) => {
@@ -202,24 +223,30 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
         }
     }
 
-    /// What a register held before the instruction at `address`, if the one before that shows it.
+    /// What a register held before the instruction at `address`, if those before that show it.
     /// Memory is no witness, since another CPU may have changed it.
     #[inline(always)]
-    fn earlier_value(&self, register: u8, address: u64, overwritten: u32) -> Option<u64> {
-        let place = self.index.place(address)?;
-        // The register that an indirect jump went by may be the one that was overwritten.
-        if place.is_near_indirect_jump() {
-            return None;
+    fn earlier_value(&self, register: u8, mut address: u64, finished: &Finished) -> Option<u64> {
+        let mut changed = finished.overwritten;
+        let steps = match finished.doubt {
+            Doubt::Count { .. } => MOST_STEPS_TO_A_COUNT,
+            _ => 1,
+        };
+        for _ in 0..steps {
+            address = self.just_before(address)?;
+            let code = self.code(address)?;
+            if let Some(assignment) = I::assignment(&code, address, self.cpu) {
+                if assignment.register == register {
+                    return (assignment.sources & changed == 0).then_some(assignment.value);
+                }
+                let is_copy = assignment.is_copy && assignment.sources == bit(register);
+                if is_copy && bit(assignment.register) & changed == 0 {
+                    return Some(self.cpu.general(assignment.register));
+                }
+            }
+            changed |= I::changed_registers(&code).filter(|set| set & bit(register) == 0)?;
         }
-        let before = place.sole_fall_through()?;
-        let assignment = I::assignment(&self.code(before)?, before, self.cpu)?;
-        if assignment.register == register {
-            (assignment.sources & overwritten == 0).then_some(assignment.value)
-        } else {
-            let is_copy = assignment.is_copy && assignment.sources == bit(register);
-            let is_intact = bit(assignment.register) & overwritten == 0;
-            (is_copy && is_intact).then(|| self.cpu.general(assignment.register))
-        }
+        None
     }
 
     /// The bytes of an instruction that the index knows, unless a probe has taken their place.

@@ -55,8 +55,8 @@ pub(super) fn destination(code: &Code, address: u64, flags: u64) -> Option<u64> 
     Some(if holds(opcode, flags) { target } else { next })
 }
 
-/// A `jmp` to `place`, a NOP, or the `ud2` that a warning returns from. A `jmp` to anywhere else may
-/// be a probe, which runs the instruction that it hides.
+/// A `jmp` to `place`, a NOP, or the `ud2` that a warning returns from. A `jmp` to anywhere else
+/// may be a probe, which runs the instruction that it hides.
 #[inline(always)]
 pub(super) fn only_leads_to(place: u64, code: &Code, address: u64) -> bool {
     match code.at::<5>(0) {

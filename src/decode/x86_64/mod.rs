@@ -5,6 +5,7 @@
 //! The tables list what is known to access memory, and in which encodings. Anything else has no
 //! address, be it `lea`, a gather or an invalid instruction.
 
+mod exchange;
 mod execution;
 mod flow;
 mod form;
@@ -46,6 +47,7 @@ impl InstructionSet for Native {
         Some((outline.length, flow::of(&outline, code, address)))
     }
 
+    #[inline(always)]
     fn next_access(code: &Code, registers: &impl Registers) -> Option<Access> {
         let address = registers.instruction_pointer();
         Some(execution::decode::<false>(code, address, registers)?.access)
@@ -114,6 +116,39 @@ impl InstructionSet for Native {
             sources,
             is_copy: is_wide && matches!(opcode, 0x89 | 0x8b),
         })
+    }
+
+    /// Those on single bytes are left out, since their registers are numbered in another way.
+    #[inline(always)]
+    fn changed_registers(code: &Code) -> Option<u32> {
+        let (instruction, opcode) = Instruction::open(code)?;
+        let (modrm, prefixes) = (instruction.peek(), instruction.prefixes);
+        let named = bit(prefixes.register(modrm >> 3, Prefixes::REX_R));
+        let other = match modrm {
+            NOT_MEMORY.. => bit(prefixes.register(modrm, Prefixes::REX_B)),
+            _ => 0,
+        };
+        match opcode {
+            // add, or, adc, sbb, and, sub, xor and cmp, in both directions
+            ..0x40 if opcode & 7 == 1 => Some(other),
+            ..0x40 if opcode & 7 == 3 => Some(named),
+            // The same with a constant, mov, and the shifts
+            0x81 | 0x83 | 0x89 | 0xc1 | 0xd1 | 0xd3 => Some(other),
+            // movsxd, imul, mov and lea
+            0x63 | 0x69 | 0x6b | 0x8b | 0x8d => Some(named),
+            0xb8..=0xbf => Some(bit(prefixes.register(opcode, Prefixes::REX_B))),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn may_retry(code: &Code, registers: &impl Registers) -> bool {
+        exchange::may_retry(code, registers.flags())
+    }
+
+    #[inline(always)]
+    fn cannot_have_failed(setup: &Code, exchange: &Code, registers: &impl Registers) -> bool {
+        exchange::cannot_have_failed(setup, exchange, registers)
     }
 
     #[inline(always)]

@@ -2,9 +2,9 @@
 
 //! The tables of MMX, SSE and VEX instructions that access memory.
 //!
-//! A row stands for an SSE instruction and its VEX twin, unless it says otherwise. Gathers and masked
-//! moves are left out: what they touch depends on registers that a sample lacks. Of EVEX there are
-//! only the plain moves. Moves and integer arithmetic have a width, and most others do not.
+//! A row stands for an SSE instruction and its VEX twin, unless it says otherwise. Gathers and
+//! masked moves are left out: what they touch depends on registers that a sample lacks. Of EVEX
+//! there are only the plain moves. Only moves and integer arithmetic have a width.
 
 use super::{
     form::{

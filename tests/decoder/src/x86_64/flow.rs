@@ -5,6 +5,7 @@
 use super::{
     cpu::window,
     decode::Native,
+    exchange::{flags_of_exchange, ARITHMETIC_FLAGS},
     reference::{self, number},
 };
 use crate::{
@@ -16,7 +17,10 @@ use crate::{
 };
 use anyhow::{ensure, Result};
 use fastrand::Rng;
-use iced_x86::{ConditionCode, FlowControl, Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{
+    ConditionCode, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
+    Register,
+};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) fn leads(instruction: &Instruction) -> Leads {
@@ -141,6 +145,19 @@ pub(crate) fn check(bytes: &[u8], instruction: &Instruction, cpu: &Cpu) -> Resul
             instruction.mnemonic() == Mnemonic::Mov && instruction.op1_register().is_gpr64();
         ensure!(is_copy || !found.is_copy, "it is no copy");
     }
+    if let Some(changed) = Native::changed_registers(&code) {
+        let mut factory = InstructionInfoFactory::new();
+        for used in factory.info(instruction).used_registers() {
+            let is_read = matches!(used.access(), OpAccess::Read | OpAccess::CondRead);
+            let is_missed =
+                used.register().is_gpr() && changed & bit(number(used.register()) as u8) == 0;
+            ensure!(
+                is_read || !is_missed,
+                "it also changes {:?}",
+                used.register()
+            );
+        }
+    }
     let place = match truth {
         Leads::Jump(target) => target,
         _ => instruction.next_ip(),
@@ -155,6 +172,26 @@ pub(crate) fn check(bytes: &[u8], instruction: &Instruction, cpu: &Cpu) -> Resul
 }
 
 pub(crate) struct Disassembly(BTreeMap<u64, Instruction>);
+
+impl Disassembly {
+    /// A `jne` after `lea step(%rax),%new` and `cmpxchg %new`, with flags that those cannot leave.
+    fn is_impossible_retry(&self, branch: &Instruction, cpu: &Cpu) -> bool {
+        let mut earlier = self.0.range(..branch.ip()).rev().map(|(_, each)| each);
+        let (Some(exchange), Some(setup)) = (earlier.next(), earlier.next()) else {
+            return false;
+        };
+        let new = exchange.op1_register();
+        let is_loop = branch.mnemonic() == Mnemonic::Jne
+            && (setup.mnemonic(), exchange.mnemonic()) == (Mnemonic::Lea, Mnemonic::Cmpxchg)
+            && (setup.memory_base(), setup.memory_index()) == (Register::RAX, Register::None)
+            && setup.op0_register() == new;
+        is_loop && {
+            let expected = cpu.general[number(new)].wrapping_sub(setup.memory_displacement64());
+            let flags = flags_of_exchange(expected, cpu.general[0], new.is_gpr64());
+            (flags ^ cpu.flags) & ARITHMETIC_FLAGS != 0
+        }
+    }
+}
 
 impl Reference for Disassembly {
     type Module = Native;
@@ -202,6 +239,7 @@ impl Reference for Disassembly {
             {
                 Verdict::Impossible
             }
+            _ if self.is_impossible_retry(instruction, cpu) => Verdict::Impossible,
             _ if is_inert(instruction) => Verdict::AsItsWays,
             _ => Verdict::Possible,
         }

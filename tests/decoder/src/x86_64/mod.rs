@@ -7,6 +7,7 @@ mod decode;
 
 mod after;
 mod cpu;
+mod exchange;
 pub(crate) mod flow;
 pub(crate) mod image;
 mod reference;

@@ -2,7 +2,11 @@
 
 //! What is credited in a few bytes of text, before and after the kernel patches them.
 
-use super::{cpu::window, decode::Native};
+use super::{
+    cpu::window,
+    decode::Native,
+    exchange::{flags_of_exchange, ARITHMETIC_FLAGS},
+};
 use crate::{
     abstractions::access::{Code, Credit, Image, Text},
     credit::{Interrupt, Scene},
@@ -142,6 +146,43 @@ fn an_overwritten_base_is_lost_unless_a_copy_was_just_made() {
     assert!(matches!(credit, Credit::Lost(access, at) if (access.address, at) == (0, START + 4)));
     let copied = Function::new(&[COUNT, &[0x48, 0x89, 0xf8], CHASE, RET]);
     assert_eq!(copied.blamed(8, 0), Some((5, 0x40)));
+}
+
+#[test]
+fn the_load_before_a_cmpxchg_loop_is_credited_unless_a_retry_fits_the_flags() {
+    // mov 8(%rdi),%eax; 1: lea 1(%rax),%edx; lock cmpxchg %edx,8(%rdi); jne 1b
+    let load_and_step: &[u8] = &[0x8b, 0x47, 0x08, 0x8d, 0x50, 0x01];
+    let function = Function::new(&[
+        COUNT,
+        load_and_step,
+        &[0xf0, 0x0f, 0xb1, 0x57, 0x08],
+        &[0x75, 0xf6],
+        RET,
+    ]);
+    // %rdx is 0 in these samples.
+    let after_a_failure = flags_of_exchange(u64::MAX, OBJECT + 0x40, false) & ARITHMETIC_FLAGS;
+    assert_eq!(function.blamed(5, after_a_failure), None);
+    for flag in [1 << 0, 1 << 2, 1 << 4, 1 << 7] {
+        assert_eq!(function.blamed(5, after_a_failure ^ flag), Some((2, 8)));
+    }
+}
+
+#[test]
+fn a_string_instruction_has_its_address_afterwards_if_its_count_is_known() {
+    // mov %rax,%rcx; shl $6,%rdi; rep stosb. The others shift %rax and %rcx.
+    let (set_count, shift, fill) = (
+        &[0x48, 0x89, 0xc1][..],
+        &[0x48, 0xc1, 0xe7, 6][..],
+        &[0xf3, 0xaa][..],
+    );
+    let after = |between| {
+        let function = Function::new(&[COUNT, set_count, between, fill, RET]);
+        function.credit(&function, 11, 0, Interrupt::Maskable)
+    };
+    assert!(matches!(after(shift), Credit::Access(access, _) if access.address == OBJECT - 1));
+    for other in [&[0x48, 0xc1, 0xe0, 6], &[0x48, 0xc1, 0xe1, 6]] {
+        assert!(matches!(after(other), Credit::Lost(..)));
+    }
 }
 
 #[test]
