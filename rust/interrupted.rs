@@ -66,13 +66,13 @@ impl<'a> Interrupted<'a> {
     ///
     /// `judge` also gets a number to keep for this CPU, which starts as 0.
     #[inline(always)]
-    pub(crate) fn judge_delay<R>(&self, judge: impl FnOnce(u64, &mut u32) -> R) -> Option<R> {
+    pub(crate) fn judge_delay<R>(&self, judge: impl FnOnce(i64, &mut u32) -> R) -> Option<R> {
         if self.due == 0 {
             return None;
         }
         // SAFETY: This clock can be read in any context.
         let now = unsafe { bindings::ktime_get_mono_fast_ns() };
-        let delay = now.saturating_sub(self.due as u64);
+        let delay = (now as ktime_t).wrapping_sub(self.due);
         // SAFETY: The helper has no requirements.
         let mut kept = unsafe { bindings::addrinfo_helper_usual_delay() };
         let verdict = judge(delay, &mut kept);

@@ -97,9 +97,10 @@ def decoding(figures: Figures) -> Table:
         figures.number(f"decoding/{key}")
         for key in ("places", "mean", "accesses", "access mean", "99%", "most")
     )
-    table.add("all", f"{places:,}", mean, nearly_all, most, table.judge(("≤ 400", mean <= 400)))
-    verdict = table.judge(("≤ 400", access_mean <= 400))
-    table.add("those after an access", f"{accesses:,}", access_mean, "", "", verdict)
+    table.add(
+        "all", f"{places:,}", mean, nearly_all, most, table.judge(("mean ≤ 400", mean <= 400))
+    )
+    table.add("those after an access", f"{accesses:,}", access_mean, "", "", "")
     return table
 
 

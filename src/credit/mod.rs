@@ -68,7 +68,7 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
         let source = match ordinary.as_ref().and_then(Place::sole_fall_through) {
             Some(source) => source,
             None => {
-                let arrival = self.arrival(interrupt);
+                let arrival = Self::new(self.index, self.cpu).arrival(interrupt);
                 if arrival == Arrival::Unmasked {
                     return Credit::HeldBack;
                 }
@@ -82,7 +82,8 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
         self.finished(source, here).unwrap_or(Credit::Nothing)
     }
 
-    #[inline(always)]
+    /// Out of line, it leaves the usual way through [`Self::credit`] more registers.
+    #[inline(never)]
     pub(crate) fn arrival(&self, interrupt: Interrupt) -> Arrival {
         let here = self.cpu.instruction_pointer();
         let Some(place) = self.index.place(here) else {
@@ -101,8 +102,10 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
                 Way::Unmasked if interrupt == Interrupt::Unmaskable => {}
                 Way::Unmasked => return Arrival::Unmasked,
                 Way::From(source) if !self.may_lead(source, here) => {}
-                Way::From(_) if arrival != Arrival::Unknown => return Arrival::Unknown,
-                Way::From(source) => arrival = Arrival::From(source),
+                Way::From(source) if arrival == Arrival::Unknown => arrival = Arrival::From(source),
+                // The load before a loop falls into it, and so is listed before the loop's jump.
+                Way::From(source) if self.is_no_retry(source) => {}
+                Way::From(_) => return Arrival::Unknown,
             }
         }
         arrival
@@ -117,7 +120,7 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
                 break;
             };
             let is_ruled_out = match I::destination(&code, source, self.cpu) {
-                Some(destination) => destination != place || self.is_no_retry(source, &code),
+                Some(destination) => destination != place,
                 None if I::only_leads_to(place, &code, source) && !self.is_covered(source) => {
                     let Some(earlier) = self.only_way_to(source) else {
                         break;
@@ -135,16 +138,17 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
         true
     }
 
-    /// Whether `branch` is there for an exchange that fails, and the registers show that none did.
+    /// Whether a branch is there for an exchange that fails, and the registers show that none did.
     #[inline(always)]
-    fn is_no_retry(&self, address: u64, branch: &Code) -> bool {
+    fn is_no_retry(&self, address: u64) -> bool {
         let refute = || {
+            I::may_retry(&self.code(address)?, self.cpu).then_some(())?;
             let exchange = self.just_before(address)?;
             let setup = self.just_before(exchange)?;
             let (setup, exchange) = (self.code(setup)?, self.code(exchange)?);
             Some(I::cannot_have_failed(&setup, &exchange, self.cpu))
         };
-        I::may_retry(branch, self.cpu) && refute() == Some(true)
+        refute() == Some(true)
     }
 
     /// The register that an indirect jump went by may have changed since, so that counts as a way.
@@ -228,11 +232,7 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
     #[inline(always)]
     fn earlier_value(&self, register: u8, mut address: u64, finished: &Finished) -> Option<u64> {
         let mut changed = finished.overwritten;
-        let steps = match finished.doubt {
-            Doubt::Count { .. } => MOST_STEPS_TO_A_COUNT,
-            _ => 1,
-        };
-        for _ in 0..steps {
+        for _ in 0..MOST_STEPS_TO_A_COUNT {
             address = self.just_before(address)?;
             let code = self.code(address)?;
             if let Some(assignment) = I::assignment(&code, address, self.cpu) {
@@ -243,6 +243,9 @@ impl<'a, I: InstructionSet, C: Registers + Text> Scene<'a, I, C> {
                 if is_copy && bit(assignment.register) & changed == 0 {
                     return Some(self.cpu.general(assignment.register));
                 }
+            }
+            if !matches!(finished.doubt, Doubt::Count { .. }) {
+                break;
             }
             changed |= I::changed_registers(&code).filter(|set| set & bit(register) == 0)?;
         }

@@ -6,14 +6,14 @@ use crate::credit::lateness::is_late;
 use fastrand::Rng;
 
 /// How many of the prompt timers and of the held ones are judged late, once the estimate has settled.
-fn judged_late(usual_ns: u64, first_ns: u64, held_percent: u32) -> ([u32; 2], u32) {
+fn judged_late(usual_ns: i64, first_ns: i64, held_percent: u32) -> ([u32; 2], u32) {
     let (mut rng, mut estimate) = (Rng::with_seed(1), 0);
     is_late(first_ns, &mut estimate);
     let (mut late, mut held) = ([0; 2], 0);
     for round in 0..10_200 {
         let is_held = rng.u32(..100) < held_percent;
         let wait = if is_held { 10 * usual_ns + 20_000 } else { 0 };
-        let verdict = is_late(rng.u64(usual_ns..2 * usual_ns) + wait, &mut estimate);
+        let verdict = is_late(rng.i64(usual_ns..2 * usual_ns) + wait, &mut estimate);
         if round >= 200 {
             late[usize::from(is_held)] += u32::from(verdict);
             held += u32::from(is_held);
