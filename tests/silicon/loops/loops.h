@@ -6,6 +6,7 @@
 #define SILICON_LOOPS_H
 
 #include <linux/types.h>
+#include <stdalign.h>
 #include <stddef.h>
 
 #define LINE_SIZE 64
@@ -13,7 +14,7 @@
 
 /* They form one ring, in a random order. */
 struct node {
-	_Alignas(LINE_SIZE) struct node *next;
+	alignas(LINE_SIZE) struct node *next;
 	__u64 key;
 	__u32 lock, counter;
 	__u32 next_index;
