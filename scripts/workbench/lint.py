@@ -17,7 +17,7 @@ from .profiles import Profile
 from .tally import Tally
 
 DIRECTORIES = ("src", "rust", "uapi", "tools", "scripts", "tests", "examples", "packaging", ".ci")
-TEST_CRATES = ("host", "decoder", "silicon")
+TEST_CRATES = ("host", "decoder")
 # Not in the cache: cargo goes by mtimes, and would take one checkout's build for another's.
 TEST_CRATE_TARGET = Path("/tmp/cargo")
 CHECKPATCH_OPTIONS = ["--strict", "--no-signoff", "--terse", "--show-types", "--no-summary"]
@@ -74,7 +74,7 @@ def module_linters(kernel_objects: Path, profile: Profile) -> Iterator[tuple[str
 def _linters(built: products.Products) -> Iterator[tuple[str, Command]]:
     yield "rustfmt", ["rustfmt", "--check", *files(".rs")]
     strictly = ["-q", "--all-targets", "--", "-D", "warnings"]
-    for crate in TEST_CRATES:
+    for crate in *TEST_CRATES, "silicon":
         yield f"clippy ({crate} tests)", [*cargo("clippy", crate), *strictly]
     yield "clippy (addrinfo)", products.tool_cargo("clippy", *strictly)
 

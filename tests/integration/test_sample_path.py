@@ -3,6 +3,7 @@
 
 import re
 
+import pytest
 from call_graph import CallGraph
 from workbench import cache, products, profiles
 
@@ -29,6 +30,7 @@ def test_no_panic_is_reachable_and_the_stack_is_small():
         assert depth <= STACK_LIMIT, path
 
 
+@pytest.mark.long
 def test_the_check_sees_a_panic_and_a_large_frame_far_down(make, tmp_path):
     walker = tmp_path / "rust/page_walk.rs"
     anchor = "        let mut slot = self.slot(address, format);\n"

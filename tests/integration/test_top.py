@@ -140,6 +140,7 @@ def test_without_the_module_both_say_to_load_it(guest):
     assert "modprobe perf_addrinfo" in top.stderr and "modprobe perf_addrinfo" in doctor.stdout
 
 
+@pytest.mark.long
 def test_on_a_terminal_it_is_live_and_ends_in_the_table(built):
     command = ["scripts/vm", "--kvm-or-icount", "--", "addrinfo", "top", "--"]
     command += [*MESSAGES.split(), "1000000"]
