@@ -35,6 +35,18 @@ impl Code {
         rest.to_le_bytes().first_chunk().copied().unwrap_or([0; N])
     }
 
+    /// Two words that have the first `length` bytes in them and no other, if there are 1 to 16.
+    #[inline(always)]
+    pub(crate) fn first(&self, length: usize) -> Option<[u64; 2]> {
+        // A shift wraps at 64, so this leaves only the bytes that count in the last word.
+        let unused = (length as u32).wrapping_mul(8).wrapping_neg();
+        let (low, high) = (self.bytes as u64, (self.bytes >> 64) as u64);
+        (length <= self.length).then(|| match length {
+            ..=8 => [0, low.wrapping_shl(unused)],
+            _ => [low, high.wrapping_shl(unused)],
+        })
+    }
+
     /// Removes the first `N` bytes, of at most 8, and returns them. The length stays as it was.
     #[inline(always)]
     #[allow(dead_code, reason = "only some instruction sets are read in pieces")]
@@ -103,7 +115,6 @@ pub(crate) trait Registers {
     fn flags(&self) -> u64;
 
     /// What turns a per-CPU pointer into the address of this CPU's copy.
-    #[allow(dead_code, reason = "only some instruction sets add it by themselves")]
     fn percpu_offset(&self) -> u64;
 }
 
@@ -134,7 +145,7 @@ pub(crate) enum Credit {
 }
 
 /// A write that depends on a comparison counts as a write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
 pub(crate) enum Direction {
     /// A load.
     Read,

@@ -12,6 +12,11 @@ use core::ops::Range;
 use kernel::bindings::{ktime_t, pt_regs, PF_IDLE};
 
 /// Kernel code that was interrupted on this CPU, and stays so during `'a`.
+///
+/// # Invariants
+///
+/// `text` is the one byte at the instruction pointer, or else it is mapped during `'a`.
+#[derive(Clone)]
 pub(crate) struct Interrupted<'a> {
     registers: &'a pt_regs,
     due: ktime_t,
@@ -39,8 +44,13 @@ impl<'a> Interrupted<'a> {
     }
 
     /// The same code, of which all of `text` can be read. The instruction pointer is in that.
+    ///
+    /// # Safety
+    ///
+    /// `text` is mapped during `'a`.
     #[inline(always)]
-    pub(super) fn within(&self, text: Range<usize>) -> Self {
+    pub(super) unsafe fn within(&self, text: Range<usize>) -> Self {
+        // INVARIANT: By the safety requirements.
         Self { text, ..*self }
     }
 
@@ -85,7 +95,8 @@ impl<'a> Interrupted<'a> {
 impl Text for Interrupted<'_> {
     #[inline(always)]
     fn code(&self, address: u64) -> Option<Code> {
-        text::read_code(address as usize, &self.text)
+        // SAFETY: By the invariant, `text` is one byte or is mapped.
+        unsafe { text::read_code(address as usize, &self.text) }
     }
 }
 

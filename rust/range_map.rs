@@ -7,6 +7,7 @@ use core::{ops::Range, ptr};
 use kernel::{
     bindings::{call_rcu, callback_head},
     container_of,
+    page::{PAGE_MASK, PAGE_SIZE},
     prelude::*,
     sync::{
         atomic::{Acquire, Atomic, Relaxed, Release},
@@ -38,6 +39,7 @@ impl<T: Copy + Send + Sync + 'static> Value for T {}
 
 struct Table<T> {
     entries: KVVec<Entry<T>>,
+    directory: Directory,
     rcu: Opaque<callback_head>,
 }
 
@@ -51,6 +53,62 @@ impl<T> Entry<T> {
     #[inline]
     fn live(&self) -> Option<(&Range<usize>, &T)> {
         (!rcu::load(&self.retired)).then_some((&self.range, &self.value))
+    }
+}
+
+/// Cuts the addresses into equal stretches, so that a search takes no longer with more entries.
+struct Directory {
+    start: usize,
+    /// The logarithm of the length of a stretch.
+    shift: u32,
+    /// The entries that overlap each stretch.
+    stretches: KVVec<Range<u32>>,
+}
+
+impl Directory {
+    const STRETCHES_FOR_AN_ENTRY: usize = 16;
+
+    fn of<T>(entries: &[Entry<T>]) -> Result<Self> {
+        let start = entries.first().map_or(0, |entry| entry.range.start) & PAGE_MASK;
+        let span = entries
+            .last()
+            .map_or(0, |entry| entry.range.end)
+            .saturating_sub(start);
+        let most = entries.len().saturating_mul(Self::STRETCHES_FOR_AN_ENTRY);
+        let length = span
+            .checked_div(most)
+            .unwrap_or(0)
+            .max(PAGE_SIZE)
+            .next_power_of_two();
+        let shift = length.trailing_zeros();
+        let number = |address: usize| address.wrapping_sub(start).wrapping_shr(shift);
+
+        let mut stretches = KVVec::from_elem(0..0, span.div_ceil(length), GFP_KERNEL)?;
+        for (index, Entry { range, .. }) in (0u32..).zip(entries) {
+            let overlapped = number(range.start)..=number(range.end.wrapping_sub(1));
+            for stretch in stretches.get_mut(overlapped).unwrap_or_default() {
+                let first = if stretch.end == 0 {
+                    index
+                } else {
+                    stretch.start
+                };
+                *stretch = first..index.wrapping_add(1);
+            }
+        }
+        Ok(Self {
+            start,
+            shift,
+            stretches,
+        })
+    }
+
+    /// The entries that may hold `address`.
+    #[inline(always)]
+    fn near(&self, address: usize) -> Option<Range<usize>> {
+        let stretch = self
+            .stretches
+            .get(address.wrapping_sub(self.start).wrapping_shr(self.shift))?;
+        Some(stretch.start as usize..stretch.end as usize)
     }
 }
 
@@ -72,8 +130,8 @@ impl<T: Value> RangeMap<T> {
         _: ReadSection<'a>,
     ) -> Option<(&'a Range<usize>, &'a T)> {
         // SAFETY: By the invariant, since `'a` is within a read-side section.
-        let entries = &unsafe { rcu::load(&self.table).as_ref() }?.entries;
-        last_starting_by(entries, address)?
+        let table = unsafe { rcu::load(&self.table).as_ref() }?;
+        last_starting_by(table.entries.get(table.directory.near(address)?)?, address)?
             .live()
             .filter(|(range, _)| range.contains(&address))
     }
@@ -152,8 +210,12 @@ impl<T: Value> Update<'_, T> {
         for (range, value) in Iterator::chain(old, new) {
             insert(&mut entries, range, value)?;
         }
-        let rcu = Opaque::zeroed();
-        let table = KBox::into_raw(KBox::new(Table { entries, rcu }, GFP_KERNEL)?);
+        let table = Table {
+            directory: Directory::of(&entries)?,
+            entries,
+            rcu: Opaque::zeroed(),
+        };
+        let table = KBox::into_raw(KBox::new(table, GFP_KERNEL)?);
 
         // INVARIANT: We hold the lock, and the old table is freed after a grace period.
         let old = self.map.table.xchg(table, Release);

@@ -20,24 +20,29 @@ use kernel::{
 /// The copy never starts with part of an old instruction and part of a new one. One of a fixed size
 /// is written and read whole. Others are patched behind a breakpoint, in steps that each wait for
 /// this CPU to take an interrupt.
+///
+/// # Safety
+///
+/// If `known` is longer than a byte, it is mapped during the call.
 #[inline(always)]
-pub(super) fn read_code(address: usize, known: &Range<usize>) -> Option<Code> {
+pub(super) unsafe fn read_code(address: usize, known: &Range<usize>) -> Option<Code> {
     if let Some(size) = arch::FIXED_INSTRUCTION_SIZE {
         return known
             .contains(&address)
             .then(|| read_aligned(address, size))?;
     }
-    let image = image::bounds();
-    let (start, end) = (|| image.text.addr(), || image.text_end.addr());
-    if start() <= address && address < end().wrapping_sub(Code::SIZE) {
+    if known.start <= address && address < known.end.saturating_sub(Code::SIZE) {
         let bytes = read_words(address, |word| {
-            // SAFETY: The kernel's own text is never unmapped, and `Word` needs no alignment.
+            // SAFETY: It is in `known`, which the caller keeps mapped. `Word` needs no alignment.
             Some(unsafe { ptr::with_exposed_provenance::<Word>(word).read_volatile() }.0)
         })?;
         return Some(Code::new(bytes, Code::SIZE));
     }
 
-    if !(start()..end()).contains(&address) && !MODULE_AREA.contains(&address) {
+    let image = image::bounds();
+    if !(image.text.addr()..image.text_end.addr()).contains(&address)
+        && !MODULE_AREA.contains(&address)
+    {
         return None;
     }
     if let Some(bytes) = read_words(address, arch::read_word_nofault) {
@@ -85,7 +90,9 @@ fn read_words(address: usize, read: impl Fn(usize) -> Option<usize>) -> Option<u
 
 /// One range of text of the kernel or of a module, with its tables. Using it may sleep.
 ///
-/// It is only lent out while that text stays, so its ranges hold no device.
+/// # Invariants
+///
+/// It is only lent out while that text stays. So `text` is mapped, and its ranges hold no device.
 pub(crate) struct LiveImage {
     pub(super) text: Range<usize>,
     pub(super) constants: Range<usize>,
@@ -115,7 +122,8 @@ fn widened(range: &Range<usize>) -> Range<u64> {
 impl Text for LiveImage {
     #[inline(always)]
     fn code(&self, address: u64) -> Option<Code> {
-        read_code(address as usize, &self.text)
+        // SAFETY: By the invariant, `text` is mapped.
+        unsafe { read_code(address as usize, &self.text) }
     }
 }
 

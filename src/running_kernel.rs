@@ -28,7 +28,7 @@ use crate::{
         trace,
     },
     classify::{classify, type_in_guest},
-    credit::{index::OwnedIndex, lateness::is_late, Interrupt, Scene},
+    credit::{credit, index::Index, lateness::is_late, Interrupt},
     decode::Native,
     describe::describe,
     machine::Machine,
@@ -50,7 +50,7 @@ pub(crate) struct RunningKernel {
     #[pin]
     cpu_areas: CpuAreaMap,
     #[pin]
-    text: TextMap<OwnedIndex<KernelHeap>>,
+    text: TextMap<Index<Native, KernelHeap>>,
 }
 
 impl RunningKernel {
@@ -91,9 +91,9 @@ impl RunningKernel {
     }
 }
 
-impl TextIndex for OwnedIndex<KernelHeap> {
+impl TextIndex for Index<Native, KernelHeap> {
     fn of(image: &LiveImage) -> Result<Self, OutOfMemory> {
-        Self::new::<Native>(image)
+        Self::new(image)
     }
 }
 
@@ -114,8 +114,7 @@ impl Classifier for RunningKernel {
             _ => Interrupt::Maskable,
         };
         let (index, code) = self.text.find(code);
-        let index = index.map(OwnedIndex::borrow).unwrap_or_default();
-        Scene::<Native, _>::new(index, &code).credit(interrupt)
+        credit(index, &code, interrupt)
     }
 
     #[inline(always)]

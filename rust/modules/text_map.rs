@@ -96,21 +96,23 @@ impl<T: TextIndex> TextMap<T> {
         let address = code.instruction_pointer() as usize;
         let kernel = image.text.addr()..image.text_end.addr();
         if kernel.contains(&address) {
-            return (indices.of_kernel(), code.within(kernel));
+            // SAFETY: The kernel's own text is never unmapped.
+            return (indices.of_kernel(), unsafe { code.within(kernel) });
         }
         let Some((text, entry)) = indices.modules.find(address, code.section) else {
-            return (None, code.within(address..address.wrapping_add(1)));
+            return (None, code.clone());
         };
-        // SAFETY: By the invariant of `Indices` it is freed a grace period after it was last found,
-        // and `'a` is within a read-side section.
-        (Some(unsafe { &*entry.index }), code.within(text.clone()))
+        // SAFETY: By the invariant of `Indices` the index and the text stay for a grace period
+        // after they were last found, and `'a` is within a read-side section.
+        unsafe { (Some(&*entry.index), code.within(text.clone())) }
     }
 }
 
 /// # Invariants
 ///
 /// Each entry of `modules` that is not retired owns its index, which comes from `KBox::into_raw`.
-/// That is freed only an RCU grace period after the entry is retired, or with `self`.
+/// That is freed only an RCU grace period after the entry is retired, or with `self`. Its text is
+/// unmapped no earlier, since the loader waits for the notice in which that grace period passes.
 /// `kernel` is null, or else owns such an index and never changes again.
 #[pin_data(PinnedDrop)]
 struct Indices<T: TextIndex> {

@@ -91,16 +91,15 @@ def cycles(figures: Figures, *, emulated: bool) -> Table:
 
 
 def decoding(figures: Figures) -> Table:
-    heading = ["places in the kernel's text", "count", "mean", "99% within", "most", "target"]
+    heading = ["text", "places", "mean", "mean for an access", "most", "target"]
     table = Table("Instructions to credit a timer's sample, on top of naming its address:", heading)
-    places, mean, accesses, access_mean, nearly_all, most = (
-        figures.number(f"decoding/{key}")
-        for key in ("places", "mean", "accesses", "access mean", "99%", "most")
-    )
-    table.add(
-        "all", f"{places:,}", mean, nearly_all, most, table.judge(("mean ≤ 400", mean <= 400))
-    )
-    table.add("those after an access", f"{accesses:,}", access_mean, "", "", "")
+    for name, label in ("kernel", "the kernel's"), ("module", "a module's, among 200"):
+        places, mean, access_mean, most = (
+            figures.number(f"decoding/{name} {key}")
+            for key in ("places", "mean", "access mean", "most")
+        )
+        verdict = table.judge(("≤ 400", most <= 400))
+        table.add(label, f"{places:,}", mean, access_mean, most, verdict)
     return table
 
 

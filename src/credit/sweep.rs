@@ -5,15 +5,14 @@
 //! The text is live, so a kprobe may hide an instruction. The function that has one is set aside,
 //! and the sweep starts afresh at the next symbol.
 
-use super::{
-    index::CHUNK_SIZE,
-    isa::{Flow, InstructionSet},
-};
+use super::isa::{bit, Flow, InstructionSet};
 use crate::abstractions::access::{Heap, Image, OutOfMemory};
 use core::{marker::PhantomData, ops::Range};
 
 /// Functions start at a multiple of this where there is padding, and so padding ends at one.
 const FUNCTION_ALIGNMENT: u64 = 16;
+/// The bytes of text that one word of a set of [`Places`] stands for.
+pub(super) const WORD_SPAN: u64 = 64;
 /// The bytes of text or data between two chances for other tasks to run.
 pub(super) const STRETCH: u64 = 64 << 10;
 
@@ -25,7 +24,7 @@ pub(super) struct Places<H: Heap> {
 
 impl<H: Heap> Places<H> {
     fn new(range: &Range<u64>) -> Result<Self, OutOfMemory> {
-        let length = range.end.saturating_sub(range.start).div_ceil(CHUNK_SIZE);
+        let length = range.end.saturating_sub(range.start).div_ceil(WORD_SPAN);
         Ok(Self {
             start: range.start,
             words: H::filled(0, length as usize)?,
@@ -35,8 +34,8 @@ impl<H: Heap> Places<H> {
     #[inline(always)]
     fn locate(&self, address: u64) -> (usize, u64) {
         let offset = address.wrapping_sub(self.start);
-        let word = (offset / CHUNK_SIZE) as usize;
-        (word, 1u64.wrapping_shl((offset % CHUNK_SIZE) as u32))
+        let word = (offset / WORD_SPAN) as usize;
+        (word, 1u64.wrapping_shl((offset % WORD_SPAN) as u32))
     }
 
     #[inline(always)]
@@ -53,11 +52,25 @@ impl<H: Heap> Places<H> {
         }
     }
 
+    /// The nearest member before `address`, if that is in the same word or the one before.
+    #[inline(always)]
+    pub(super) fn last_before(&self, address: u64) -> Option<u64> {
+        let (number, bit) = self.locate(address);
+        let both =
+            (u128::from(self.word(number)) << 64) | u128::from(self.word(number.wrapping_sub(1)));
+        let before = both.wrapping_shr(bit.trailing_zeros()) as u64;
+        Some(
+            address
+                .wrapping_sub(WORD_SPAN)
+                .wrapping_add(before.checked_ilog2()?.into()),
+        )
+    }
+
     /// The members that one word stands for.
     pub(super) fn members(&self, number: usize, word: u64) -> impl Iterator<Item = u64> {
         let first = self
             .start
-            .wrapping_add((number as u64).wrapping_mul(CHUNK_SIZE));
+            .wrapping_add((number as u64).wrapping_mul(WORD_SPAN));
         positions(word).map(move |position| first.wrapping_add(position.into()))
     }
 
@@ -76,7 +89,7 @@ impl<H: Heap> Places<H> {
 }
 
 /// The bits that are set, from the lowest.
-pub(super) fn positions(mut word: u64) -> impl Iterator<Item = u32> {
+fn positions(mut word: u64) -> impl Iterator<Item = u32> {
     core::iter::from_fn(move || {
         let position = (word != 0).then(|| word.trailing_zeros());
         word &= word.wrapping_sub(1);
@@ -109,6 +122,8 @@ pub(super) struct Sweep<'a, I, M, H: Heap> {
     pub(super) doubtful: Places<H>,
     /// The bytes of the functions that jump to the address in a register.
     pub(super) indirect: Places<H>,
+    /// For each word of that, the registers that those jumps go by.
+    jump_registers: H::Vec<u32>,
     /// Where instructions start that can be interrupted while they are under way.
     pub(super) resumable: Places<H>,
     pub(super) edges: H::Vec<Edge>,
@@ -118,9 +133,11 @@ pub(super) struct Sweep<'a, I, M, H: Heap> {
 impl<'a, I: InstructionSet, M: Image, H: Heap> Sweep<'a, I, M, H> {
     pub(super) fn of(image: &'a M) -> Result<Self, OutOfMemory> {
         let range = image.range();
+        let starts = Places::<H>::new(&range)?;
         let mut sweep = Self {
             image,
-            starts: Places::new(&range)?,
+            jump_registers: H::filled(0, starts.words.len())?,
+            starts,
             falls: Places::new(&range)?,
             targets: Places::new(&range)?,
             open: Places::new(&range)?,
@@ -190,7 +207,7 @@ impl<'a, I: InstructionSet, M: Image, H: Heap> Sweep<'a, I, M, H> {
             // leads there, that is found out later.
             (
                 Flow::Breakpoint,
-                Flow::Jump(_) | Flow::IndirectJump | Flow::Stop | Flow::Breakpoint,
+                Flow::Jump(_) | Flow::IndirectJump(_) | Flow::Stop | Flow::Breakpoint,
             ) => {
                 let next = address.wrapping_add(I::ALIGNMENT);
                 address % FUNCTION_ALIGNMENT == 0
@@ -233,13 +250,29 @@ impl<'a, I: InstructionSet, M: Image, H: Heap> Sweep<'a, I, M, H> {
                 H::push(&mut self.edges, Edge { from, to })?;
             }
             Flow::Call(target) => self.open.add(target),
-            Flow::IndirectJump if !self.indirect.has(address) => {
-                self.function_at(address)
-                    .for_each(|byte| self.indirect.add(byte));
-            }
+            Flow::IndirectJump(register) => self.note_indirect_jump(address, register),
             _ => {}
         }
         Ok(())
+    }
+
+    fn note_indirect_jump(&mut self, address: u64, register: u8) {
+        let function = self.function_at(address);
+        let word = |address| self.starts.locate(address).0;
+        let words = word(function.start)..=word(function.end.wrapping_sub(1));
+        for registers in self.jump_registers.get_mut(words).unwrap_or_default() {
+            *registers |= bit(register);
+        }
+        if !self.indirect.has(address) {
+            function.for_each(|byte| self.indirect.add(byte));
+        }
+    }
+
+    /// The registers by which an indirect jump may lead to `address`.
+    pub(super) fn jump_registers(&self, address: u64) -> impl Iterator<Item = u8> {
+        let of_word = self.jump_registers.get(self.starts.locate(address).0);
+        let set = of_word.filter(|_| self.indirect.has(address));
+        positions(set.copied().unwrap_or(0).into()).map(|register| register as u8)
     }
 
     /// Without a symbol it is all of the text, unless it is known where instructions start.

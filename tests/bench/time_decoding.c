@@ -4,17 +4,32 @@
  * less one that is given the same address. Also measures the index of the text,
  * which the first decoding event has made.
  *
- * usage: time_decoding TEXT-ADDRESS < file of 32-bit offsets from that
+ * usage: time_decoding TEXT-ADDRESS MODULE-TEXT-ADDRESS MODULE-TEXT-SIZE < OFFSETS
+ *
+ * The offsets are of 32 bits, from the first address. In the module, each byte is tried.
  */
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <time.h>
 
+#include "filler.h"
 #include "stopwatch.h"
 
 #define BATCH		4096
-#define MOST_TICKS	4095
+/* The cost depends on the registers, so each place is tried with several random states. */
+#define STATES		4
+/* As many as a distribution loads on a laptop */
+#define MODULES		200
+/* Carry, parity, half carry, zero, sign and overflow */
+#define FREE_FLAGS	0x8d5
+
+struct costs {
+	long samples, ticks, accesses, access_ticks, most;
+};
+
+static int given, decoding;
 
 static long long now_ns(void)
 {
@@ -53,55 +68,69 @@ static int open_first_decoding_event(void)
 	return event;
 }
 
-/* The cost that this share of the places does not exceed. */
-static int quantile(const long *places_by_cost, long places, double share)
+static void time_places(struct costs *costs, __u64 text, const __u32 *offsets, size_t count)
 {
-	long seen = 0;
-	int cost = -1;
+	static struct lap decoded[BATCH], plain[BATCH];
 
-	while (seen < share * places)
-		seen += places_by_cost[++cost];
-	return cost;
+	for (size_t i = 0; i < count; i++) {
+		decoded[i] = (struct lap) {
+			.ip = text + offsets[i],
+			.cpu_flags = random() & FREE_FLAGS,
+			.registers = random() & 1,
+		};
+	}
+	run_laps(TIME_SAMPLE, decoding, decoded, count);
+	memcpy(plain, decoded, count * sizeof(plain[0]));
+	run_laps(TIME_SAMPLE, given, plain, count);
+
+	for (size_t i = 0; i < count; i++) {
+		long cost = decoded[i].ticks - plain[i].ticks;
+		bool is_access = decoded[i].flags & PERF_ADDRINFO_FLAG_CREDITED;
+
+		if (cost < 0)
+			errx(1, "%ld instructions at %#llx", cost, decoded[i].ip);
+		costs->most = MAX(costs->most, cost);
+		costs->samples++;
+		costs->ticks += cost;
+		costs->accesses += is_access;
+		costs->access_ticks += is_access ? cost : 0;
+	}
+}
+
+static void print(const char *name, const struct costs *costs)
+{
+	if (!costs->accesses)
+		errx(1, "no access was credited in the %s", name);
+	printf("%s places\t%ld\n", name, costs->samples / STATES);
+	printf("%s access mean\t%.0f\n", name, (double)costs->access_ticks / costs->accesses);
+	printf("%s mean\t%.0f\n", name, (double)costs->ticks / costs->samples);
+	printf("%s most\t%ld\n", name, costs->most);
 }
 
 int main(int argc, char **argv)
 {
-	int given = open_event(PERF_SAMPLE_ADDRINFO, false);
-	int decoding = open_first_decoding_event();
-	__u64 text = argc == 2 ? strtoull(argv[1], NULL, 16) : 0;
-	long places = 0, accesses = 0, ticks = 0, access_ticks = 0;
-	static struct lap decoded[BATCH], plain[BATCH];
-	static long places_by_cost[MOST_TICKS + 1];
+	struct costs kernel = {}, module = {};
 	static __u32 offsets[BATCH];
 	size_t count;
 
+	if (argc != 4)
+		errx(2, "give the kernel's text, and the address and size of a module's");
+	given = open_event(PERF_SAMPLE_ADDRINFO, false);
+	decoding = open_first_decoding_event();
+
 	while ((count = fread(offsets, sizeof(offsets[0]), BATCH, stdin))) {
-		for (size_t i = 0; i < count; i++)
-			decoded[i] = (struct lap) { .ip = text + offsets[i] };
-		run_laps(TIME_SAMPLE, decoding, decoded, count);
-		for (size_t i = 0; i < count; i++)
-			plain[i] = decoded[i];
-		run_laps(TIME_SAMPLE, given, plain, count);
-
-		for (size_t i = 0; i < count; i++) {
-			long cost = decoded[i].ticks - plain[i].ticks;
-			bool is_access = decoded[i].flags & PERF_ADDRINFO_FLAG_CREDITED;
-
-			if (cost < 0 || cost > MOST_TICKS)
-				errx(1, "%ld instructions at %#llx", cost, decoded[i].ip);
-			places_by_cost[cost]++;
-			places++;
-			ticks += cost;
-			accesses += is_access;
-			access_ticks += is_access ? cost : 0;
-		}
+		for (int state = 0; state < STATES; state++)
+			time_places(&kernel, strtoull(argv[1], NULL, 16), offsets, count);
 	}
-	if (!accesses)
-		errx(1, "no access was credited");
+	print("kernel", &kernel);
 
-	printf("places\t%ld\nmean\t%.0f\n", places, (double)ticks / places);
-	printf("accesses\t%ld\naccess mean\t%.0f\n", accesses, (double)access_ticks / accesses);
-	printf("99%%\t%d\n", quantile(places_by_cost, places, 0.99));
-	printf("most\t%d\n", quantile(places_by_cost, places, 1));
+	for (int i = 0; i < MODULES; i++)
+		must(load_filler(i), "loading a module");
+	for (__u32 offset = 0; offset < strtoul(argv[3], NULL, 0); offset++) {
+		const __u32 same[STATES] = { [0 ... STATES - 1] = offset };
+
+		time_places(&module, strtoull(argv[2], NULL, 16), same, STATES);
+	}
+	print("module", &module);
 	return 0;
 }

@@ -2,22 +2,14 @@
 
 //! Decodes the exclusive, acquiring, releasing and atomic accesses, whose address is their base.
 
-use super::instruction::{bytes, Instruction};
-use crate::abstractions::access::{
-    Access,
-    Direction::{Read, ReadWrite},
-    Registers,
-};
+use super::instruction::{bytes, Instruction, Operand};
+use crate::abstractions::access::Direction::{Read, ReadWrite};
 
 /// What the field of a register holds in an instruction that does not have that register.
 const UNUSED: u8 = 0b1_1111;
 
 /// `ldxr`, `ldxp`, `ldar`, `ldlar`, their stores, `cas` and `casp`
-#[inline(always)]
-pub(super) fn exclusive_or_ordered(
-    instruction: Instruction,
-    registers: &impl Registers,
-) -> Option<Access> {
+pub(super) fn exclusive_or_ordered(instruction: Instruction) -> Option<Operand> {
     let (rs, rt, rt2) = (instruction.rs(), instruction.rt(), instruction.rt2());
     let plain = instruction.load_or_store();
     let status_is_apart = rs != rt && !instruction.base_is(rs);
@@ -40,12 +32,11 @@ pub(super) fn exclusive_or_ordered(
         true => instruction.bits(30, 30).wrapping_add(3),
         false => instruction.size(),
     };
-    is_valid.then(|| instruction.access(registers, 0, direction, bytes(scale)))
+    is_valid.then(|| instruction.access(0, direction, bytes(scale)))
 }
 
 /// `ldadd` and its kin, `swp`, and `ldapr`, which is encoded among them
-#[inline(always)]
-pub(super) fn operation(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+pub(super) fn operation(instruction: Instruction) -> Option<Operand> {
     const LDADD: u32 = 0b0000;
     const SWP: u32 = 0b1000;
     const LDAPR: u32 = 0b1100;
@@ -57,5 +48,5 @@ pub(super) fn operation(instruction: Instruction, registers: &impl Registers) ->
         (LDAPR, ACQUIRE_ONLY) if instruction.rs() == UNUSED => Read,
         _ => return None,
     };
-    Some(instruction.access(registers, 0, direction, bytes(instruction.size())))
+    Some(instruction.access(0, direction, bytes(instruction.size())))
 }

@@ -4,16 +4,16 @@
 //!
 //! They act on a line or a block whose size only the CPU knows, so the address is not rounded down.
 
-use super::instruction::{value_or_zero, Instruction};
-use crate::abstractions::access::{Access, Direction, Registers};
+use super::instruction::{Instruction, Operand, SP_OR_ZERO};
+use crate::abstractions::access::Direction;
+use crate::credit::formula::Formula;
 
 /// The top 13 bits of `sys`, of which these are aliases.
 const SYS: u32 = 0b1_1010_1010_0001;
 /// Its CRn for the caches.
 const CACHES: u32 = 7;
 
-#[inline(always)]
-pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+pub(super) fn decode(instruction: Instruction) -> Option<Operand> {
     if instruction.bits(31, 19) != SYS || instruction.bits(15, 12) != CACHES {
         return None;
     }
@@ -29,8 +29,11 @@ pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Op
         (3, 5 | 11, 1) => Direction::Read,
         _ => return None,
     };
-    let address = value_or_zero(registers, instruction.rt());
-    Some(Access {
+    let address = match instruction.rt() {
+        SP_OR_ZERO => Formula::constant(0),
+        register => Formula::register(register),
+    };
+    Some(Operand {
         address,
         direction,
         width: 0,

@@ -2,8 +2,11 @@
 
 //! Says where an instruction may lead, and where a conditional branch did.
 
-use super::instruction::{value_or_zero, Instruction};
-use crate::{abstractions::access::Registers, credit::isa::Flow};
+use super::instruction::{Instruction, SP_OR_ZERO};
+use crate::{
+    abstractions::access::Registers,
+    credit::isa::{Branch, Flow},
+};
 
 /// `KPROBES_BRK_IMM`
 const KPROBE: u32 = 0x004;
@@ -20,7 +23,7 @@ pub(super) fn of(instruction: Instruction, address: u64) -> Flow {
         0x74 | 0x75 | 0xf4 | 0xf5                       => Flow::Branch(target(13, 5)), // cbeq
         // br, blr, and ret or eret, each with or without authentication
         0xd6 | 0xd7 => match instruction.bits(23, 21) {
-            0b000                                       => Flow::IndirectJump,
+            0b000                                       => Flow::IndirectJump(instruction.rn()),
             0b001                                       => Flow::Away,
             _                                           => Flow::Stop,
         },
@@ -44,37 +47,72 @@ fn unmasks(instruction: Instruction) -> bool {
     matches!(word & !0x1f, TO_DAIF | TO_PRIORITY_MASK) || word & !0xd00 == CLEAR_I
 }
 
-/// Where `b.cond`, `cbz`, `cbnz`, `tbz` or `tbnz` goes with these registers.
-#[inline(always)]
-pub(super) fn destination(
-    instruction: Instruction,
-    address: u64,
-    registers: &impl Registers,
-) -> Option<u64> {
-    let value = || value_or_zero(registers, instruction.rt());
-    let if_nonzero = instruction.bit(24);
-    let (is_taken, distance) = match instruction.bits(31, 24) {
-        0x54 => (
-            holds(instruction.bits(3, 0), registers.flags()),
-            instruction.signed(23, 5),
-        ),
-        0x34 | 0x35 => (
-            (value() as u32 != 0) == if_nonzero,
-            instruction.signed(23, 5),
-        ),
-        0xb4 | 0xb5 => ((value() != 0) == if_nonzero, instruction.signed(23, 5)),
+/// What a conditional branch depends on.
+#[derive(Clone, Copy, Hash, PartialEq, Eq)]
+pub(crate) enum Condition {
+    /// The flags, as this code says.
+    Flags(u8),
+    /// Whether any of `count` bits of a register is set, or whether none is.
+    Bits {
+        register: u8,
+        lowest: u8,
+        count: u8,
+        is_any_set: bool,
+    },
+}
+
+impl Condition {
+    #[inline(always)]
+    pub(super) fn holds(self, registers: &impl Registers) -> bool {
+        match self {
+            Self::Flags(code) => holds(code, registers.flags()),
+            Self::Bits {
+                register,
+                lowest,
+                count,
+                is_any_set,
+            } => {
+                let value = if register == SP_OR_ZERO {
+                    0
+                } else {
+                    registers.general(register)
+                };
+                let bits = value
+                    .wrapping_shr(lowest.into())
+                    .wrapping_shl(64u8.wrapping_sub(count).into());
+                (bits != 0) == is_any_set
+            }
+        }
+    }
+}
+
+/// Reads `b.cond`, `cbz`, `cbnz`, `tbz` or `tbnz`.
+pub(super) fn branch(instruction: Instruction, address: u64) -> Option<Branch<Condition>> {
+    let bits = |lowest, count| Condition::Bits {
+        register: instruction.rt(),
+        lowest,
+        count,
+        is_any_set: instruction.bit(24),
+    };
+    let (condition, highest) = match instruction.bits(31, 24) {
+        0x54 => (Condition::Flags(instruction.bits(3, 0) as u8), 23),
+        0x34 | 0x35 => (bits(0, 32), 23),
+        0xb4 | 0xb5 => (bits(0, 64), 23),
         0x36 | 0x37 | 0xb6 | 0xb7 => {
             let bit = (instruction.bits(31, 31) << 5) | instruction.bits(23, 19);
-            let is_set = value().wrapping_shr(bit) & 1 != 0;
-            (is_set == if_nonzero, instruction.signed(18, 5))
+            (bits(bit as u8, 1), 18)
         }
         _ => return None,
     };
-    Some(address.wrapping_add_signed(if is_taken { distance << 2 } else { 4 }))
+    Some(Branch {
+        condition,
+        target: address.wrapping_add_signed(instruction.signed(highest, 5) << 2),
+        next: address.wrapping_add(4),
+    })
 }
 
 #[inline(always)]
-fn holds(condition: u32, state: u64) -> bool {
+fn holds(condition: u8, state: u64) -> bool {
     let [negative, zero, carry, overflow] =
         [31, 30, 29, 28].map(|n| state.wrapping_shr(n) & 1 != 0);
     let plain = match condition >> 1 {

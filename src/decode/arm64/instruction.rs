@@ -2,10 +2,17 @@
 
 //! Reads the fields that the groups of A64 loads and stores have in common.
 
-use crate::abstractions::access::{Access, Direction, Registers};
+use crate::{abstractions::access::Direction, credit::formula::Formula};
 
 /// The stack pointer as a base, and the zero register as an index or as data.
 pub(super) const SP_OR_ZERO: u8 = 31;
+
+/// An access, with its address in terms of the registers that the instruction starts with.
+pub(super) struct Operand {
+    pub(super) address: Formula,
+    pub(super) direction: Direction,
+    pub(super) width: u16,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Instruction(u32);
@@ -87,15 +94,9 @@ impl Instruction {
 
     /// An access at `offset` from the base.
     #[inline(always)]
-    pub(super) fn access(
-        self,
-        registers: &impl Registers,
-        offset: i64,
-        direction: Direction,
-        width: u16,
-    ) -> Access {
-        Access {
-            address: registers.general(self.rn()).wrapping_add_signed(offset),
+    pub(super) fn access(self, offset: i64, direction: Direction, width: u16) -> Operand {
+        Operand {
+            address: Formula::register(self.rn()).plus(offset),
             direction,
             width,
         }
@@ -106,13 +107,4 @@ impl Instruction {
 #[inline(always)]
 pub(super) fn bytes(scale: u32) -> u16 {
     1u16.wrapping_shl(scale)
-}
-
-/// The value of a register that is not a base.
-#[inline(always)]
-pub(super) fn value_or_zero(registers: &impl Registers, number: u8) -> u64 {
-    match number {
-        SP_OR_ZERO => 0,
-        _ => registers.general(number),
-    }
 }

@@ -2,19 +2,14 @@
 
 //! Decodes the loads and stores of two registers: `ldp`, `ldnp`, `ldpsw`, `stp`, `stnp` and `stgp`.
 
-use super::instruction::{bytes, Instruction};
-use crate::abstractions::access::{
-    Access,
-    Direction::{Read, Write},
-    Registers,
-};
+use super::instruction::{bytes, Instruction, Operand};
+use crate::abstractions::access::Direction::{Read, Write};
 
 const NON_TEMPORAL: u32 = 0b00;
 const POST_INDEX: u32 = 0b01;
 const PRE_INDEX: u32 = 0b11;
 
-#[inline(always)]
-pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+pub(super) fn decode(instruction: Instruction) -> Option<Operand> {
     let (mode, direction) = (instruction.bits(24, 23), instruction.load_or_store());
     let (scale, is_stgp) = match (instruction.is_simd(), instruction.size(), direction) {
         (false, 0b01, _) if mode == NON_TEMPORAL => return None,
@@ -42,5 +37,5 @@ pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Op
     } else {
         bytes(scale.wrapping_add(1))
     };
-    Some(instruction.access(registers, offset, direction, width))
+    Some(instruction.access(offset, direction, width))
 }

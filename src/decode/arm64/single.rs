@@ -2,15 +2,11 @@
 
 //! Decodes the loads and stores of one register, in each addressing mode.
 
-use super::instruction::{bytes, value_or_zero, Instruction};
-use crate::abstractions::access::{
-    Access,
-    Direction::{self, Read, Write},
-    Registers,
-};
+use super::instruction::{bytes, Instruction, Operand, SP_OR_ZERO};
+use crate::abstractions::access::Direction::{self, Read, Write};
+use crate::credit::formula::{Formula, Part, Term};
 
 /// The direction, and the logarithm of the size in bytes.
-#[inline(always)]
 fn transfer(instruction: Instruction) -> Option<(Direction, u32)> {
     let size = instruction.size();
     match (instruction.is_simd(), instruction.bits(23, 22), size) {
@@ -24,16 +20,14 @@ fn transfer(instruction: Instruction) -> Option<(Direction, u32)> {
 }
 
 /// `ldr x0, [x1, #8]`
-#[inline(always)]
-pub(super) fn scaled(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+pub(super) fn scaled(instruction: Instruction) -> Option<Operand> {
     let (direction, scale) = transfer(instruction)?;
     let offset = i64::from(instruction.bits(21, 10)).wrapping_shl(scale);
-    Some(instruction.access(registers, offset, direction, bytes(scale)))
+    Some(instruction.access(offset, direction, bytes(scale)))
 }
 
 /// `ldur` and `ldtr`, and `ldr` with an index before or after.
-#[inline(always)]
-pub(super) fn unscaled(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+pub(super) fn unscaled(instruction: Instruction) -> Option<Operand> {
     const POST_INDEX: u32 = 0b01;
     const UNPRIVILEGED: u32 = 0b10;
     const PRE_INDEX: u32 = 0b11;
@@ -45,53 +39,52 @@ pub(super) fn unscaled(instruction: Instruction, registers: &impl Registers) -> 
         POST_INDEX => 0,
         _ => instruction.signed(20, 12),
     };
-    Some(instruction.access(registers, offset, direction, bytes(scale)))
+    Some(instruction.access(offset, direction, bytes(scale)))
 }
 
 /// `ldr x0, [x1, w2, sxtw #3]`
-#[inline(always)]
-pub(super) fn register_offset(
-    instruction: Instruction,
-    registers: &impl Registers,
-) -> Option<Access> {
+pub(super) fn register_offset(instruction: Instruction) -> Option<Operand> {
     const UXTW: u32 = 0b010;
     const LSL: u32 = 0b011;
     const SXTW: u32 = 0b110;
     const SXTX: u32 = 0b111;
 
     let (direction, scale) = transfer(instruction)?;
-    let index = value_or_zero(registers, instruction.rs());
-    let index = match instruction.bits(15, 13) {
-        UXTW => i64::from(index as u32),
-        SXTW => i64::from(index as i32),
-        LSL | SXTX => index as i64,
+    let part = match instruction.bits(15, 13) {
+        UXTW => Part::Unsigned32,
+        SXTW => Part::Signed32,
+        LSL | SXTX => Part::Whole,
         _ => return None,
     };
-    let shift = if instruction.bit(12) { scale } else { 0 };
-    Some(instruction.access(
-        registers,
-        index.wrapping_shl(shift),
-        direction,
-        bytes(scale),
-    ))
+    let (register, shift) = (
+        instruction.rs(),
+        if instruction.bit(12) { scale as u8 } else { 0 },
+    );
+    let mut access = instruction.access(0, direction, bytes(scale));
+    if register != SP_OR_ZERO {
+        access.address = access.address.with(Term {
+            register,
+            part,
+            shift,
+        })?;
+    }
+    Some(access)
 }
 
 /// `ldapur` and `stlur`
-#[inline(always)]
-pub(super) fn ordered(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+pub(super) fn ordered(instruction: Instruction) -> Option<Operand> {
     let (direction, scale) = transfer(instruction)?;
     let offset = instruction.signed(20, 12);
-    (!instruction.is_simd()).then(|| instruction.access(registers, offset, direction, bytes(scale)))
+    (!instruction.is_simd()).then(|| instruction.access(offset, direction, bytes(scale)))
 }
 
 /// `ldr x0, label`
-#[inline(always)]
-pub(super) fn literal(instruction: Instruction, address: u64) -> Option<Access> {
+pub(super) fn literal(instruction: Instruction, address: u64) -> Option<Operand> {
     const PREFETCH: u32 = 0b11;
 
     let offset = instruction.signed(23, 5) << 2;
-    (instruction.size() != PREFETCH).then(|| Access {
-        address: address.wrapping_add_signed(offset),
+    (instruction.size() != PREFETCH).then(|| Operand {
+        address: Formula::constant(address).plus(offset),
         direction: Read,
         width: match instruction.is_simd() {
             true => bytes(instruction.size().wrapping_add(2)),

@@ -2,11 +2,10 @@
 
 //! Decodes `ld1` to `ld4` and `st1` to `st4`, whose address is their base.
 
-use super::instruction::Instruction;
-use crate::abstractions::access::{Access, Direction, Registers};
+use super::instruction::{Instruction, Operand};
+use crate::abstractions::access::Direction;
 
-#[inline(always)]
-pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Option<Access> {
+pub(super) fn decode(instruction: Instruction) -> Option<Operand> {
     let is_post_indexed = instruction.bit(23);
     if instruction.bit(31) || (!is_post_indexed && instruction.rs() != 0) {
         return None;
@@ -16,10 +15,9 @@ pub(super) fn decode(instruction: Instruction, registers: &impl Registers) -> Op
     } else {
         is_whole_registers(instruction)
     };
-    is_allocated.then(|| instruction.access(registers, 0, instruction.load_or_store(), 0))
+    is_allocated.then(|| instruction.access(0, instruction.load_or_store(), 0))
 }
 
-#[inline(always)]
 fn is_whole_registers(instruction: Instruction) -> bool {
     let has_one_lane = !instruction.bit(30) && instruction.bits(11, 10) == 0b11;
     match instruction.bits(15, 12) {
@@ -32,7 +30,6 @@ fn is_whole_registers(instruction: Instruction) -> bool {
     }
 }
 
-#[inline(always)]
 fn is_one_structure(instruction: Instruction) -> bool {
     const BYTE: u32 = 0b00;
     const HALFWORD: u32 = 0b01;

@@ -2,8 +2,15 @@
 
 //! Says where an instruction may lead, and where a conditional branch did.
 
-use super::{length::Outline, NOT_MEMORY};
-use crate::{abstractions::access::Code, credit::isa::Flow};
+use super::{
+    flag::{CARRY, OVERFLOW, PARITY, SIGN, ZERO},
+    length::Outline,
+    Condition, NOT_MEMORY,
+};
+use crate::{
+    abstractions::access::Code,
+    credit::isa::{Branch, Flow},
+};
 
 #[inline(always)]
 #[rustfmt::skip]
@@ -16,7 +23,7 @@ pub(super) fn of(outline: &Outline, code: &Code, address: u64) -> Flow {
         (0, 0xc7, 7)                                    => Flow::Branch(far()), // xbegin
         (0, 0xeb, _)                                    => Flow::Jump(near()),
         (0, 0xe9, _)                                    => Flow::Jump(far()),
-        (0, 0xff, 4) if outline.modrm >= NOT_MEMORY     => Flow::IndirectJump,
+        (0, 0xff, 4) if outline.modrm >= NOT_MEMORY     => Flow::IndirectJump(outline.rm),
         (0, 0xff, 4 | 5)                                => Flow::Stop,
         (0, 0xc2 | 0xc3 | 0xca | 0xcb | 0xcf, _)        => Flow::Stop, // ret, iret
         (1, 0x07 | 0x35, _)                             => Flow::Stop, // sysret, sysexit
@@ -43,21 +50,23 @@ fn target<const N: usize>(code: &Code, address: u64, length: u64) -> u64 {
     address.wrapping_add(length).wrapping_add_signed(distance)
 }
 
-/// Where a `jcc` goes with these flags.
+/// Reads a `jcc`.
 #[inline(always)]
-pub(super) fn destination(code: &Code, address: u64, flags: u64) -> Option<u64> {
+pub(super) fn branch(code: &Code, address: u64) -> Option<Branch<Condition>> {
     let (opcode, length, target) = match code.at(0) {
         [opcode @ 0x70..=0x7f, _] => (opcode, 2, target::<1>(code, address, 2)),
         [0x0f, opcode @ 0x80..=0x8f] => (opcode, 6, target::<4>(code, address, 6)),
         _ => return None,
     };
-    let next = address.wrapping_add(length);
-    Some(if holds(opcode, flags) { target } else { next })
+    Some(Branch {
+        condition: Condition::Flags(FlagTest::of(opcode)),
+        target,
+        next: address.wrapping_add(length),
+    })
 }
 
 /// A `jmp` to `place`, a NOP, or the `ud2` that a warning returns from. A `jmp` to anywhere else
 /// may be a probe, which runs the instruction that it hides.
-#[inline(always)]
 pub(super) fn only_leads_to(place: u64, code: &Code, address: u64) -> bool {
     match code.at::<5>(0) {
         [0xeb, ..] => target::<1>(code, address, 2) == place,
@@ -68,29 +77,44 @@ pub(super) fn only_leads_to(place: u64, code: &Code, address: u64) -> bool {
     }
 }
 
-/// The low four bits of an opcode are a condition, and the lowest of those turns it round.
-#[inline(always)]
-fn holds(opcode: u8, flags: u64) -> bool {
-    const CARRY: u16 = 1 << 0;
-    const PARITY: u16 = 1 << 2;
-    const ZERO: u16 = 1 << 6;
-    const SIGN: u16 = 1 << 7;
-    const OVERFLOW: u16 = 1 << 11;
-    /// The CPU keeps this bit clear, so it can stand for a sign that differs from the overflow.
-    const LESS: u16 = 1 << 3;
-    static ANY_OF: [u16; 8] = [
-        OVERFLOW,
-        CARRY,
-        ZERO,
-        CARRY | ZERO,
-        SIGN,
-        PARITY,
-        LESS,
-        LESS | ZERO,
-    ];
+/// A condition, in the form that takes the fewest instructions to test.
+#[derive(Clone, Copy, Hash, PartialEq, Eq)]
+pub(crate) struct FlagTest {
+    read: u16,
+    /// This carries the sign flag into the overflow flag, which then shows whether they differ.
+    added: u16,
+    any_of: u16,
+    is_negated: bool,
+}
 
-    let flags = flags as u16;
-    let flags = flags | (((flags >> 4) ^ (flags >> 8)) & LESS);
-    let any_of = ANY_OF.get(usize::from((opcode >> 1) & 7));
-    any_of.is_some_and(|any_of| flags & any_of != 0) != (opcode & 1 != 0)
+impl FlagTest {
+    /// The low four bits of an opcode are a condition, and the lowest of those turns it round.
+    pub(super) fn of(opcode: u8) -> Self {
+        let (any_of, is_signed) = match (opcode >> 1) & 7 {
+            0 => (OVERFLOW, false),
+            1 => (CARRY, false),
+            2 => (ZERO, false),
+            3 => (CARRY | ZERO, false),
+            4 => (SIGN, false),
+            5 => (PARITY, false),
+            6 => (OVERFLOW, true),
+            _ => (OVERFLOW | ZERO, true),
+        };
+        let (sign, added) = if is_signed {
+            (SIGN, OVERFLOW - SIGN)
+        } else {
+            (0, 0)
+        };
+        Self {
+            read: (any_of | sign) as u16,
+            added: added as u16,
+            any_of: any_of as u16,
+            is_negated: opcode & 1 != 0,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn holds(&self, flags: u64) -> bool {
+        ((flags as u16 & self.read).wrapping_add(self.added) & self.any_of != 0) != self.is_negated
+    }
 }

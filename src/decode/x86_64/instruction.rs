@@ -6,8 +6,8 @@
 
 use super::{form::Form, general, prefixes::Prefixes, vector, RSP};
 use crate::{
-    abstractions::access::{Code, Registers},
-    credit::isa::bit,
+    abstractions::access::Code,
+    credit::formula::{Formula, Term},
 };
 
 /// A longer instruction is invalid.
@@ -18,19 +18,6 @@ pub(super) struct Instruction {
     rest: Code,
     position: usize,
     pub(super) prefixes: Prefixes,
-}
-
-/// An operand in memory, as its ModRM byte and what follows it describe it.
-#[derive(Clone, Copy)]
-pub(super) struct Place {
-    /// In its segment.
-    pub(super) offset: u64,
-    /// The bit of the base register, if there is one.
-    pub(super) base: u32,
-    /// The bit of the index register, if there is one.
-    pub(super) index: u32,
-    /// What the index is multiplied by.
-    pub(super) scale: u8,
 }
 
 impl Instruction {
@@ -51,34 +38,32 @@ impl Instruction {
         Some((instruction, first))
     }
 
-    /// Reads as far as the opcode, and looks that up. A form that is in no table goes to `spare`,
-    /// since to load each field when it is needed costs less than to unpack them all.
-    #[inline(always)]
-    pub(super) fn start<'a>(code: &Code, spare: &'a mut Option<Form>) -> Option<(Self, &'a Form)> {
-        let (mut instruction, first) = Self::open(code)?;
-        // The table has no entry for the bytes that lead to other tables.
-        let form = match general::one_byte(first, instruction.digit()) {
-            Some(form) => form,
-            None => spare.insert(instruction.longer_opcode(first)?),
-        };
-        (!instruction.prefixes.has(form.refused.into())).then_some((instruction, form))
-    }
-
-    /// As [`Self::start`], for an opcode of one byte that has no prefix but REX.
-    #[inline(always)]
-    pub(super) fn start_plain(code: &Code) -> Option<(Self, &'static Form)> {
+    /// The same, but any prefix other than REX is taken for the opcode. That leaves out the
+    /// `xor` of a static call, which can become a call.
+    pub(super) fn open_plain(code: &Code) -> (Self, u8) {
         let mut instruction = Self::before(code);
         let first = instruction.byte();
         let opcode = instruction.skip_rex(first);
-        let form = general::one_byte(opcode, instruction.digit())?;
+        (instruction, opcode)
+    }
+
+    /// Reads as far as the opcode, and looks that up.
+    #[inline(always)]
+    pub(super) fn start(code: &Code) -> Option<(Self, Form)> {
+        let (mut instruction, first) = Self::open(code)?;
+        // The table has no entry for the bytes that lead to other tables.
+        let form = match general::one_byte(first, instruction.digit()) {
+            Some(form) => *form,
+            None => instruction.longer_opcode(first)?,
+        };
         (!instruction.prefixes.has(form.refused.into())).then_some((instruction, form))
     }
 
     /// Its length if all of it was there, once everything but the immediate operand has been read.
     #[inline(always)]
-    pub(super) fn whole_length(&self, immediate: u8) -> Option<u64> {
+    pub(super) fn whole_length(&self, immediate: u8) -> Option<u8> {
         let length = self.length(immediate);
-        (length <= MAX_LENGTH && length <= self.rest.length()).then_some(length as u64)
+        (length <= MAX_LENGTH && length <= self.rest.length()).then_some(length as u8)
     }
 
     #[inline(always)]
@@ -177,50 +162,30 @@ impl Instruction {
 
     /// Reads what follows a ModRM byte that names memory, in an instruction that is at `address`.
     #[inline(always)]
-    pub(super) fn operand(
-        &mut self,
-        modrm: u8,
-        immediate: u8,
-        address: u64,
-        registers: &impl Registers,
-    ) -> Place {
-        let mut place = Place {
-            offset: 0,
-            base: 0,
-            index: 0,
-            scale: 0,
-        };
-        let (mode, mut base) = (modrm >> 6, modrm & 7);
+    pub(super) fn operand(&mut self, modrm: u8, immediate: u8, address: u64) -> Formula {
+        let (mode, mut base, mut index) = (modrm >> 6, modrm & 7, None);
         if base == 4 {
             let sib = self.byte();
-            let index = self.prefixes.register(sib >> 3, Prefixes::REX_X);
-            if index != RSP {
-                place.offset = registers.general(index).wrapping_shl((sib >> 6).into());
-                place.index = bit(index);
-                place.scale = 1u8.wrapping_shl((sib >> 6).into());
-            }
+            let register = self.prefixes.register(sib >> 3, Prefixes::REX_X);
+            index = (register != RSP).then_some(Term::whole(register, sib >> 6));
             base = sib & 7;
             if (mode, base) == (0, 5) {
-                place.offset = place.offset.wrapping_add(self.long_displacement());
-                return place;
+                let scaled = index.map_or(Formula::constant(0), |index| Formula::of(index, None));
+                return scaled.plus(self.long_displacement() as i64);
             }
         } else if (mode, base) == (0, 5) {
             let displacement = self.long_displacement();
             let next = address.wrapping_add(self.length(immediate) as u64);
-            place.offset = next.wrapping_add(displacement);
-            return place;
+            return Formula::constant(next.wrapping_add(displacement));
         }
 
-        let base = self.prefixes.register(base, Prefixes::REX_B);
+        let base = Term::whole(self.prefixes.register(base, Prefixes::REX_B), 0);
         let displacement = match mode {
             0 => 0,
             1 => self.prefixes.short_displacement(self.byte()) as u64,
             _ => self.long_displacement(),
         };
-        let from_base = registers.general(base).wrapping_add(displacement);
-        place.offset = place.offset.wrapping_add(from_base);
-        place.base = bit(base);
-        place
+        Formula::of(base, index).plus(displacement as i64)
     }
 
     #[inline(always)]

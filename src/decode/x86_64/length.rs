@@ -14,6 +14,8 @@ pub(super) struct Outline {
     pub(super) opcode: u8,
     /// The byte after the opcode.
     pub(super) modrm: u8,
+    /// The register that its lowest field names, if that names one.
+    pub(super) rm: u8,
     /// Whether a prefix gives the opcode `90` a meaning.
     pub(super) is_more_than_a_nop: bool,
     pub(super) length: u64,
@@ -102,6 +104,7 @@ pub(super) fn outline(code: &Code) -> Option<Outline> {
         map,
         opcode,
         modrm,
+        rm: (modrm & 7) | ((rex & 1) << 3),
         is_more_than_a_nop: repeats || rex & 1 != 0,
         length: length.into(),
     })

@@ -13,31 +13,65 @@ mod general;
 mod instruction;
 mod length;
 mod prefixes;
+mod string;
 mod vector;
 
 use crate::{
     abstractions::access::{Access, Code, Registers},
-    credit::isa::{bit, Assignment, Finished, Flow, InstructionSet},
+    credit::{
+        formula::{Finish, Formula, Part, Term},
+        isa::{bit, Assignment, Branch, Decoded, Flow, InstructionSet},
+    },
 };
 use core::ops::Range;
+use exchange::Retry;
+use flow::FlagTest;
+use form::effect;
 use instruction::Instruction;
 use prefixes::Prefixes;
+use string::Stream;
 
+const RAX: u8 = 0;
 const RCX: u8 = 1;
 const RSP: u8 = 4;
 const RBP: u8 = 5;
 const RSI: u8 = 6;
 const RDI: u8 = 7;
 
+/// The bits of RFLAGS.
+mod flag {
+    pub(super) const CARRY: u64 = 1 << 0;
+    pub(super) const PARITY: u64 = 1 << 2;
+    pub(super) const HALF_CARRY: u64 = 1 << 4;
+    pub(super) const ZERO: u64 = 1 << 6;
+    pub(super) const SIGN: u64 = 1 << 7;
+    pub(super) const DIRECTION: u64 = 1 << 10;
+    pub(super) const OVERFLOW: u64 = 1 << 11;
+}
+
 /// A ModRM byte from here on names a register.
 const NOT_MEMORY: u8 = 0xc0;
 
+/// What a `jcc` depends on.
+#[derive(Clone, Copy, Hash, PartialEq, Eq)]
+pub(crate) enum Condition {
+    Flags(FlagTest),
+    /// An exchange that fails.
+    Retry(Retry),
+}
+
 /// The instruction set of the kernel.
+#[derive(Clone, Copy, Hash, PartialEq, Eq)]
 pub(crate) struct Native;
 
 impl InstructionSet for Native {
+    type Condition = Condition;
+    type Stream = Stream;
+
     const ALIGNMENT: u64 = 1;
     const FUSES: bool = true;
+    /// An optimized one is a jump.
+    const LONGEST_PROBE: u64 = 5;
     /// The second is after `endbr64`.
     const TRACING_HOOKS: &[Range<u64>] = &[0..5, 4..9];
 
@@ -48,9 +82,8 @@ impl InstructionSet for Native {
     }
 
     #[inline(always)]
-    fn next_access(code: &Code, registers: &impl Registers) -> Option<Access> {
-        let address = registers.instruction_pointer();
-        Some(execution::decode::<false>(code, address, registers)?.access)
+    fn decode(code: &Code, address: u64) -> Option<Decoded> {
+        execution::decode(code, address)
     }
 
     /// The resume flag would tell whether a repetition has begun, but not all CPUs set it there.
@@ -64,64 +97,95 @@ impl InstructionSet for Native {
     }
 
     #[inline(always)]
-    fn finished(code: &Code, address: u64, registers: &impl Registers) -> Option<Finished> {
-        execution::decode::<true>(code, address, registers)
+    fn stream(code: &Code) -> Option<Stream> {
+        Stream::of(code)
     }
 
     #[inline(always)]
-    fn destination(code: &Code, address: u64, registers: &impl Registers) -> Option<u64> {
-        flow::destination(code, address, registers.flags())
+    fn element(stream: &Stream, cpu: &impl Registers, has_finished: bool) -> Option<Access> {
+        stream.element(cpu, has_finished)
     }
 
     #[inline(always)]
+    fn branch(code: &Code, address: u64) -> Option<Branch<Condition>> {
+        flow::branch(code, address)
+    }
+
+    #[inline(always)]
+    fn holds(condition: &Condition, registers: &impl Registers) -> bool {
+        match condition {
+            Condition::Flags(test) => test.holds(registers.flags()),
+            Condition::Retry(retry) => retry.may_have_failed(registers),
+        }
+    }
+
+    fn effort(condition: &Condition) -> u16 {
+        match condition {
+            Condition::Flags(_) => 12,
+            Condition::Retry(_) => 50,
+        }
+    }
+
     fn only_leads_to(place: u64, code: &Code, address: u64) -> bool {
         flow::only_leads_to(place, code, address)
     }
 
-    /// A `mov` from a register or of a constant, a `lea`, or an `xor` to zero, of 32 or 64 bits.
     #[inline(always)]
-    fn assignment(code: &Code, address: u64, registers: &impl Registers) -> Option<Assignment> {
-        let (mut instruction, opcode) = Instruction::open(code)?;
-        let prefixes = instruction.prefixes;
-        if prefixes.has(Prefixes::OPERAND_SIZE | Prefixes::ADDRESS_SIZE) {
-            return None;
-        }
-        let modrm = instruction.peek();
+    fn may_become_a_call(code: &Code) -> bool {
+        code.at(0) == [0x0f, 0x1f, 0x44, 0x00, 0x00]
+    }
+
+    /// A `mov` from a register or of a constant, a `lea`, or an `xor` to zero, of 32 or 64 bits.
+    fn assignment(code: &Code, address: u64) -> Option<Assignment> {
+        let (mut instruction, opcode) = Instruction::open_plain(code);
+        let (modrm, prefixes) = (instruction.peek(), instruction.prefixes);
         let named = prefixes.register(modrm >> 3, Prefixes::REX_R);
         let other = prefixes.register(modrm, Prefixes::REX_B);
         let is_wide = prefixes.has(Prefixes::REX_W);
+        let copy = |register| {
+            let part = if is_wide {
+                Part::Whole
+            } else {
+                Part::Unsigned32
+            };
+            Formula::of(
+                Term {
+                    register,
+                    part,
+                    shift: 0,
+                },
+                None,
+            )
+        };
 
-        let (register, value, sources) = match (opcode, modrm) {
-            (0x89, NOT_MEMORY..) => (other, registers.general(named), bit(named)),
-            (0x8b, NOT_MEMORY..) => (named, registers.general(other), bit(other)),
-            (0x31, NOT_MEMORY..) if named == other => (named, 0, 0),
+        let (register, value) = match (opcode, modrm) {
+            (0x89, NOT_MEMORY..) => (other, copy(named)),
+            (0x8b, NOT_MEMORY..) => (named, copy(other)),
+            (0x31, NOT_MEMORY..) if named == other => (named, Formula::constant(0)),
             (0x8d, ..NOT_MEMORY) => {
                 instruction.byte();
-                let place = instruction.operand(modrm, 0, address, registers);
-                (named, place.offset, place.base | place.index)
+                let finish = if is_wide {
+                    Finish::Nothing
+                } else {
+                    Finish::CutTo32
+                };
+                (named, instruction.operand(modrm, 0, address).then(finish))
             }
             (0xb8..=0xbf, _) if !is_wide => {
-                let register = prefixes.register(opcode, Prefixes::REX_B);
-                (register, instruction.long_displacement(), 0)
+                let constant = instruction.long_displacement() as u32;
+                (
+                    prefixes.register(opcode, Prefixes::REX_B),
+                    Formula::constant(constant.into()),
+                )
             }
             _ => return None,
         };
-        Some(Assignment {
-            register,
-            value: if is_wide {
-                value
-            } else {
-                (value as u32).into()
-            },
-            sources,
-            is_copy: is_wide && matches!(opcode, 0x89 | 0x8b),
-        })
+        Some(Assignment { register, value })
     }
 
     /// Those on single bytes are left out, since their registers are numbered in another way.
-    #[inline(always)]
     fn changed_registers(code: &Code) -> Option<u32> {
-        let (instruction, opcode) = Instruction::open(code)?;
+        let (instruction, opcode) = Instruction::open_plain(code);
         let (modrm, prefixes) = (instruction.peek(), instruction.prefixes);
         let named = bit(prefixes.register(modrm >> 3, Prefixes::REX_R));
         let other = match modrm {
@@ -141,37 +205,19 @@ impl InstructionSet for Native {
         }
     }
 
-    #[inline(always)]
-    fn may_retry(code: &Code, registers: &impl Registers) -> bool {
-        exchange::may_retry(code, registers.flags())
+    fn changes_nothing_if(code: &Code) -> Option<Condition> {
+        const JE: u8 = 0x74;
+        let (_, form) = Instruction::start(code)?;
+        (form.effects & effect::UNLESS_EQUAL != 0).then_some(Condition::Flags(FlagTest::of(JE)))
     }
 
-    #[inline(always)]
-    fn cannot_have_failed(setup: &Code, exchange: &Code, registers: &impl Registers) -> bool {
-        exchange::cannot_have_failed(setup, exchange, registers)
-    }
-
-    #[inline(always)]
-    fn has_in_a_register(address: u64, registers: &impl Registers) -> bool {
-        (0..16).any(|register| registers.general(register) == address)
+    fn retry(setup: &Code, exchange: &Code, branch: &Code) -> Option<Condition> {
+        Retry::of(setup, exchange, branch).map(Condition::Retry)
     }
 
     /// A kprobe starts as `int3`, and that stays while the rest of its `jmp` is written.
-    #[inline(always)]
-    fn probes_among(bytes: [u8; 4]) -> u64 {
-        // Nearly always there is none, which a test of all four at once shows.
-        let may_have = |byte| {
-            let differences = u32::from_ne_bytes(bytes) ^ u32::from_ne_bytes([byte; 4]);
-            differences.wrapping_sub(0x0101_0101) & !differences & 0x8080_8080
-        };
-        if may_have(0xcc) | may_have(0xe9) == 0 {
-            return 0;
-        }
-        let is_probe = |byte: &u8| u64::from(matches!(byte, 0xcc | 0xe9));
-        bytes
-            .iter()
-            .rev()
-            .fold(0, |all, byte| all.wrapping_shl(1) | is_probe(byte))
+    fn may_be_a_probe(code: Code) -> bool {
+        matches!(code.at(0), [0xcc | 0xe9])
     }
 
     /// `optprobe_template_entry` starts with `push $__KERNEL_DS; push %rsp; pushf`.

@@ -21,8 +21,7 @@ static struct perf_event *event_of(const struct file *file)
 int time_sample(int event_fd, struct lap *lap)
 {
 	typeof(perf_event_overflow) *overflow = (void *)overflow_address;
-	/* With no count, a string instruction would access nothing. */
-	struct pt_regs regs = { .ip = lap->ip, .cs = __KERNEL_CS, .cx = 1 };
+	struct pt_regs regs = { .ip = lap->ip, .cs = __KERNEL_CS, .flags = lap->cpu_flags };
 	struct perf_sample_data data = {};
 	struct perf_event *event;
 
@@ -32,6 +31,7 @@ int time_sample(int event_fd, struct lap *lap)
 	if (!event || !overflow)
 		return -EINVAL;
 
+	memset64((u64 *)&regs, lap->registers, offsetof(struct pt_regs, orig_ax) / sizeof(u64));
 	/* Or the core would throttle the event. */
 	event->hw.interrupts = 0;
 	perf_sample_data_init(&data, lap->addr, 1);

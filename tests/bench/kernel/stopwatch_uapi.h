@@ -25,6 +25,7 @@ struct lap {
 
 	/* Only for samples and reads */
 	__u64 ip;
+	__u64 cpu_flags, registers;	/* Each general register has the same value */
 	__u64 addr;		/* Decoding changes it */
 	__u32 type, flags;	/* These three are from the record, if there is one */
 	char name[32];

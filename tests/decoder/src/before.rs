@@ -4,7 +4,8 @@
 
 use crate::{
     abstractions::access::{Image, Registers},
-    credit::{isa::InstructionSet, Arrival, Interrupt, Scene},
+    arrival::Arrivals,
+    credit::isa::InstructionSet,
     elf::ElfImage,
     heap::index_of,
     stopped::Stopped,
@@ -155,7 +156,7 @@ pub(crate) fn compare<R: Reference>(vmlinux: &[u8]) -> Result<Value> {
     let symbols = file.symbols().map(|symbol| symbol.address());
     let reference = R::read(&image, &symbols.collect())?;
     let ways = Ways::of(&reference, &file, &image)?;
-    let index = index_of::<R::Module>(&image);
+    let arrivals = Arrivals::<R::Module>::new(&image);
 
     let mut rng = Rng::with_seed(1);
     // For the places with one way and those with several: how many there are, and have an answer.
@@ -169,9 +170,7 @@ pub(crate) fn compare<R: Reference>(vmlinux: &[u8]) -> Result<Value> {
             let cpu = R::random_cpu(place, &mut rng);
             let is_possible = |&source: &u64| ways.is_possible(&reference, (source, place), &cpu);
             let can_occur = || sources.into_iter().flatten().any(is_possible);
-            let stopped = Stopped::new(&cpu, &image);
-            let scene = Scene::<R::Module, _>::new(index.borrow(), &stopped);
-            if let Arrival::From(source) = scene.arrival(Interrupt::Unmaskable) {
+            if let Some(source) = arrivals.source(&Stopped::new(&cpu, &image)) {
                 let is_listed = sources.is_some_and(|sources| sources.contains(&source));
                 // No CPU comes here with registers that rule out every way.
                 if count > 0 && !is_listed && !ways.entries.contains(&place) && !can_occur() {
@@ -207,7 +206,7 @@ pub(crate) fn compare<R: Reference>(vmlinux: &[u8]) -> Result<Value> {
     };
     Ok(json!({
         "text_bytes": image.range().count(),
-        "index_bytes": index.size(),
+        "index_bytes": index_of::<R::Module>(&image).size(),
         "one_way": { "places": single[0], "answered": single[1] },
         "several_ways": { "places": several[0], "answered_in_some_state": several[1] },
         "wrong": wrong.len(),

@@ -27,7 +27,9 @@ mod process;
 mod stopped;
 
 mod arm64;
+mod arrival;
 mod before;
+mod evaluate;
 #[cfg(test)]
 mod lateness_tests;
 mod script;

@@ -4,7 +4,7 @@
 
 use crate::{
     abstractions::access::{Heap, Image, OutOfMemory},
-    credit::{index::OwnedIndex, isa::InstructionSet},
+    credit::{index::Index, isa::InstructionSet},
 };
 
 pub(crate) struct HostHeap;
@@ -22,6 +22,6 @@ impl Heap for HostHeap {
     }
 }
 
-pub(crate) fn index_of<I: InstructionSet>(image: &impl Image) -> OwnedIndex<HostHeap> {
-    OwnedIndex::new::<I>(image).expect("this heap never fails")
+pub(crate) fn index_of<I: InstructionSet>(image: &impl Image) -> Index<I, HostHeap> {
+    Index::new(image).expect("this heap never fails")
 }

@@ -25,7 +25,7 @@ mod stopped;
 
 use abstractions::access::Credit;
 use anyhow::{bail, Context, Result};
-use credit::{Interrupt, Scene};
+use credit::{credit, Interrupt};
 use decode::Native;
 use elf::ElfImage;
 use std::{
@@ -61,7 +61,7 @@ fn run() -> Result<u8> {
     let mut output = BufWriter::new(stdout().lock());
     sampler.for_each(|registers| {
         let cpu = Stopped::new(&registers, &image);
-        match Scene::<Native, _>::new(index.borrow(), &cpu).credit(Interrupt::Maskable) {
+        match credit(Some(&index), &cpu, Interrupt::Maskable) {
             Credit::Access(access, _) => writeln!(output, "{:#x}", access.address),
             Credit::Lost(..) => writeln!(output, "lost"),
             _ => writeln!(output, "none"),

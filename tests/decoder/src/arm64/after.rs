@@ -10,10 +10,11 @@ use super::{
 };
 use crate::{
     abstractions::access::{Access, Direction, Registers},
-    credit::isa::{bit, Doubt, InstructionSet},
+    credit::isa::{bit, InstructionSet},
+    evaluate::Afterwards,
     tally::Truth,
 };
-use anyhow::{ensure, Result};
+use anyhow::{ensure, Context, Result};
 
 /// The registers that an access in this direction loads, or sets to its status.
 fn overwritten(assembly: &Assembly, direction: Direction) -> Vec<u8> {
@@ -87,33 +88,22 @@ pub(crate) fn check(word: u32, assembly: &Assembly, before: &Cpu) -> Result<()> 
         }
     }
     after.pc = before.pc.wrapping_add(4);
-    let Some(finished) = Native::finished(&before.window(word), before.pc, &after) else {
+    let code = before.window(word);
+    let Some(decoded) = Native::decode(&code, before.pc) else {
         return Ok(());
     };
-    let address = match (finished.doubt, truth) {
-        (Doubt::Gone, Truth::Is(access)) => access.address,
-        (Doubt::Overwritten { register, factor }, _) => {
-            ensure!(
-                changed & !finished.overwritten == 0,
-                "it overwrites more than {finished:x?}"
-            );
-            let change = before
-                .general(register)
-                .wrapping_sub(after.general(register));
-            finished
-                .access
-                .address
-                .wrapping_add(change.wrapping_mul(factor.into()))
-        }
-        _ => finished.access.address,
-    };
-    let access = Access {
-        address,
-        ..finished.access
-    };
+    let found = Afterwards::of::<Native, _>(&code, &decoded, [before, &after]);
+    let mut found = found.context("it has no element")?;
+    if let (true, Truth::Is(access)) = (found.is_lost, truth) {
+        found.access.address = access.address;
+    }
     ensure!(
-        truth.allows(access),
-        "afterwards {finished:x?}, but {truth:x?}"
+        truth.allows(found.access),
+        "afterwards {found:x?}, but {truth:x?}"
+    );
+    ensure!(
+        !found.is_recovered || changed & !decoded.changed() == 0,
+        "it overwrites more than {decoded:x?}"
     );
     Ok(())
 }

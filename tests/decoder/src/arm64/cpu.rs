@@ -5,7 +5,7 @@
 use super::decode::Native;
 use crate::{
     abstractions::access::{Access, Code, Registers},
-    credit::isa::InstructionSet,
+    evaluate::next_access,
 };
 use fastrand::Rng;
 
@@ -34,7 +34,7 @@ impl Cpu {
 
     /// The access that the module's decoder says the word is about to make.
     pub(crate) fn decode(&self, word: u32) -> Option<Access> {
-        Native::next_access(&self.window(word), self)
+        next_access::<Native>(&self.window(word), self)
     }
 
     /// Number 31 is the stack pointer.

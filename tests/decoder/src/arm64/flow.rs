@@ -14,6 +14,7 @@ use crate::{
     before::{Leads, Reference, Verdict},
     credit::isa::{bit, Flow, InstructionSet},
     elf::ElfImage,
+    evaluate,
 };
 use anyhow::{ensure, Result};
 use fastrand::Rng;
@@ -110,26 +111,29 @@ pub(crate) fn check(word: u32, assembly: &Assembly, cpu: &Cpu) -> Result<()> {
         | (Flow::Call(to), Leads::Call(Some(target))) => to == target,
         (Flow::Next | Flow::Unmask | Flow::Away, Leads::Next) => true,
         (Flow::Away | Flow::Breakpoint, Leads::Call(None)) => true,
-        (Flow::IndirectJump | Flow::Stop, Leads::Nowhere) => true,
+        (Flow::IndirectJump(register), Leads::Nowhere) => {
+            number(assembly.operands[0]).unwrap_or(31) == register
+        }
+        (Flow::Stop, Leads::Nowhere) => true,
         // Only an external debugger can run these, and the kernel has none of the others.
         (Flow::Next, Leads::Nowhere) => assembly.mnemonic.ends_with("sppc"),
         _ => false,
     };
     ensure!(is_right, "it does not lead as {flow:x?}");
-    let went = Native::destination(&code, cpu.pc, cpu);
+    let went = evaluate::destination::<Native>(&code, cpu);
     ensure!(
         went == destination(assembly, cpu.pc, cpu),
         "it does not go to {went:x?}"
     );
-    if let Some(found) = Native::assignment(&code, cpu.pc, cpu) {
-        let answer = (found.register, found.value, found.sources);
+    if let Some(found) = Native::assignment(&code, cpu.pc) {
+        let answer = (
+            found.register,
+            found.value.value(cpu),
+            found.value.sources(),
+        );
         ensure!(
             assignment(assembly, cpu.pc, cpu) == Some(answer),
             "it is not {found:x?}"
-        );
-        ensure!(
-            assembly.mnemonic == "mov" || !found.is_copy,
-            "it is no copy"
         );
     }
     Ok(())

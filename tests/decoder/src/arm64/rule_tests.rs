@@ -13,7 +13,7 @@ use crate::{
         Code,
         Direction::{self, Read, ReadWrite, Write},
     },
-    credit::isa::InstructionSet,
+    evaluate::next_access,
 };
 
 const PC: u64 = 0xffff_8000_8001_0000;
@@ -125,7 +125,7 @@ fn a_copy_or_a_fill_under_way_gives_the_start_of_what_remains() {
 #[test]
 fn an_instruction_needs_its_four_bytes_and_no_more() {
     for length in 0..=Code::SIZE {
-        let answer = Native::next_access(&Code::new(LDR.into(), length), &cpu(OBJECT, 0, 0));
+        let answer = next_access::<Native>(&Code::new(LDR.into(), length), &cpu(OBJECT, 0, 0));
         assert_eq!(answer.is_some(), length >= 4, "{length} bytes");
     }
 }

@@ -8,12 +8,12 @@ use super::{
     reference::{self, number},
 };
 use crate::{
-    abstractions::access::Access,
-    credit::isa::{bit, Doubt, InstructionSet},
+    credit::isa::{bit, InstructionSet},
+    evaluate::Afterwards,
     stopped::Cpu,
     tally::Truth,
 };
-use anyhow::{ensure, Result};
+use anyhow::{ensure, Context, Result};
 use iced_x86::{
     FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
 };
@@ -98,7 +98,8 @@ fn run(instruction: &Instruction, before: &Cpu) -> (Cpu, u32) {
 /// From the registers afterwards, the decoder must find the same access or know that it cannot.
 pub(crate) fn check(bytes: &[u8], instruction: &Instruction, before: &Cpu) -> Result<()> {
     let (after, overwritten) = run(instruction, before);
-    let Some(finished) = Native::finished(&window(bytes, before.ip), before.ip, &after) else {
+    let code = window(bytes, before.ip);
+    let Some(decoded) = Native::decode(&code, before.ip).filter(|decoded| decoded.goes_on) else {
         return Ok(());
     };
     ensure!(
@@ -106,47 +107,35 @@ pub(crate) fn check(bytes: &[u8], instruction: &Instruction, before: &Cpu) -> Re
         "it does not go on"
     );
     ensure!(
-        finished.length == instruction.len() as u64,
-        "{finished:x?} has the wrong length"
+        usize::from(decoded.length) == instruction.len(),
+        "{decoded:x?} has the wrong length"
     );
 
-    let truth = reference::judge(instruction, before);
-    let address = match (finished.doubt, truth) {
-        (Doubt::Gone, Truth::Is(access)) => access.address,
-        (Doubt::Count { .. } | Doubt::Gone, Truth::Nothing)
-            if instruction.is_string_instruction() =>
-        {
-            return Ok(())
+    let found = Afterwards::of::<Native, _>(&code, &decoded, [before, &after]);
+    let mut found = found.context("it has no element")?;
+    let (truth, is_string) = (
+        reference::judge(instruction, before),
+        instruction.is_string_instruction(),
+    );
+    match truth {
+        // Its count was 0.
+        Truth::Nothing if is_string && (found.is_lost || found.is_recovered) => return Ok(()),
+        Truth::Is(access) if found.is_lost => {
+            found.access.address = access.address;
+            // Which side of a copy counts depends on the addresses.
+            if is_string {
+                found.access.direction = access.direction;
+            }
         }
-        (Doubt::Overwritten { register, factor }, _) => {
-            let [old, new] = [before, &after].map(|cpu| cpu.general[usize::from(register)]);
-            let correction = old.wrapping_sub(new).wrapping_mul(factor.into());
-            finished.access.address.wrapping_add(correction)
-        }
-        _ => finished.access.address,
-    };
-    let mut access = Access {
-        address,
-        ..finished.access
-    };
-    // Which side of a copy counts depends on the addresses.
-    if let (Doubt::Gone, Truth::Is(true_access), true) =
-        (finished.doubt, truth, instruction.is_string_instruction())
-    {
-        access.direction = true_access.direction;
+        _ => {}
     }
     ensure!(
-        truth.allows(access),
-        "afterwards {finished:x?}, but {truth:x?}"
+        truth.allows(found.access),
+        "afterwards {found:x?}, but {truth:x?}"
     );
-    if matches!(
-        finished.doubt,
-        Doubt::Overwritten { .. } | Doubt::Count { .. }
-    ) {
-        ensure!(
-            overwritten & !finished.overwritten == 0,
-            "it overwrites more than {finished:x?}"
-        );
-    }
+    ensure!(
+        !found.is_recovered || overwritten & !decoded.changed() == 0,
+        "it overwrites more than {decoded:x?}"
+    );
     Ok(())
 }

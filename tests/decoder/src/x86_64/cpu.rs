@@ -5,7 +5,7 @@
 use super::decode::Native;
 use crate::{
     abstractions::access::{Access, Code},
-    credit::isa::InstructionSet,
+    evaluate::next_access,
     stopped::Cpu,
 };
 use fastrand::Rng;
@@ -34,5 +34,5 @@ pub(crate) fn window(bytes: &[u8], garbage: u64) -> Code {
 
 /// The access that the instruction is about to make.
 pub(crate) fn decode(bytes: &[u8], cpu: &Cpu) -> Option<Access> {
-    Native::next_access(&window(bytes, cpu.ip), cpu)
+    next_access::<Native>(&window(bytes, cpu.ip), cpu)
 }

@@ -13,6 +13,7 @@ use crate::{
     before::{Leads, Reference, Verdict},
     credit::isa::{bit, Flow, InstructionSet},
     elf::ElfImage,
+    evaluate,
     stopped::Cpu,
 };
 use anyhow::{ensure, Result};
@@ -122,28 +123,32 @@ pub(crate) fn check(bytes: &[u8], instruction: &Instruction, cpu: &Cpu) -> Resul
             (Flow::Call(to), Leads::Call(Some(target))) => to == target,
             (Flow::Next | Flow::Unmask | Flow::Padding, Leads::Next | Leads::Padding) => true,
             (Flow::Away, Leads::Call(_)) => true,
-            (Flow::IndirectJump | Flow::Stop | Flow::Breakpoint, Leads::Nowhere) => true,
+            (Flow::IndirectJump(register), Leads::Nowhere) => {
+                usize::from(register) == number(instruction.op0_register())
+            }
+            (Flow::Stop | Flow::Breakpoint, Leads::Nowhere) => true,
             // These are for firmware and hypervisors, and the next instruction has no way in.
             (Flow::Next, Leads::Nowhere | Leads::Call(_)) => instruction.op_count() == 0,
             _ => false,
         };
         ensure!(is_right, "it does not lead as {flow:x?}");
     }
-    if let Some(to) = Native::destination(&code, cpu.ip, cpu) {
+    if let Some(to) = evaluate::destination::<Native>(&code, cpu) {
         ensure!(
             destination(instruction, cpu.flags) == Some(to),
             "it does not go to {to:x}"
         );
     }
-    if let Some(found) = Native::assignment(&code, cpu.ip, cpu) {
-        let answer = (found.register, found.value, found.sources);
+    if let Some(found) = Native::assignment(&code, cpu.ip) {
+        let answer = (
+            found.register,
+            found.value.value(cpu),
+            found.value.sources(),
+        );
         ensure!(
             assignment(instruction, cpu) == Some(answer),
             "it is not {found:x?}"
         );
-        let is_copy =
-            instruction.mnemonic() == Mnemonic::Mov && instruction.op1_register().is_gpr64();
-        ensure!(is_copy || !found.is_copy, "it is no copy");
     }
     if let Some(changed) = Native::changed_registers(&code) {
         let mut factory = InstructionInfoFactory::new();

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     abstractions::access::{Code, Credit, Image, Text},
-    credit::{Interrupt, Scene},
+    credit::{credit, Interrupt},
     heap::index_of,
     stopped::{Cpu, Stopped},
 };
@@ -52,7 +52,7 @@ impl Function {
         };
         (cpu.general[0], cpu.general[7]) = (OBJECT + 0x40, OBJECT);
         let (index, stopped) = (index_of::<Native>(indexed), Stopped::new(&cpu, self));
-        Scene::<Native, _>::new(index.borrow(), &stopped).credit(interrupt)
+        credit(Some(&index), &stopped, interrupt)
     }
 
     /// The offset of the credited instruction, and the offset of its access in the object.
@@ -71,9 +71,7 @@ impl Function {
 
 impl Text for Function {
     fn code(&self, address: u64) -> Option<Code> {
-        // The search for a probe looks a few bytes back.
-        let with_margin = [&[0; 8], &self.0[..]].concat();
-        let rest = with_margin.get(address.checked_sub(START - 8)? as usize..)?;
+        let rest = self.0.get(address.checked_sub(START)? as usize..)?;
         Some(window(rest, 0))
     }
 }
@@ -202,6 +200,37 @@ fn a_nop_that_becomes_a_call_is_not_credited() {
     let traced = function.patched(0, &[0xe8, 0, 0x10, 0, 0]);
     assert_eq!(traced.blamed_with(&function, 5, 0), None);
     assert_eq!(traced.blamed_with(&function, 9, 0), Some((5, 8)));
+}
+
+#[test]
+fn a_static_call_that_gets_a_target_is_a_way_into_the_loop_after_it() {
+    // xor %eax,%eax; the call; then a loop. %rax is not 0 in these samples.
+    let with_call = |call| Function::new(&[&[0x31, 0xc0], call, COMPARE, &[0x75, 0xfa], RET]);
+    let (empty, called) = (with_call(NOP5), with_call(&[0xe8, 0, 0x10, 0, 0]));
+    assert_eq!(empty.blamed(7, 0), Some((7, 8)));
+    assert_eq!(called.blamed_with(&empty, 7, 0), None);
+    let returns_zero = with_call(&[0x2e, 0x2e, 0x2e, 0x31, 0xc0]);
+    assert_eq!(called.blamed_with(&returns_zero, 7, 0), None);
+}
+
+#[test]
+fn an_access_that_has_changed_since_it_was_indexed_is_not_credited() {
+    let function = Function::new(&[COUNT, COMPARE, &[0x74, 0x01], RET, RET]);
+    // Each byte of the compare, and the first of its branch
+    for offset in 2..=6 {
+        let changed = function.patched(offset, &[0xcc]);
+        assert_eq!(changed.blamed_with(&function, 8, 0), None);
+        assert_eq!(changed.blamed_with(&function, 9, ZERO_FLAG), None);
+    }
+}
+
+#[test]
+fn a_cmpxchg_through_its_own_register_has_its_address_if_it_succeeded() {
+    // cmpxchg %rdx,(%rax)
+    let function = Function::new(&[COUNT, &[0x48, 0x0f, 0xb1, 0x10], RET]);
+    assert_eq!(function.blamed(6, ZERO_FLAG), Some((2, 0x40)));
+    let failed = function.credit(&function, 6, 0, Interrupt::Maskable);
+    assert!(matches!(failed, Credit::Lost(..)));
 }
 
 #[test]

@@ -5,7 +5,8 @@
 use super::{decode::Native, reference};
 use crate::{
     abstractions::access::{Access, Credit},
-    credit::{Arrival, Interrupt, Scene},
+    arrival::Arrivals,
+    credit::{credit, Interrupt},
     elf::ElfImage,
     heap::index_of,
     process::Process,
@@ -35,7 +36,7 @@ pub(crate) fn compare(most: usize, command: &[String]) -> Result<Value> {
     let command: Vec<_> = command.iter().map(OsString::from).collect();
     let process = Process::start(&command).with_context(|| format!("{:?}", command[0]))?;
     let image = ElfImage::of_program(&process.executable()?, process.entry_point()?)?;
-    let index = index_of::<Native>(&image);
+    let (index, arrivals) = (index_of::<Native>(&image), Arrivals::<Native>::new(&image));
 
     let mut counts = BTreeMap::from(["steps", "confirmed", "lost", "wrong"].map(|key| (key, 0)));
     let mut count = |key| *counts.entry(key).or_default() += 1;
@@ -52,11 +53,8 @@ pub(crate) fn compare(most: usize, command: &[String]) -> Result<Value> {
         ];
 
         let stopped = Stopped::new(&cpu, &image);
-        let scene = Scene::<Native, _>::new(index.borrow(), &stopped);
-        let (arrival, credit) = (
-            scene.arrival(Interrupt::Maskable),
-            scene.credit(Interrupt::Maskable),
-        );
+        let arrival = arrivals.source(&stopped);
+        let credit = credit(Some(&index), &stopped, Interrupt::Maskable);
         count("steps");
         if !is_true(arrival, credit, &steps) {
             count("wrong");
@@ -79,10 +77,10 @@ pub(crate) fn compare(most: usize, command: &[String]) -> Result<Value> {
     Ok(result)
 }
 
-fn is_true(arrival: Arrival, credit: Credit, [next, last, before_last]: &[Step; 3]) -> bool {
+fn is_true(arrival: Option<u64>, credit: Credit, [next, last, before_last]: &[Step; 3]) -> bool {
     // A repetition stops after each round, at its own address.
     let is_repeating = last.0.ip() == next.0.ip() && next.0.is_string_instruction();
-    if matches!(arrival, Arrival::From(source) if source != last.0.ip()) && !is_repeating {
+    if arrival.is_some_and(|source| source != last.0.ip()) && !is_repeating {
         return false;
     }
     let (Credit::Access(mut access, address) | Credit::Lost(mut access, address)) = credit else {

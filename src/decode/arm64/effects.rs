@@ -1,62 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Undoes what an access did to the registers that its address came from, where that can be done.
+//! Says what an instruction does to the registers.
 
-use super::{
-    copy,
-    instruction::{value_or_zero, Instruction, SP_OR_ZERO},
-};
+use super::instruction::{Instruction, Operand, SP_OR_ZERO};
 use crate::{
-    abstractions::access::{Access, Direction, Registers},
-    credit::isa::{bit, Assignment, Doubt, Finished},
+    abstractions::access::Direction,
+    credit::{
+        formula::Formula,
+        isa::{bit, Address, Assignment, Decoded},
+    },
 };
 
-/// What an access does to registers, and which besides its base it reads.
+/// What an access does to registers.
 #[derive(Default)]
 struct Effects {
     /// The data and status registers that it sets, by [`bit`].
     overwritten: u32,
     /// What it adds to its base, or `None` if that is not known.
     step: Option<i64>,
-    index: u32,
 }
 
-/// `access` was worked out from the registers that the instruction left behind.
-#[inline(always)]
-pub(super) fn undo(instruction: Instruction, mut access: Access) -> Option<Finished> {
-    // Only one that is under way shows where it is, and whether it has anything to do.
-    if copy::is_one(instruction) {
-        return None;
-    }
-    let effects = effects(instruction, access.direction);
+pub(super) fn add_to(operand: Operand, instruction: Instruction) -> Decoded {
+    let (effects, base) = (effects(instruction, operand.direction), instruction.rn());
     // As data, register 31 is not the stack pointer.
     let overwritten = effects.overwritten & !bit(SP_OR_ZERO);
-    let base = instruction.rn();
-    let doubt = match effects.step {
-        None => Doubt::Gone,
-        Some(_) if overwritten & effects.index != 0 => Doubt::Gone,
-        Some(step) => {
-            access.address = access.address.wrapping_sub(step as u64);
-            match overwritten & bit(base) {
-                0 => Doubt::Sure,
-                _ => Doubt::Overwritten {
-                    register: base,
-                    factor: 1,
-                },
-            }
-        }
-    };
-    Some(Finished {
-        access,
-        doubt,
-        overwritten,
+    let step = effects.step.filter(|&step| step != 0);
+    Decoded {
+        address: Address::At(operand.address),
+        direction: operand.direction,
+        width: operand.width,
+        overwritten: overwritten | effects.step.map_or(bit(base), |_| 0),
+        moved: step.map(|step| Assignment::undoing(base, step)),
         length: 4,
+        goes_on: true,
         fuses: false,
-    })
+    }
 }
 
 /// The groups are those of [`super::decode`], which has checked the encoding.
-#[inline(always)]
 fn effects(instruction: Instruction, direction: Direction) -> Effects {
     let (rt, rt2, rs) = (instruction.rt(), instruction.rt2(), instruction.rs());
     let loads = direction != Direction::Write && !instruction.is_simd();
@@ -64,17 +45,12 @@ fn effects(instruction: Instruction, direction: Direction) -> Effects {
     let setting = |overwritten, step| Effects {
         overwritten,
         step: Some(step),
-        index: 0,
     };
     let (has_bit_21, mode) = (instruction.bit(21), instruction.bits(11, 10));
 
     match instruction.bits(29, 24) & !0b100 {
         0b11_1000 => match (has_bit_21, mode) {
             (false, 0b01 | 0b11) => setting(loaded(bit(rt)), instruction.signed(20, 12)),
-            (true, 0b10) => Effects {
-                index: bit(rs),
-                ..setting(loaded(bit(rt)), 0)
-            },
             _ => setting(loaded(bit(rt)), 0),
         },
         0b10_1000 | 0b10_1001 => {
@@ -88,13 +64,10 @@ fn effects(instruction: Instruction, direction: Direction) -> Effects {
             let step = if instruction.bit(23) { step } else { 0 };
             setting(loaded(bit(rt) | bit(rt2)), step)
         }
-        // Of the tags: ldg and ldgm round their address, which cannot be undone.
+        // The tags
         0b01_1001 if has_bit_21 => match mode {
             0b01 | 0b11 => setting(0, instruction.signed(20, 12).wrapping_mul(16)),
-            _ => Effects {
-                index: bit(instruction.rn()),
-                ..setting(loaded(bit(rt)), 0)
-            },
+            _ => setting(loaded(bit(rt)), 0),
         },
         // A literal has no base, and a `dc` sets nothing.
         0b01_1000 | 0b01_0001 => setting(0, 0),
@@ -114,37 +87,26 @@ fn effects(instruction: Instruction, direction: Direction) -> Effects {
 }
 
 /// `mov` from a register, `add` of a constant, `adr` and `adrp`, of 64 bits.
-#[inline(always)]
-pub(super) fn assignment(
-    instruction: Instruction,
-    address: u64,
-    registers: &impl Registers,
-) -> Option<Assignment> {
+pub(super) fn assignment(instruction: Instruction, address: u64) -> Option<Assignment> {
     const MOVE: u32 = 0xaa00_03e0;
     const ADD: u32 = 0b1_0010_0010;
     const ADDRESS: u32 = 0b1_0000;
 
     let (register, rn, rm) = (instruction.rt(), instruction.rn(), instruction.rs());
     let is_copy = instruction.bits(31, 0) & !0x001f_001f == MOVE && rm != SP_OR_ZERO;
-    let (value, sources) = if is_copy {
-        (value_or_zero(registers, rm), bit(rm))
+    let value = if is_copy {
+        Formula::register(rm)
     } else if instruction.bits(31, 23) == ADD {
         let shift = if instruction.bit(22) { 12 } else { 0 };
-        let constant = u64::from(instruction.bits(21, 10)).wrapping_shl(shift);
-        (registers.general(rn).wrapping_add(constant), bit(rn))
+        Formula::register(rn).plus(i64::from(instruction.bits(21, 10)).wrapping_shl(shift))
     } else if instruction.bits(28, 24) == ADDRESS {
         let distance = (instruction.signed(23, 5) << 2) | i64::from(instruction.bits(30, 29));
         match instruction.bit(31) {
-            true => ((address & !0xfff).wrapping_add_signed(distance << 12), 0),
-            false => (address.wrapping_add_signed(distance), 0),
+            true => Formula::constant(address & !0xfff).plus(distance << 12),
+            false => Formula::constant(address).plus(distance),
         }
     } else {
         return None;
     };
-    (register != SP_OR_ZERO).then_some(Assignment {
-        register,
-        value,
-        sources,
-        is_copy,
-    })
+    (register != SP_OR_ZERO).then_some(Assignment { register, value })
 }
