@@ -15,7 +15,10 @@ impl<I: InstructionSet, M: Image, H: Heap> Sweep<'_, I, M, H> {
     pub(super) fn complete(&mut self) {
         let image = self.image;
         for (_, pointer) in image.constants().flat_map(|range| words(image, range)) {
-            self.open.add(pointer);
+            // With KASLR, some numbers look like pointers into the text in any boot.
+            if self.may_be_a_start(pointer) {
+                self.open.add(pointer);
+            }
         }
         image.for_each_symbol(|symbol| self.open_entry(symbol));
         image

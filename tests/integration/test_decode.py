@@ -117,7 +117,7 @@ def test_the_samples_of_the_make_run_workload(vm, oracle, tmp_path, capsys, opti
     vague = [s for s in decoded if re.search(r" kind=(other|kernel_page) ", s)]
     report(capsys, f"{result}; {len(vague)} are 'other' or 'kernel_page'")
     assert result["wrong"] == 0
-    assert len(credited) == result["decoded"] >= 0.95 * result["accesses"] > 100
+    assert len(credited) == result["decoded"] >= 0.99 * result["accesses"] > 100
     assert len(vague) <= 0.05 * len(decoded)
 
 

@@ -17,6 +17,7 @@ use std::ops::Range;
 
 const START: u64 = 0xffff_ffff_8100_0000;
 const TABLE: u64 = START + 0x1000;
+const CONSTANT: u64 = START + 0x2000;
 const OBJECT: u64 = 0xffff_8880_0000_1000;
 const ZERO_FLAG: u64 = 1 << 6;
 
@@ -29,13 +30,13 @@ const COUNT: &[u8] = &[0xff, 0xc1];
 const NOP5: &[u8] = &[0x0f, 0x1f, 0x44, 0x00, 0x00];
 const RET: &[u8] = &[0xc3];
 
-/// One function, with at most one static key: its place and its target.
+/// One function, with at most one static key (its place and its target) and one constant.
 #[derive(Clone)]
-struct Function(Vec<u8>, Option<[u64; 2]>);
+struct Function(Vec<u8>, Option<[u64; 2]>, u64);
 
 impl Function {
     fn new(instructions: &[&[u8]]) -> Self {
-        Self(instructions.concat(), None)
+        Self(instructions.concat(), None, 0)
     }
 
     fn patched(&self, offset: usize, bytes: &[u8]) -> Self {
@@ -82,14 +83,17 @@ impl Image for Function {
     }
 
     fn constants(&self) -> impl Iterator<Item = Range<u64>> {
-        std::iter::empty()
+        std::iter::once(CONSTANT..CONSTANT + 8)
     }
 
     fn detour_tables(&self) -> impl Iterator<Item = Range<u64>> {
         std::iter::once(TABLE..TABLE + 8)
     }
 
-    fn word(&self, _: u64) -> Option<u64> {
+    fn word(&self, address: u64) -> Option<u64> {
+        if address == CONSTANT {
+            return Some(self.2);
+        }
         let distance = |offset: u64, field| u64::from((START + offset).wrapping_sub(field) as u32);
         let [place, target] = self.1?;
         Some(distance(place, TABLE) | (distance(target, TABLE + 4) << 32))
@@ -192,6 +196,25 @@ fn the_target_of_a_static_key_is_a_join_whether_the_key_is_on_or_off() {
     for (now, indexed) in [(&off, &off), (&on, &off), (&off, &on), (&on, &on)] {
         assert_eq!(now.blamed_with(indexed, 9, 0), None);
     }
+}
+
+#[test]
+fn a_constant_is_a_way_in_only_if_it_points_to_the_start_of_an_instruction() {
+    let mut function = Function::new(&[COUNT, LOAD, LOAD, RET]);
+    function.2 = START + 6;
+    assert_eq!(function.blamed(6, 0), None);
+    assert_eq!(function.blamed(10, 0), Some((6, 8)));
+    function.2 = START + 7;
+    assert_eq!(function.blamed(6, 0), Some((2, 8)));
+    assert_eq!(function.blamed(10, 0), Some((6, 8)));
+}
+
+#[test]
+fn a_probe_on_a_case_of_a_switch_is_not_taken_for_filler() {
+    let mut function = Function::new(&[NOP5, RET, &[0x41, 0x8b, 0x07], COUNT, RET]);
+    function.2 = START + 6;
+    let probed = function.patched(6, &[0xcc]);
+    assert_eq!(probed.blamed(9, 0), None);
 }
 
 #[test]
