@@ -5,7 +5,7 @@
 use core::ops::{DerefMut, Range};
 
 /// The bytes at an instruction pointer: 16, or as many as are mapped.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Code {
     /// As a number they can stay in registers, where an array would be copied about the stack.
     bytes: u128,

@@ -22,12 +22,14 @@ use kernel::{
 /// Adding takes a new table. Removing is done in place, because it must not fail: a range that is
 /// missing costs an answer, but one that is stale gives a wrong one.
 ///
+/// A [`Directory`] makes a search of a few entries slower, and one of many quicker.
+///
 /// # Invariants
 ///
 /// `table` is null or comes from `KBox::into_raw`. It is replaced only with `updating` held, and
 /// freed only an RCU grace period after that, or with `self`.
 #[pin_data(PinnedDrop)]
-pub(super) struct RangeMap<T: Value> {
+pub(super) struct RangeMap<T: Value, const HAS_DIRECTORY: bool = false> {
     table: Atomic<*mut Table<T>>,
     #[pin]
     updating: Mutex<()>,
@@ -112,7 +114,7 @@ impl Directory {
     }
 }
 
-impl<T: Value> RangeMap<T> {
+impl<T: Value, const HAS_DIRECTORY: bool> RangeMap<T, HAS_DIRECTORY> {
     /// The caller makes the lock, so that each map has a lockdep class of its own.
     pub(super) fn new(lock: impl PinInit<Mutex<()>>) -> impl PinInit<Self> {
         // INVARIANT: `table` is null.
@@ -131,12 +133,16 @@ impl<T: Value> RangeMap<T> {
     ) -> Option<(&'a Range<usize>, &'a T)> {
         // SAFETY: By the invariant, since `'a` is within a read-side section.
         let table = unsafe { rcu::load(&self.table).as_ref() }?;
-        last_starting_by(table.entries.get(table.directory.near(address)?)?, address)?
+        let entries = match HAS_DIRECTORY {
+            true => table.entries.get(table.directory.near(address)?)?,
+            false => &table.entries,
+        };
+        last_starting_by(entries, address)?
             .live()
             .filter(|(range, _)| range.contains(&address))
     }
 
-    pub(super) fn update(&self) -> Update<'_, T> {
+    pub(super) fn update(&self) -> Update<'_, T, HAS_DIRECTORY> {
         Update {
             map: self,
             _guard: self.updating.lock(),
@@ -145,7 +151,7 @@ impl<T: Value> RangeMap<T> {
 }
 
 #[pinned_drop]
-impl<T: Value> PinnedDrop for RangeMap<T> {
+impl<T: Value, const HAS_DIRECTORY: bool> PinnedDrop for RangeMap<T, HAS_DIRECTORY> {
     fn drop(self: Pin<&mut Self>) {
         let table = self.table.load(Acquire);
         if !table.is_null() {
@@ -178,12 +184,12 @@ fn last_starting_by<T>(entries: &[Entry<T>], address: usize) -> Option<&Entry<T>
 }
 
 /// The right to change a map.
-pub(super) struct Update<'a, T: Value> {
-    map: &'a RangeMap<T>,
+pub(super) struct Update<'a, T: Value, const HAS_DIRECTORY: bool = false> {
+    map: &'a RangeMap<T, HAS_DIRECTORY>,
     _guard: MutexGuard<'a, ()>,
 }
 
-impl<T: Value> Update<'_, T> {
+impl<T: Value, const HAS_DIRECTORY: bool> Update<'_, T, HAS_DIRECTORY> {
     fn entries(&self) -> &[Entry<T>] {
         // SAFETY: By the invariant of `RangeMap`: we hold the lock, and `add` needs `&mut self`.
         unsafe { self.map.table.load(Acquire).as_ref() }.map_or(&[], |table| &table.entries)
@@ -211,7 +217,7 @@ impl<T: Value> Update<'_, T> {
             insert(&mut entries, range, value)?;
         }
         let table = Table {
-            directory: Directory::of(&entries)?,
+            directory: Directory::of::<T>(if HAS_DIRECTORY { &entries } else { &[] })?,
             entries,
             rcu: Opaque::zeroed(),
         };

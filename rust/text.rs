@@ -17,9 +17,9 @@ use kernel::{
 /// Gives `None` for firmware, whose text may border on a device. `known` is text that stays during
 /// the call: where devices are mapped among the modules, nothing else is read.
 ///
-/// The copy never starts with part of an old instruction and part of a new one. One of a fixed size
-/// is written and read whole. Others are patched behind a breakpoint, in steps that each wait for
-/// this CPU to take an interrupt.
+/// In a sample, the copy never starts with part of an old instruction and part of a new one. One of
+/// a fixed size is written and read whole. Others are patched behind a breakpoint, in steps that
+/// each wait for this CPU to take an interrupt.
 ///
 /// # Safety
 ///
@@ -106,6 +106,7 @@ impl LiveImage {
     pub(super) fn of_kernel() -> Self {
         let image = image::bounds();
         let constants = image.rodata.addr()..image.rodata_end.addr();
+        // INVARIANT: The kernel's own text is never unmapped.
         Self {
             text: image.text.addr()..image.text_end.addr(),
             detour_tables: [constants.clone(), 0..0],

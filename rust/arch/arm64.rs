@@ -195,7 +195,6 @@ pub(super) fn current_task() -> *const task_struct {
 /// `__my_cpu_offset`, which turns a per-CPU pointer into the address of this CPU's copy.
 ///
 /// It is in `TPIDR_EL1` or `TPIDR_EL2`, as the kernel was booted. Only C can be patched to suit.
-#[allow(dead_code, reason = "A64 code adds it to a register before the access")]
 #[inline]
 pub(super) fn this_cpu_offset() -> usize {
     // SAFETY: The helper has no requirements.

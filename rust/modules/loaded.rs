@@ -33,6 +33,7 @@ static_assert!(LASTING.len().wrapping_add(INIT.len()) == mod_mem_type_MOD_MEM_NU
 /// # Invariants
 ///
 /// It points to a formed module, whose name and lasting memory do not change while this exists.
+/// Nor does its init memory, unless the loader has cleared the record of that.
 pub(super) struct Module(*const module);
 
 impl Module {
@@ -71,6 +72,7 @@ impl Module {
             bindings::addrinfo_helper_module_fixups(self.0, &mut fixups.start, &mut fixups.end);
             bindings::addrinfo_helper_module_symbols(self.0, &mut symbols.start, &mut symbols.end);
         }
+        // INVARIANT: By that of `Module` the text stays, and the caller drops this before `self`.
         LiveImage {
             text: self.memory(if is_init { INIT_TEXT } else { TEXT }),
             constants: self.memory(RODATA),

@@ -119,7 +119,7 @@ struct Indices<T: TextIndex> {
     /// It is set last, with `modules` locked. To read a `SetOnce` would call C.
     kernel: Atomic<*mut T>,
     #[pin]
-    modules: RangeMap<Entry<T>>,
+    modules: RangeMap<Entry<T>, true>,
 }
 
 struct Entry<T> {
@@ -185,7 +185,11 @@ impl<T: TextIndex> PinnedDrop for Indices<T> {
     }
 }
 
-fn add<T: TextIndex>(modules: &mut Update<'_, Entry<T>>, module: &Module, is_init: bool) -> Result {
+fn add<T: TextIndex>(
+    modules: &mut Update<'_, Entry<T>, true>,
+    module: &Module,
+    is_init: bool,
+) -> Result {
     let image = module.image(is_init);
     let text = image.text.clone();
     let is_there = modules
@@ -209,7 +213,7 @@ fn add<T: TextIndex>(modules: &mut Update<'_, Entry<T>>, module: &Module, is_ini
     })
 }
 
-fn remove<T: TextIndex>(modules: &Update<'_, Entry<T>>, module: &Module, is_init: bool) {
+fn remove<T: TextIndex>(modules: &Update<'_, Entry<T>, true>, module: &Module, is_init: bool) {
     let mut entries = modules.iter().map(|(_, entry)| *entry);
     if let Some(gone) = entries.find(|entry| (entry.owner, entry.is_init) == (module.id(), is_init))
     {

@@ -52,10 +52,7 @@ impl<I: InstructionSet, M: Image, H: Heap> Sweep<'_, I, M, H> {
 
     /// The sweep skips a function that is in doubt, and takes some kprobes for filler.
     fn may_be_a_start(&self, address: u64) -> bool {
-        self.range.contains(&address)
-            && (self.starts.has(address)
-                || self.doubtful.has(address)
-                || matches!(self.survey(address), Some((_, Flow::Breakpoint))))
+        self.starts.has(address) || self.doubtful.has(address) || self.breakpoints.has(address)
     }
 
     /// An entry for a static key or an exception starts with two 32-bit distances: to an

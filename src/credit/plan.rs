@@ -83,8 +83,11 @@ impl<'a, 'b, I: InstructionSet, M: Image, H: Heap> Planner<'a, 'b, I, M, H> {
         }
         let may_be_under_way = sweep.resumable.has(place) || sweep.doubtful.has(place);
         let under_way = may_be_under_way.then(|| self.under_way()).flatten();
-        if let Some((question, _)) = &under_way {
-            self.effort = self.effort.saturating_add(question.effort());
+        match &under_way {
+            Some((question, _)) => self.effort = self.effort.saturating_add(question.effort()),
+            // A probe hides it for now. Later its samples would go to the instruction before.
+            None if sweep.resumable.has(place) => return Ok(StepId::NOTHING),
+            None => {}
         }
 
         let mut first = match self.just_before(place) {

@@ -110,6 +110,8 @@ pub(super) struct Sweep<'a, I, M, H: Heap> {
     pub(super) range: Range<u64>,
     /// Where instructions start, but for breakpoints that fill gaps.
     pub(super) starts: Places<H>,
+    /// Where those breakpoints are. Some may have been probes.
+    pub(super) breakpoints: Places<H>,
     /// Where the instruction before may go on to.
     pub(super) falls: Places<H>,
     /// Where `edges` lead.
@@ -138,6 +140,7 @@ impl<'a, I: InstructionSet, M: Image, H: Heap> Sweep<'a, I, M, H> {
             image,
             jump_registers: H::filled(0, starts.words.len())?,
             starts,
+            breakpoints: Places::new(&range)?,
             falls: Places::new(&range)?,
             targets: Places::new(&range)?,
             open: Places::new(&range)?,
@@ -191,8 +194,9 @@ impl<'a, I: InstructionSet, M: Image, H: Heap> Sweep<'a, I, M, H> {
             if I::is_under_way(&code) {
                 self.resumable.add(address);
             }
-            if flow != Flow::Breakpoint {
-                self.note(address, next, flow, last)?;
+            match flow {
+                Flow::Breakpoint => self.breakpoints.add(address),
+                _ => self.note(address, next, flow, last)?,
             }
             (address, last) = (next, flow);
         }

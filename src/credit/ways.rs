@@ -66,10 +66,13 @@ impl<'a, I: InstructionSet, M: Image, H: Heap> Ways<'a, I, M, H> {
         falls.then(|| self.sweep.starts.last_before(place))?
     }
 
-    /// Reads an instruction. The text is live, so a probe may have come since the sweep.
+    /// Reads an instruction. The text is live, so a probe may have come since the sweep, and may
+    /// go again at any time.
     #[inline(always)]
     pub(super) fn read<T>(&self, address: u64, read: impl FnOnce(&Code) -> Option<T>) -> Option<T> {
-        read(&self.sweep.image.code(address)?).filter(|_| !self.may_be_in_a_probe(address))
+        let code = self.sweep.image.code(address)?;
+        let is_unchanged = || self.sweep.image.code(address) == Some(code);
+        read(&code).filter(|_| !self.may_be_in_a_probe(address) && is_unchanged())
     }
 
     #[inline(always)]

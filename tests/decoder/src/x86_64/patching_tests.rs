@@ -13,7 +13,7 @@ use crate::{
     heap::index_of,
     stopped::{Cpu, Stopped},
 };
-use std::ops::Range;
+use std::{cell::Cell, ops::Range};
 
 const START: u64 = 0xffff_ffff_8100_0000;
 const TABLE: u64 = START + 0x1000;
@@ -45,7 +45,13 @@ impl Function {
         patched
     }
 
-    fn credit(&self, indexed: &Self, offset: u64, flags: u64, interrupt: Interrupt) -> Credit {
+    fn credit(
+        &self,
+        indexed: &impl Image,
+        offset: u64,
+        flags: u64,
+        interrupt: Interrupt,
+    ) -> Credit {
         let mut cpu = Cpu {
             ip: START + offset,
             flags,
@@ -57,7 +63,7 @@ impl Function {
     }
 
     /// The offset of the credited instruction, and the offset of its access in the object.
-    fn blamed_with(&self, indexed: &Self, offset: u64, flags: u64) -> Option<(u64, u64)> {
+    fn blamed_with(&self, indexed: &impl Image, offset: u64, flags: u64) -> Option<(u64, u64)> {
         match self.credit(indexed, offset, flags, Interrupt::Maskable) {
             Credit::Access(access, address) => Some((address - START, access.address - OBJECT)),
             Credit::Nothing => None,
@@ -105,6 +111,52 @@ impl Image for Function {
 
     fn function_at(&self, _: u64) -> Option<Range<u64>> {
         Some(self.range())
+    }
+}
+
+/// A function that is patched just after the sweep, when its constants are asked for.
+struct Changing<'a> {
+    now: Cell<&'a Function>,
+    later: &'a Function,
+}
+
+impl Text for Changing<'_> {
+    fn code(&self, address: u64) -> Option<Code> {
+        self.now.get().code(address)
+    }
+}
+
+impl Image for Changing<'_> {
+    fn range(&self) -> Range<u64> {
+        self.later.range()
+    }
+
+    fn constants(&self) -> impl Iterator<Item = Range<u64>> {
+        self.now.set(self.later);
+        self.later.constants()
+    }
+
+    fn detour_tables(&self) -> impl Iterator<Item = Range<u64>> {
+        self.later.detour_tables()
+    }
+
+    fn word(&self, address: u64) -> Option<u64> {
+        self.later.word(address)
+    }
+
+    fn for_each_symbol(&self, take: impl FnMut(u64)) {
+        self.later.for_each_symbol(take);
+    }
+
+    fn function_at(&self, address: u64) -> Option<Range<u64>> {
+        self.later.function_at(address)
+    }
+}
+
+fn changing<'a>(swept: &'a Function, later: &'a Function) -> Changing<'a> {
+    Changing {
+        now: Cell::new(swept),
+        later,
     }
 }
 
@@ -215,6 +267,23 @@ fn a_probe_on_a_case_of_a_switch_is_not_taken_for_filler() {
     function.2 = START + 6;
     let probed = function.patched(6, &[0xcc]);
     assert_eq!(probed.blamed(9, 0), None);
+    assert_eq!(
+        function.blamed_with(&changing(&probed, &function), 9, 0),
+        None
+    );
+}
+
+#[test]
+fn a_probe_that_comes_just_after_the_sweep_misleads_no_later_sample() {
+    // rep movsb
+    let copy = Function::new(&[COUNT, LOAD, &[0xf3, 0xa4], RET]);
+    let probed = copy.patched(6, &[0xcc]);
+    assert_eq!(copy.blamed_with(&changing(&copy, &probed), 6, 0), None);
+
+    // The jump's distance reads as `mov (%rdi),%edx`, in the place of the second instruction.
+    let counts = Function::new(&[NOP5, COUNT, COUNT, COUNT, RET]);
+    let probed = counts.patched(5, &[0xe9, 0x00, 0x8b, 0x17, 0x00]);
+    assert_eq!(probed.blamed_with(&changing(&counts, &probed), 9, 0), None);
 }
 
 #[test]
