@@ -85,6 +85,7 @@ TEST_F(arm64, the_cycle_counter_decodes)
 	struct region object = get_region(_metadata, FIXTURE_SLAB_OBJECT, LOOP_OBJECT_SIZE, CACHE);
 	struct perf_event_attr attr = timer_attr(PERF_COUNT_HW_CPU_CYCLES);
 	struct fixture_loop loop = { .rounds = 100000, .objects = { object.first, object.first } };
+	const struct fixture_loop_access *store = &loop.accesses[1];
 	struct decoded sample;
 	struct event event;
 	int err, named = 0;
@@ -99,12 +100,12 @@ TEST_F(arm64, the_cycle_counter_decodes)
 	while (named < 100) {
 		ASSERT_EQ(0, call_fixture(FIXTURE_LOOP, (uintptr_t)&loop));
 		while (next_decoded(&event, &sample)) {
-			if (sample.ip != loop.accesses[0].ip)
+			if (sample.ip != store->ip + store->length)
 				continue;
 			expect_answer(_metadata, sample.answer,
-				      decoded_as(READS, KIND(SLAB, OBJECT, .name = CACHE,
-							     .offset = 0,
-							     .size = LOOP_OBJECT_SIZE)));
+				      decoded_as(WRITES, KIND(SLAB, OBJECT, .name = CACHE,
+							      .offset = store->offset,
+							      .size = LOOP_OBJECT_SIZE)));
 			named++;
 		}
 	}
