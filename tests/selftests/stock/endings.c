@@ -195,7 +195,8 @@ static bool sample_briefly(int worker)
 	return !usleep(random() % 400000) && !err;
 }
 
-TEST_F(endings, the_module_goes_between_one_counter_and_the_next)
+/* The text is indexed after each reload, which can take half a minute under emulation. */
+TEST_F_TIMEOUT(endings, the_module_goes_between_one_counter_and_the_next, 600)
 {
 	struct workers workers = {};
 	int refusals = 0;
