@@ -44,7 +44,7 @@ macro_rules! delegate {
 
 impl<I: InstructionSet> InstructionSet for AllAccess<I> {
     type Condition = I::Condition;
-    type Stream = ();
+    type Stream = I::Stream;
 
     const ALIGNMENT: u64 = I::ALIGNMENT;
     const FUSES: bool = false;
@@ -64,17 +64,14 @@ impl<I: InstructionSet> InstructionSet for AllAccess<I> {
         })
     }
 
-    fn stream(_: &Code) -> Option<()> {
-        None
-    }
-
-    fn element(_: &(), _: &impl Registers, _: bool) -> Option<Access> {
+    fn element(_: &I::Stream, _: &impl Registers, _: bool) -> Option<Access> {
         None
     }
 
     delegate! {
         fn survey(code: &Code, address: u64) -> Option<(u64, Flow)>;
         fn is_under_way(code: &Code) -> bool;
+        fn stream(code: &Code) -> Option<I::Stream>;
         fn branch(code: &Code, address: u64) -> Option<Branch<I::Condition>>;
         fn holds(condition: &I::Condition, registers: &impl Registers) -> bool;
         fn effort(condition: &I::Condition) -> u16;
