@@ -30,12 +30,15 @@ def build_loops(directory: Path) -> Path:
     return directory / "loops"
 
 
-def credits(sampler: Path, *command: str | Path) -> tuple[Counter[str], float]:
-    """Counts the samples by `slow`, `other`, `lost` and `none`, and gives the time of a round."""
+def credits(sampler: Path, *command: str | Path) -> tuple[Counter[str], float, float]:
+    """Counts the samples by `slow`, `other`, `lost` and `none`.
+
+    Also gives the time of a round, and the part of that which went to `pause`.
+    """
     done = subprocess.run([sampler, *command], capture_output=True, text=True, check=False)
     if done.returncode:
         raise Failure(done.stderr.removeprefix("error: ").strip())
-    start, end, round_ns = done.stderr.split()
+    start, end, round_ns, pause_ns = done.stderr.split()
     nodes = range(int(start, 16), int(end, 16))
 
     def group(line: str) -> str:
@@ -43,16 +46,17 @@ def credits(sampler: Path, *command: str | Path) -> tuple[Counter[str], float]:
             return line
         return "slow" if int(line, 16) in nodes else "other"
 
-    return Counter(map(group, done.stdout.split())), float(round_ns)
+    return Counter(map(group, done.stdout.split())), float(round_ns), float(pause_ns)
 
 
 def _measure_loop(sampler: Path, loops: Path, name: str) -> tuple[float, Counter[str]]:
     """Both timings are taken under the sampler, so that its cost cancels out."""
     true_shares, counts = [], Counter[str]()
     for _ in range(ROUNDS):
-        _, cheap = credits(sampler, loops, name, "cheap", str(TIMED_MS))
-        found, slow = credits(sampler, loops, name, "slow", str(SAMPLED_MS))
-        true_shares.append(1 - cheap / slow)
+        _, cheap, _ = credits(sampler, loops, name, "cheap", str(TIMED_MS))
+        found, slow, paused = credits(sampler, loops, name, "slow", str(SAMPLED_MS))
+        # A wait in `pause` is no access, so it is not the data's to get.
+        true_shares.append(1 - (cheap + paused) / slow)
         counts += found
     true_share = statistics.median(true_shares)
     return (true_share if true_share >= LEAST_TRUE_SHARE else 0), counts

@@ -272,12 +272,20 @@ impl<'a, 'b, I: InstructionSet, M: Image, H: Heap> Planner<'a, 'b, I, M, H> {
         };
         let decoded = I::decode(&code, address)?;
         let is_next = decoded.goes_on && (decoded.fuses || !is_fused);
-        (is_next && !self.text.may_be_in_a_probe(address)).then_some(Candidate {
+        let is_to_blame = is_next && !self.follows_a_string(address);
+        (is_to_blame && !self.text.may_be_in_a_probe(address)).then_some(Candidate {
             address,
             code,
             decoded,
             is_fused,
         })
+    }
+
+    /// Such an access may have waited for the string's stores, as it does on AMD's CPUs.
+    #[inline(always)]
+    fn follows_a_string(&self, address: u64) -> bool {
+        let is_string = |address| self.text.sweep.resumable.has(address);
+        self.text.sole_fall_through(address).is_some_and(is_string) && !is_string(address)
     }
 
     /// The steps for a CPU that came from `source`.

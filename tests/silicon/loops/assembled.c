@@ -40,9 +40,9 @@ static void branch_to_the_top(struct work *work, long rounds)
 static void spin_with_pause(struct work *work, long rounds)
 {
 	asm volatile("1: xor %%eax, %%eax; lock cmpxchg %%edx, (%%rsi); jz 3f\n"
-		     "2: pause; cmpl $0, (%%rsi); jne 2b; jmp 1b\n"
+		     "2: inc %[pauses]; pause; cmpl $0, (%%rsi); jne 2b; jmp 1b\n"
 		     "3: incl 4(%%rsi); movl $0, (%%rsi); dec %%rdi; jnz 1b"
-		     : "+D" (rounds)
+		     : "+D" (rounds), [pauses] "+r" (work->pauses)
 		     : "S" (&work->nodes->lock), "d" (1)
 		     : "rax", "cc", "memory");
 }

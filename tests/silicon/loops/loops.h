@@ -24,6 +24,8 @@ struct node {
 struct work {
 	struct node *nodes, *position;
 	__u64 mask, state;
+	/* How many times the loop has run `pause`. */
+	__u64 pauses;
 	__u64 bystanders[8];
 	char buffer[COPY_SIZE];
 };

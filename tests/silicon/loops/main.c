@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Runs one loop for a while. Prints the addresses of the nodes, and the
- * nanoseconds of a round. Without arguments, it lists the loops.
+ * Runs one loop for a while. Prints the addresses of the nodes, the nanoseconds
+ * of a round, and how many of those go to `pause`. Without arguments, it lists
+ * the loops.
  *
  * usage: loops [NAME slow|cheap MILLISECONDS]
  */
@@ -12,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "loops.h"
@@ -76,6 +78,21 @@ static void *compete(void *context)
 	return NULL;
 }
 
+/* Takes the best batch, since an interrupt can only add to one. */
+static void *time_pause(void *context)
+{
+	double *best_ns = context;
+
+	for (int batch = 0; batch < 32; batch++) {
+		double started = now_ns();
+
+		for (int i = 0; i < BATCH; i++)
+			asm volatile("pause");
+		*best_ns = MIN(*best_ns, (now_ns() - started) / BATCH);
+	}
+	return NULL;
+}
+
 static pthread_t start(void *(*function)(void *), void *context)
 {
 	pthread_t thread;
@@ -91,7 +108,7 @@ static void run(const struct loop *loop, bool is_slow, double duration_ns)
 	struct node *nodes = aligned_alloc(COPY_SIZE, count * sizeof(*nodes));
 	struct work work = { .nodes = nodes, .position = nodes, .mask = count - 1 };
 	static struct rival rival;
-	double started, elapsed;
+	double started, elapsed, pause_ns = duration_ns;
 	cpu_set_t allowed;
 	long rounds = 0;
 
@@ -112,7 +129,11 @@ static void run(const struct loop *loop, bool is_slow, double duration_ns)
 		rounds += BATCH;
 		elapsed = now_ns() - started;
 	} while (elapsed < duration_ns);
-	printf("%p %p %f\n", nodes, nodes + count, elapsed / rounds);
+
+	if (work.pauses)
+		pthread_join(start(time_pause, &pause_ns), NULL);
+	printf("%p %p %f %f\n", nodes, nodes + count, elapsed / rounds,
+	       work.pauses * pause_ns / rounds);
 }
 
 int main(int argc, char **argv)

@@ -240,6 +240,14 @@ fn a_string_instruction_has_its_address_afterwards_if_its_count_is_known() {
 }
 
 #[test]
+fn the_access_straight_after_a_string_instruction_is_not_blamed_for_it() {
+    // rep stosb
+    let function = Function::new(&[COUNT, &[0xf3, 0xaa], LOAD, LOAD, RET]);
+    assert_eq!(function.blamed(8, 0), None);
+    assert_eq!(function.blamed(12, 0), Some((8, 8)));
+}
+
+#[test]
 fn the_target_of_a_static_key_is_a_join_whether_the_key_is_on_or_off() {
     let mut off = Function::new(&[NOP5, LOAD, COUNT, RET]);
     assert_eq!(off.blamed(9, 0), Some((5, 8)));
