@@ -35,7 +35,7 @@ def loops(tmp_path_factory):
 def test_each_sample_is_a_line_and_the_programs_output_is_apart(silicon, loops):
     done = silicon(loops, "asm: load a key", "slow", "200")
     assert done.returncode == 0, done.stderr
-    start, end, *_ = done.stderr.split()
+    start, end, _, _ = done.stderr.split()
     lines = done.stdout.splitlines()
     assert all(re.fullmatch("0x[0-9a-f]+|lost|none", line) for line in lines)
 
