@@ -4,7 +4,6 @@
 
 use crate::sample::MAX_CPUS;
 use anyhow::{ensure, Context, Error, Result};
-use serde::{Serialize, Serializer};
 use std::{fmt, str::FromStr};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -85,12 +84,6 @@ impl fmt::Display for Cpus {
             _ => run[0].to_string(),
         });
         f.write_str(&runs.collect::<Vec<_>>().join(","))
-    }
-}
-
-impl Serialize for Cpus {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.iter())
     }
 }
 

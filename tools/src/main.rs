@@ -5,6 +5,7 @@
 //! Data comes from `recording`, `sampling` and `live`. `kernel` and `types` name it, `model` adds
 //! it up, and `view` shows it. Only `command` knows them all.
 
+mod abi;
 mod answer;
 mod bytes;
 mod callers;

@@ -2,81 +2,21 @@
 
 //! The two records that the kernel gives for an address, as `<linux/perf_event.h>` defines them.
 
-use crate::bytes::Bytes;
+use crate::{
+    abi::{Flags, Kind, Type},
+    bytes::Bytes,
+};
 use std::hash::{Hash, Hasher};
 
-const TYPES: &[&str] = &[
-    "invalid",
-    "user",
-    "kernel",
-    "linear",
-    "text",
-    "vmalloc",
-    "own_stack",
-    "module",
-    "slab",
-];
-/// The types from here on are of the host's kernel, for certain.
-const LINEAR: u32 = 3;
 /// Where arm64 allows a tag. A kernel address without one has all of these bits set, on x86 too.
 pub const TAG: u64 = 0xff << 56;
-const FLAGS: &[&str] = &[
-    "raced",
-    "truncated",
-    "merged",
-    "decoded",
-    "read",
-    "write",
-    "credited",
-    "lost",
-    "idle",
-    "held_back",
-];
-const KINDS: &[&str] = &[
-    "none",
-    "null",
-    "non_canonical",
-    "err_ptr",
-    "user",
-    "vmemmap",
-    "exception_stack",
-    "entry_area",
-    "fixmap",
-    "kasan_shadow",
-    "guest",
-    "other",
-    "page_cache",
-    "anon",
-    "page_table",
-    "large_kmalloc",
-    "hugetlb",
-    "free",
-    "reserved",
-    "percpu",
-    "kernel_page",
-    "code",
-    "rodata",
-    "data",
-    "bss",
-    "vmalloc",
-    "irq_stack",
-    "unmapped",
-    "task_stack",
-    "generated",
-    "object",
-    "metadata",
-    "kfence",
-];
 /// The flags that are about the memory or the lack of it, and not about one access.
-const FLAGS_OF_ROWS: u32 = 0b111 | LOST | IDLE | HELD_BACK;
-pub const MERGED: u32 = 1 << 2;
-pub const DECODED: u32 = 1 << 3;
-pub const READ: u32 = 1 << 4;
-pub const WRITE: u32 = 1 << 5;
-pub const CREDITED: u32 = 1 << 6;
-pub const LOST: u32 = 1 << 7;
-pub const IDLE: u32 = 1 << 8;
-pub const HELD_BACK: u32 = 1 << 9;
+const FLAGS_OF_ROWS: Flags = Flags::RACED
+    .union(Flags::TRUNCATED)
+    .union(Flags::MERGED)
+    .union(Flags::LOST)
+    .union(Flags::IDLE)
+    .union(Flags::HELD_BACK);
 const VALID_OFFSET: u32 = 1 << 0;
 const VALID_SIZE: u32 = 1 << 1;
 const VALID_CPU: u32 = 1 << 2;
@@ -89,23 +29,11 @@ const VALID_PFN: u32 = 1 << 5;
 pub struct Kinds(u64);
 
 impl Kinds {
-    /// A name that is no kind's stops the build.
-    pub const fn of(names: &[&str]) -> Self {
-        let [name, rest @ ..] = names else {
-            return Self(0);
-        };
-        let mut kind = 0;
-        while !is_same(KINDS[kind].as_bytes(), name.as_bytes()) {
-            kind += 1;
+    pub const fn of(kinds: &[Kind]) -> Self {
+        match kinds {
+            [] => Self(0),
+            [kind, rest @ ..] => Self(Self::of(rest).0 | (1 << *kind as u16)),
         }
-        Self(Self::of(rest).0 | (1 << kind))
-    }
-}
-
-const fn is_same(a: &[u8], b: &[u8]) -> bool {
-    match (a, b) {
-        ([x, a @ ..], [y, b @ ..]) => *x == *y && is_same(a, b),
-        _ => a.len() == b.len(),
     }
 }
 
@@ -185,11 +113,6 @@ impl Records {
         })
     }
 
-    pub fn with_flag(mut self, flag: u32) -> Self {
-        self.flags |= flag;
-        self
-    }
-
     /// Without what tells one object, or one access, from another of its sort.
     #[inline]
     pub fn in_general(&self, keep_offset: bool) -> Self {
@@ -197,7 +120,7 @@ impl Records {
         let valid = self.valid & (VALID_SITE | position);
         let kept = |bit, value| value * u64::from(valid & bit != 0);
         Self {
-            flags: self.flags & FLAGS_OF_ROWS,
+            flags: self.flags & FLAGS_OF_ROWS.bits(),
             node: 0,
             valid,
             cpu: 0,
@@ -210,13 +133,13 @@ impl Records {
         }
     }
 
-    /// `None` if the kernel is newer than we are, and so are the others.
-    pub fn address_type(&self) -> Option<&'static str> {
-        TYPES.get(self.address_type as usize).copied()
+    /// Returns `None` if the kernel is newer than we are, as `kind` does.
+    pub fn address_type(&self) -> Option<Type> {
+        Type::from_number(self.address_type)
     }
 
-    pub fn kind(&self) -> Option<&'static str> {
-        KINDS.get(usize::from(self.kind)).copied()
+    pub fn kind(&self) -> Option<Kind> {
+        Kind::from_number(self.kind)
     }
 
     #[inline]
@@ -227,19 +150,13 @@ impl Records {
     /// `address` without its tag, if it is in memory that the kernel hands out.
     #[inline]
     pub fn untagged(&self, address: u64) -> u64 {
-        address | (u64::from(self.address_type >= LINEAR) * TAG)
-    }
-
-    pub fn flags(&self) -> Vec<&'static str> {
-        let set = (0..)
-            .zip(FLAGS)
-            .filter(|(bit, _)| (self.flags >> bit) & 1 != 0);
-        set.map(|(_, &flag)| flag).collect()
+        // The types from `Linear` on are of the host's kernel, for certain.
+        address | (u64::from(self.address_type >= Type::Linear as u32) * TAG)
     }
 
     #[inline]
-    pub fn has_flag(&self, flag: u32) -> bool {
-        self.flags & flag != 0
+    pub fn flags(&self) -> Flags {
+        Flags::from_bits_truncate(self.flags)
     }
 
     /// The instruction that made the access. The offset is 0 unless one was credited.
@@ -255,10 +172,7 @@ impl Records {
     }
 
     pub fn name(&self) -> Option<&[u8]> {
-        self.name
-            .split(|&byte| byte == 0)
-            .next()
-            .filter(|name| !name.is_empty())
+        Some(Bytes::new(&self.name, false).until_nul()).filter(|name| !name.is_empty())
     }
 
     pub fn offset(&self) -> Option<u64> {
@@ -287,5 +201,12 @@ impl Records {
 
     fn if_valid<T>(&self, bit: u32, field: T) -> Option<T> {
         (self.valid & bit != 0).then_some(field)
+    }
+}
+
+impl Type {
+    /// Returns the name of a type, or `unknown` for one that only a newer kernel has.
+    pub fn name_of(known: Option<Self>) -> &'static str {
+        known.map_or("unknown", Self::name)
     }
 }

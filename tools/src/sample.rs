@@ -3,10 +3,11 @@
 //! One `PERF_RECORD_SAMPLE`, from a file or from a ring buffer.
 
 use crate::{
+    abi::{Flags, Kind},
     bytes::Bytes,
     callers::Callers,
     data_source::DataSource,
-    record::{self, Kinds, Records},
+    record::{Kinds, Records},
     tracepoint::{Cause, Tracepoint},
 };
 
@@ -43,7 +44,7 @@ const BRANCH_HW_INDEX: u64 = 1 << 17;
 const BRANCH_COUNTERS: u64 = 1 << 19;
 const REGS_ABI_SIMD: u64 = 1 << 2;
 
-const GUEST: Kinds = Kinds::of(&["guest"]);
+const GUEST: Kinds = Kinds::of(&[Kind::Guest]);
 const WATCH_READS: u32 = 1;
 const WATCH_WRITES: u32 = 2;
 /// The kernel's own limit. A larger number is damage.
@@ -203,8 +204,8 @@ impl Format {
             addr,
             cpu: cpu.filter(|&cpu| cpu < MAX_CPUS),
             node: None,
-            is_read: records.has_flag(record::READ) | source.reads(),
-            is_write: records.has_flag(record::WRITE) | source.writes(),
+            is_read: records.flags().contains(Flags::READ) | source.reads(),
+            is_write: records.flags().contains(Flags::WRITE) | source.writes(),
             latency: weight
                 .map(|weight| weight as u32)
                 .filter(|&cycles| cycles != 0),

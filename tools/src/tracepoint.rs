@@ -103,6 +103,7 @@ impl Traced {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::abi::{Kind, Type};
     use crate::sample::{bit, Format, Mode};
 
     const IP: u64 = 0xffff_ffff_8123_4567;
@@ -210,7 +211,7 @@ mod tests {
             );
             assert_eq!(
                 (records.address_type(), records.kind()),
-                (Some("slab"), Some("object"))
+                (Some(Type::Slab), Some(Kind::Object))
             );
             assert_eq!(records.name(), Some(&b"dentry"[..]));
             assert_eq!(

@@ -118,18 +118,22 @@ impl Session<'_> {
         let known: Vec<u64> = addresses.iter().flatten().copied().collect();
         let mut answers = self.live.look_up(&known)?;
 
+        let write = match self.options.json {
+            true => view::json::write,
+            false => view::plain::write,
+        };
         let mut out = BufWriter::new(io::stdout().lock());
         for (item, address) in items.iter().zip(addresses) {
-            if let Err(reason) = address {
-                out.flush()?;
-                text::complain(format_args!("{}: '{}' {reason:#}", item.origin, item.word));
-                self.status = ExitCode::FAILURE;
-            } else if let Some(answer) = answers.next() {
-                match self.options.json {
-                    true => view::json::write(&mut out, &answer),
-                    false => view::plain::write(&mut out, &answer),
+            match address {
+                Err(reason) => {
+                    out.flush()?;
+                    text::complain(format_args!("{}: '{}' {reason:#}", item.origin, item.word));
+                    self.status = ExitCode::FAILURE;
                 }
-                .context("cannot write the answers")?;
+                Ok(address) => answers
+                    .next()
+                    .map_or(Ok(()), |answer| write(&mut out, address, &answer))
+                    .context("cannot write the answers")?,
             }
         }
         out.flush().context("cannot write the answers")

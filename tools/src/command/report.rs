@@ -12,7 +12,7 @@ use crate::{
     model::{layout::Layout, Detail, Profile},
     output::Output,
     text,
-    types::{bare_name, Type},
+    types::{bare_name, CType},
     view::{
         self,
         terminal::{Request, Screen},
@@ -169,7 +169,7 @@ fn show_struct(
         });
         found.extend(row.and_then(|(_, row)| Some(row.placement.as_ref()?.ty.clone())));
     }
-    let in_each = |ty: Arc<Type>| -> Vec<_> {
+    let in_each = |ty: Arc<CType>| -> Vec<_> {
         profiles
             .iter()
             .map(|profile| Layout::of(ty.clone(), profile))

@@ -4,27 +4,26 @@
 
 use super::{symbol_table::Symbol, Kernel, Symbols};
 use crate::{
+    abi::{Flags, Kind, Type},
     answer::Answer,
-    record::{self, Records},
+    record::Records,
     types::{Choice, Chooser, Placement, Sites, Types},
 };
 
 impl Kernel {
     /// `address` matters only in the image and in modules, and is 0 if it is not known.
     pub fn explain(&self, address: u64, records: &Records) -> (Answer, Option<Placement>) {
-        let mut answer = Answer::new(address, records);
+        let mut answer = Answer::new(records);
         answer.site = records
             .site()
             .and_then(|handle| Some(self.sites()?.get(handle)?.to_owned()));
-        if answer.address_type == "slab" {
-            self.add_aliases(&mut answer, records);
+        if answer.address_type == Some(Type::Slab) {
+            self.add_aliases(&mut answer);
         }
-        let placement = match self.choose_type(&mut answer) {
-            Some(Choice::Certain(ty)) => {
-                answer.offset.and_then(|offset| Placement::new(ty, offset))
-            }
-            Some(Choice::Asserted(ty)) => {
-                answer.asserted = true;
+        let choice = self.choose_type(address, &mut answer);
+        answer.asserted = matches!(choice, Some(Choice::Asserted(_)));
+        let placement = match choice {
+            Some(Choice::Certain(ty) | Choice::Asserted(ty)) => {
                 answer.offset.and_then(|offset| Placement::new(ty, offset))
             }
             Some(Choice::Unsure(candidates)) => {
@@ -49,14 +48,14 @@ impl Kernel {
 
     /// Without its size, a symbol would lend its name to the string constants after it.
     pub fn is_doubtful(&self, answer: &Answer) -> bool {
-        answer.kind == Some("rodata")
+        answer.kind == Some(Kind::Rodata)
             && !(answer.name.is_none() && self.symbols().is_some_and(Symbols::has_sizes))
     }
 
-    fn choose_type(&self, answer: &mut Answer) -> Option<Choice> {
+    fn choose_type(&self, address: u64, answer: &mut Answer) -> Option<Choice> {
         answer.offset?;
         match answer.kind? {
-            "object" | "kfence" | "large_kmalloc" => {
+            Kind::Object | Kind::Kfence | Kind::LargeKmalloc => {
                 let sites = answer.site.as_ref().and_then(|_| self.sites());
                 let size = answer
                     .size
@@ -64,10 +63,12 @@ impl Kernel {
                 self.chooser
                     .of_allocation(self.types_if_any()?, sites, answer, size)
             }
-            "vmemmap" => Chooser::of_page_descriptor(self.types_if_any()?, answer.size),
-            "percpu" => self.type_of(self.symbols()?.name_percpu(answer)?),
-            "data" | "bss" | "rodata" => self.type_of(self.symbols()?.name_global(answer)?),
-            "code" => self.symbols()?.name_global(answer).and(None),
+            Kind::Vmemmap => Chooser::of_page_descriptor(self.types_if_any()?, answer.size),
+            Kind::Percpu => self.type_of(self.symbols()?.name_percpu(answer)?),
+            Kind::Data | Kind::Bss | Kind::Rodata => {
+                self.type_of(self.symbols()?.name_global(address, answer)?)
+            }
+            Kind::Code => self.symbols()?.name_global(address, answer).and(None),
             _ => None,
         }
     }
@@ -89,7 +90,7 @@ impl Kernel {
     }
 
     /// A stock kernel drops the flag when a cache is down to one user, who may not be its namesake.
-    fn add_aliases(&self, answer: &mut Answer, records: &Records) -> Option<()> {
+    fn add_aliases(&self, answer: &mut Answer) -> Option<()> {
         let caches = self
             .merged_caches
             .get(|| self.origin.merged_caches())?
@@ -98,7 +99,7 @@ impl Kernel {
         // A name that was cut may fit several.
         let names = matching.next().filter(|_| matching.next().is_none())?;
         if names.len() > 1 {
-            answer.flags = records.with_flag(record::MERGED).flags();
+            answer.flags |= Flags::MERGED;
         }
         let others = names
             .iter()
@@ -216,7 +217,7 @@ mod tests {
             )
         };
         let shared = with(&["gadget", "widget"]);
-        assert_eq!((shared.flags, shared.field), (vec!["merged"], None));
+        assert_eq!((shared.flags, shared.field), (Flags::MERGED, None));
         assert_eq!(shared.aliases, ["gadget"]);
         let alone = with(&["widget"]);
         assert!(alone.flags.is_empty() && alone.field.is_some());

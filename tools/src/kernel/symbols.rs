@@ -41,16 +41,16 @@ impl Symbols {
     }
 
     /// For an address in the image or in a module.
-    pub fn name_global(&self, answer: &mut Answer) -> Option<&Symbol> {
-        let section = answer.addr.checked_sub(answer.offset?)?;
-        let symbol = self.table.at(answer.addr, section)?;
+    pub fn name_global(&self, address: u64, answer: &mut Answer) -> Option<&Symbol> {
+        let section = address.checked_sub(answer.offset?)?;
+        let symbol = self.table.at(address, section)?;
         let is_same_owner = match &symbol.module {
             Some(module) => answer.is_named(module),
             None => answer.name.is_none(),
         };
-        (is_same_owner && self.may_reach(symbol, answer.addr - symbol.address)).then_some(())?;
+        (is_same_owner && self.may_reach(symbol, address - symbol.address)).then_some(())?;
         answer.symbol = Some(symbol.name.clone());
-        answer.relative_to(symbol.address, None);
+        (answer.offset, answer.size) = (Some(address - symbol.address), None);
         Some(symbol)
     }
 

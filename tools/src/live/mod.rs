@@ -4,19 +4,21 @@
 
 mod boot_structures;
 mod device;
-mod explain;
 mod kcore;
 mod resolve;
 mod vmallocinfo;
 
 use crate::{
+    abi::Kind,
     answer::Answer,
     kernel::{Kernel, Source},
+    record::Records,
 };
 use anyhow::Result;
 use boot_structures::Structure;
 use device::Device;
 use kcore::Kcore;
+use std::ops::Range;
 use vmallocinfo::Areas;
 
 pub struct LiveKernel {
@@ -48,10 +50,39 @@ impl LiveKernel {
         &'a self,
         addresses: &'a [u64],
     ) -> Result<impl Iterator<Item = Answer> + 'a> {
-        let records = self.device.classify(addresses)?;
-        Ok(addresses
-            .iter()
-            .zip(records)
-            .map(|(&address, records)| self.explain(address, &records)))
+        let each = self.device.classify(addresses)?.into_iter().zip(addresses);
+        Ok(each.map(|(records, &address)| self.answer(records.untagged(address), &records)))
+    }
+
+    /// Adds the names that only the running kernel's memory can give.
+    fn answer(&self, address: u64, records: &Records) -> Answer {
+        let (mut answer, _) = self.kernel.explain(address, records);
+        let mut extent = None;
+        if answer.kind == Some(Kind::Vmalloc) {
+            if let Some(area) = self
+                .areas
+                .get(Areas::load)
+                .and_then(|all| all.find(address))
+            {
+                (answer.owner, extent) = (Some(area.owner.clone()), Some(&area.range));
+            }
+        }
+        if let Some(Kind::Reserved | Kind::KernelPage | Kind::Vmalloc) = answer.kind {
+            if let Some(Structure { name, range }) = self.structure_at(address) {
+                (answer.structure, extent) = (Some(name.clone()), Some(range));
+            }
+        }
+        if let Some(Range { start, end }) = extent {
+            (answer.offset, answer.size) = (Some(address - start), Some(end - start));
+        }
+        answer
+    }
+
+    fn structure_at(&self, address: u64) -> Option<&Structure> {
+        let structures = self.structures.get(|| {
+            let kcore = self.kcore.require(Kcore::open)?;
+            boot_structures::find(self.kernel.symbol_table()?, kcore)
+        })?;
+        structures.iter().find(|one| one.range.contains(&address))
     }
 }

@@ -112,7 +112,7 @@ fn label(answer: &Answer) -> String {
     match (&answer.field, &answer.symbol) {
         (Some(field), Some(symbol)) => format!("{field} in {symbol}"),
         (Some(field), None) => field.clone(),
-        (None, _) if answer.has_no_address() => type_label(answer).into(),
-        (None, _) => format!("{} {}", type_label(answer), name_label(answer)),
+        (None, _) if answer.has_no_address() => type_label(answer.category()).into(),
+        (None, _) => format!("{} {}", type_label(answer.category()), name_label(answer)),
     }
 }

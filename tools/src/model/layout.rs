@@ -3,7 +3,7 @@
 //! A struct, member by member, with the samples that fell on each.
 
 use super::{Counts, Profile};
-use crate::types::{Member, Shape, Type};
+use crate::types::{CType, Member, Shape};
 use std::{cmp::Reverse, collections::BTreeMap, ops::Range, sync::Arc};
 
 pub enum Entry<'a> {
@@ -29,14 +29,14 @@ impl Entry<'_> {
 }
 
 pub struct Layout {
-    pub ty: Arc<Type>,
+    pub ty: Arc<CType>,
     pub is_asserted: bool,
     by_offset: BTreeMap<u64, Counts>,
 }
 
 impl Layout {
     /// It includes the instances that are embedded in other structs.
-    pub fn of(ty: Arc<Type>, profile: &Profile) -> Self {
+    pub fn of(ty: Arc<CType>, profile: &Profile) -> Self {
         let mut layout = Self {
             ty,
             is_asserted: false,
@@ -60,8 +60,8 @@ impl Layout {
     }
 
     /// The types of the objects that were sampled, the hottest first.
-    pub fn hottest(profile: &Profile) -> Vec<Arc<Type>> {
-        let mut types: Vec<(Arc<Type>, u64)> = Vec::new();
+    pub fn hottest(profile: &Profile) -> Vec<Arc<CType>> {
+        let mut types: Vec<(Arc<CType>, u64)> = Vec::new();
         for (_, row) in profile.rows() {
             if let Some(place) = &row.placement {
                 match types.iter_mut().find(|(ty, _)| *ty == place.ty) {
@@ -97,7 +97,7 @@ impl Layout {
         entries
     }
 
-    fn list<'a>(&self, ty: &'a Type, base: u64, entries: &mut Vec<Entry<'a>>) {
+    fn list<'a>(&self, ty: &'a CType, base: u64, entries: &mut Vec<Entry<'a>>) {
         let mut covered = base;
         for member in ty.members() {
             let bytes = base + member.bytes().start..base + member.bytes().end;

@@ -4,10 +4,14 @@
 
 use super::{
     tally::{Spot, IN_A_GUEST, IN_USER_SPACE},
-    tree::{type_label, NO_ADDRESS},
     Counts, Objects, Rule, Tally,
 };
-use crate::{answer::Answer, kernel::Kernel, types::Placement};
+use crate::{
+    abi::{Flags, Kind, Type},
+    answer::{Answer, Category},
+    kernel::Kernel,
+    types::Placement,
+};
 use rustc_hash::FxHashMap;
 use std::{cmp::Reverse, rc::Rc};
 
@@ -118,18 +122,10 @@ impl Profile {
             }
             let (answer, placement) = describe(spot, kernel);
             let samples: u64 = stacks.iter().map(|(_, counts)| counts.samples).sum();
-            self.totals.no_address += if type_label(&answer) == NO_ADDRESS {
-                samples
-            } else {
-                0
-            };
-            self.totals.raced += if answer.flags.contains(&"raced") {
-                samples
-            } else {
-                0
-            };
+            self.totals.no_address += samples * u64::from(answer.category() == Category::NoAddress);
+            self.totals.raced += samples * u64::from(answer.flags.contains(Flags::RACED));
 
-            let total = match answer.is_idle() {
+            let total = match answer.category() == Category::Idle {
                 true => &mut self.totals.idle,
                 false => &mut self.totals.all,
             };
@@ -144,19 +140,23 @@ impl Profile {
         }
     }
 
-    /// The hottest first. Idle time is not among them.
+    /// Lists the rows, the hottest first. Idle time is not among them.
     pub fn rows(&self) -> Vec<(&Answer, &Row)> {
-        let mut rows: Vec<_> = self
-            .rows
-            .iter()
-            .filter(|(answer, _)| !answer.is_idle())
-            .collect();
-        rows.sort_unstable_by_key(|&(answer, row)| (Reverse(row.counts.period), answer));
-        rows
+        self.rows_of(|category| category != Category::Idle)
     }
 
-    pub fn idle_rows(&self) -> impl Iterator<Item = (&Answer, &Row)> {
-        self.rows.iter().filter(|(answer, _)| answer.is_idle())
+    /// Lists the rows of the categories that are wanted, the hottest first.
+    pub fn rows_of(&self, is_wanted: impl Fn(Category) -> bool) -> Vec<(&Answer, &Row)> {
+        let mut rows: Vec<_> = self.rows.iter().collect();
+        rows.retain(|(answer, _)| is_wanted(answer.category()));
+        rows.sort_unstable_by_key(|&(answer, row)| {
+            (
+                Reverse(row.counts.period),
+                Type::name_of(answer.address_type),
+                answer,
+            )
+        });
+        rows
     }
 }
 
@@ -167,12 +167,13 @@ pub(super) fn describe(spot: &Spot, kernel: &Kernel) -> (Answer, Option<Placemen
         answer.symbol = None;
     }
     // An offset in a section or in some block of pages would tell nobody anything.
-    let is_in_a_thing =
-        answer.symbol.is_some() || matches!(answer.kind, Some("object" | "kfence" | "vmemmap"));
-    if !is_in_a_thing && placement.is_none() {
+    let is_object = matches!(
+        answer.kind,
+        Some(Kind::Object | Kind::Kfence | Kind::Vmemmap)
+    );
+    if !is_object && answer.symbol.is_none() && placement.is_none() {
         (answer.offset, answer.size) = (None, None);
     }
-    answer.addr = 0;
     (answer, placement)
 }
 

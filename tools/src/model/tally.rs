@@ -4,6 +4,7 @@
 
 use super::{Counts, Objects, Rule};
 use crate::{
+    abi::{Kind, Type},
     callers::Callers,
     record::{Kinds, Records},
     sample::{Mode, Sample},
@@ -12,10 +13,10 @@ use rustc_hash::FxHashMap;
 
 /// In a large `kmalloc()`, offsets beyond this are in some array, and would make too many rows.
 const LARGEST_STRUCT: u64 = 64 << 10;
-const IN_OBJECTS: Kinds = Kinds::of(&["object", "kfence", "percpu", "vmemmap"]);
-const IN_SYMBOLS: Kinds = Kinds::of(&["code", "rodata", "data", "bss"]);
-const PERCPU: Kinds = Kinds::of(&["percpu"]);
-const LARGE: Kinds = Kinds::of(&["large_kmalloc"]);
+const IN_OBJECTS: Kinds = Kinds::of(&[Kind::Object, Kind::Kfence, Kind::Percpu, Kind::Vmemmap]);
+const IN_SYMBOLS: Kinds = Kinds::of(&[Kind::Code, Kind::Rodata, Kind::Data, Kind::Bss]);
+const PERCPU: Kinds = Kinds::of(&[Kind::Percpu]);
+const LARGE: Kinds = Kinds::of(&[Kind::LargeKmalloc]);
 /// Stands for any instruction that is not the kernel's.
 pub const IN_USER_SPACE: u64 = 0;
 pub const IN_A_GUEST: u64 = 1;
@@ -179,7 +180,7 @@ impl Tally {
         // Those mean different memory in different tasks, or none.
         let is_private = matches!(
             spot.records.address_type(),
-            Some("invalid" | "user" | "own_stack")
+            Some(Type::Invalid | Type::User | Type::OwnStack)
         );
         (!is_private && sample.mode != Mode::Guest).then_some(())?;
         let one = Accesses {

@@ -3,7 +3,10 @@
 //! Groups rows as people look at them: by type, name and field, then by function or object.
 
 use super::{Counts, Objects, Profile, Row};
-use crate::answer::Answer;
+use crate::{
+    abi::{Kind, Type},
+    answer::{Answer, Category},
+};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
@@ -44,6 +47,11 @@ impl<'a> Group<'a> {
         self.rows.first().map(|&(answer, _)| answer)
     }
 
+    /// Says whether the group is that of the samples that have no address, and no reason for it.
+    pub fn is_unexplained(&self) -> bool {
+        self.answer().map(Answer::category) == Some(Category::NoAddress)
+    }
+
     /// Such a group has nothing to show but its functions.
     pub fn has_no_address(&self) -> bool {
         self.answer().is_some_and(Answer::has_no_address)
@@ -59,7 +67,7 @@ impl<'a> Group<'a> {
         let mut objects = Objects::default();
         for &(answer, row) in &self.rows {
             let label = match level {
-                Level::Type => type_label(answer).to_owned(),
+                Level::Type => type_label(answer.category()).to_owned(),
                 Level::Name => name_label(answer),
                 Level::Field => field_label(answer),
                 Level::Function => {
@@ -119,58 +127,54 @@ impl<'a> Group<'a> {
     }
 }
 
-pub const NO_ADDRESS: &str = "no address";
-
-/// Per-CPU memory may be of two types, but to people it is one of its own.
-pub fn type_label(answer: &Answer) -> &'static str {
-    match answer.kind {
-        _ if answer.is_idle() => "idle",
-        _ if answer.flags.contains(&"lost") => "address unknown",
-        _ if answer.flags.contains(&"held_back") => "interrupts off",
-        _ if answer.has_no_address() => NO_ADDRESS,
-        Some("percpu") => "percpu",
-        _ => answer.address_type,
+pub fn type_label(category: Category) -> &'static str {
+    match category {
+        Category::Idle => "idle",
+        Category::Lost => "address unknown",
+        Category::HeldBack => "interrupts off",
+        Category::NoAddress => "no address",
+        Category::Percpu => Kind::Percpu.name(),
+        Category::Typed(known) => Type::name_of(known),
     }
 }
 
 /// The symbol, the cache or the module. Anything else is its kind in brackets.
 pub fn name_label(answer: &Answer) -> String {
-    let mut label = match (
-        &answer.symbol,
-        answer.module.as_ref().or(answer.name.as_ref()),
-    ) {
+    let mut label = match (answer.symbol.as_deref(), answer.container()) {
         (Some(symbol), Some(module)) => format!("{symbol} [{module}]"),
-        (Some(name), None) | (None, Some(name)) => name.clone(),
-        (None, None) => format!("[{}]", answer.kind.unwrap_or(answer.address_type)),
+        (Some(name), None) | (None, Some(name)) => name.into(),
+        (None, None) => format!(
+            "[{}]",
+            answer
+                .kind
+                .map_or(Type::name_of(answer.address_type), Kind::name)
+        ),
     };
-    for flag in &answer.flags {
-        label += &format!(" ({flag})");
-    }
+    label.extend(answer.flags.names().map(|flag| format!(" ({flag})")));
     label
 }
 
 /// The field, or else whatever is known: the offset, the site, and what the object may be.
 pub fn field_label(answer: &Answer) -> String {
     if let Some(field) = &answer.field {
-        return if answer.asserted {
-            format!("{field} (asserted)")
-        } else {
-            field.clone()
-        };
+        return with_assertion(field, answer.asserted);
     }
-    let candidates =
-        Some(&answer.candidates).filter(|all| !all.is_empty() && answer.site.is_none());
     let parts = [
         answer.offset.map(|offset| format!("+{offset}")),
-        answer
-            .kind
-            .filter(|&kind| kind == "metadata")
-            .map(|kind| format!("[{kind}]")),
-        answer
-            .site
-            .as_ref()
-            .map(|site| format!("allocated at {site}")),
-        candidates.map(|all| format!("perhaps {}", all.join(" or "))),
+        (answer.kind == Some(Kind::Metadata)).then(|| "[metadata]".into()),
+        site_label(answer).or_else(|| candidates_label(answer)),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+pub fn with_assertion(label: &str, is_asserted: bool) -> String {
+    label.to_owned() + if is_asserted { " (asserted)" } else { "" }
+}
+
+pub fn site_label(answer: &Answer) -> Option<String> {
+    Some(format!("allocated at {}", answer.site.as_ref()?))
+}
+
+pub fn candidates_label(answer: &Answer) -> Option<String> {
+    (!answer.candidates.is_empty()).then(|| format!("perhaps {}", answer.candidates.join(" or ")))
 }

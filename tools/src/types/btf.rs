@@ -2,7 +2,7 @@
 
 //! Finds types by name in the BTF of the kernel and its modules.
 
-use super::{Member, Shape, Type};
+use super::{CType, Member, Shape};
 use crate::bytes::Bytes;
 use anyhow::{ensure, Result};
 use btf_rs::{Btf, BtfType, Type as Raw};
@@ -25,12 +25,12 @@ pub struct ModuleBtf {
 
 /// `None` stands for the kernel, and a number for a module.
 type Owner = Option<usize>;
-type Structs = Vec<Arc<Type>>;
+type Structs = Vec<Arc<CType>>;
 
 pub struct Types {
     kernel: Btf,
     modules: Vec<(ModuleBtf, OnceCell<Option<Btf>>)>,
-    converted: RefCell<FxHashMap<(Owner, u32), Arc<Type>>>,
+    converted: RefCell<FxHashMap<(Owner, u32), Arc<CType>>>,
     /// Some structs are listed many times over, and comparing those is slow.
     by_name: RefCell<FxHashMap<(String, Owner), Structs>>,
 }
@@ -79,7 +79,7 @@ impl Types {
     }
 
     /// The type of a variable, unless several of that name differ. BTF often has per-CPU ones only.
-    pub fn variable(&self, name: &str, module: Option<&str>) -> Option<Arc<Type>> {
+    pub fn variable(&self, name: &str, module: Option<&str>) -> Option<Arc<CType>> {
         let owner = match module {
             Some(_) => Some(self.module(module)?),
             None => None,
@@ -121,7 +121,7 @@ impl Types {
         ids.into_iter().flatten().filter_map(typed)
     }
 
-    fn convert(&self, owner: Owner, id: u32, depth: u32) -> Option<Arc<Type>> {
+    fn convert(&self, owner: Owner, id: u32, depth: u32) -> Option<Arc<CType>> {
         if let Some(ty) = self.converted.borrow().get(&(owner, id)) {
             return Some(ty.clone());
         }
@@ -130,7 +130,7 @@ impl Types {
         let raw = btf.resolve_type_by_id(id).ok()?;
         let inner = || self.convert(owner, raw.as_btf_type()?.get_type_id()?, depth + 1);
         let new = |size: u64, shape| {
-            Arc::new(Type {
+            Arc::new(CType {
                 name: spell(btf, id, 0),
                 size,
                 shape,
@@ -190,7 +190,7 @@ impl Types {
         Some(ty)
     }
 
-    fn structs_of_kernel(&self, name: &str, size: u64) -> Vec<Arc<Type>> {
+    fn structs_of_kernel(&self, name: &str, size: u64) -> Vec<Arc<CType>> {
         let whole = self
             .named(None, name)
             .filter(|(_, _, raw)| matches!(raw, Raw::Struct(_) | Raw::Union(_)));

@@ -2,8 +2,8 @@
 
 //! Decides which type an object has. Where that is not certain, it has none.
 
-use super::{known, sites::Site, Assertion, Sites, Type, Types};
-use crate::answer::Answer;
+use super::{known, sites::Site, Assertion, CType, Sites, Types};
+use crate::{abi::Flags, answer::Answer};
 use anyhow::{bail, Result};
 use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
 
@@ -13,8 +13,8 @@ const SUFFIXES: &[&str] = &["_cache", "_cachep", "_slab", "_jar", "_pool"];
 const SMALLEST_BUCKET: u64 = 64;
 
 pub enum Choice {
-    Certain(Arc<Type>),
-    Asserted(Arc<Type>),
+    Certain(Arc<CType>),
+    Asserted(Arc<CType>),
     /// What the object may be. It may also be none of these.
     Unsure(Vec<String>),
 }
@@ -101,7 +101,7 @@ impl Chooser {
                 .into_iter()
                 .chain(answer.aliases.iter().map(String::as_str))
         };
-        let is_merged = answer.flags.contains(&"merged");
+        let is_merged = answer.flags.contains(Flags::MERGED);
         let is_shared = is_merged || is_kmalloc(cache);
         let by_site = || of_site(types, &sites?.as_first_of_function(site?)?, size?, offset);
         let is_of_cache = |assertion: &Assertion| {
@@ -122,7 +122,7 @@ impl Chooser {
         }
 
         let module = site.and_then(|site| Site::parse(site)?.module);
-        let may_be_named = !is_kmalloc(cache) && !answer.flags.contains(&"truncated");
+        let may_be_named = !is_kmalloc(cache) && !answer.flags.contains(Flags::TRUNCATED);
         let by_name = |name| {
             let ty = match size {
                 Some(size) => of_cache(types, name, module, (size, offset), is_merged),
@@ -183,7 +183,7 @@ impl Chooser {
         types: &Types,
         size: u64,
         applies: impl Fn(&Assertion) -> bool,
-    ) -> Option<Arc<Type>> {
+    ) -> Option<Arc<CType>> {
         let index = self.assertions.iter().rposition(applies)?;
         self.used.borrow_mut().insert(index);
         let Assertion {
@@ -211,7 +211,7 @@ fn is_kmalloc(cache: &str) -> bool {
     cache.is_empty() || cache.contains("kmalloc-")
 }
 
-fn the_one(mut types: Vec<Arc<Type>>, fits: impl Fn(&Type) -> bool) -> Option<Arc<Type>> {
+fn the_one(mut types: Vec<Arc<CType>>, fits: impl Fn(&CType) -> bool) -> Option<Arc<CType>> {
     types.retain(|ty| fits(ty));
     types.pop().filter(|_| types.is_empty())
 }
@@ -222,10 +222,10 @@ fn of_cache(
     module: Option<&str>,
     (size, offset): (u64, u64),
     is_merged: bool,
-) -> Option<Arc<Type>> {
+) -> Option<Arc<CType>> {
     // A merged cache has the size of its largest member.
-    let is_exact = |ty: &Type| ty.size == size || is_merged && is_rounded_to(ty.size, size);
-    let fits = |ty: &Type| {
+    let is_exact = |ty: &CType| ty.size == size || is_merged && is_rounded_to(ty.size, size);
+    let fits = |ty: &CType| {
         is_exact(ty)
             || ty.trailing_array().is_some_and(|(start, is_flexible)| {
                 start <= size && (is_flexible || size < ty.size)
@@ -246,12 +246,12 @@ fn of_cache(
 }
 
 /// With no size to check it against, a likeness of names is only a guess.
-fn of_listed_cache(types: &Types, cache: &str, offset: u64) -> Option<Arc<Type>> {
+fn of_listed_cache(types: &Types, cache: &str, offset: u64) -> Option<Arc<CType>> {
     let known = known::find("cache", cache)?;
     the_one(types.structs(known.struct_name, None), |_| true).filter(|ty| known.reaches(ty, offset))
 }
 
-fn of_site(types: &Types, function: &str, size: u64, offset: u64) -> Option<Arc<Type>> {
+fn of_site(types: &Types, function: &str, size: u64, offset: u64) -> Option<Arc<CType>> {
     let known = known::find("site", function)?;
     the_one(types.structs(known.struct_name, None), |ty| {
         let has_more = ty.size < size && (known.is_prefix || ty.is_flexible());

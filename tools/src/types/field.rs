@@ -2,7 +2,7 @@
 
 //! Names the field that holds a byte of a struct.
 
-use super::{Member, Shape, Type};
+use super::{CType, Member, Shape};
 use std::{ops::Range, sync::Arc};
 
 /// A member of this size, such as a lock or a list head, is one thing to people.
@@ -11,13 +11,13 @@ const SMALL: u64 = 16;
 /// A byte of an object whose type is known.
 #[derive(Clone)]
 pub struct Placement {
-    pub ty: Arc<Type>,
+    pub ty: Arc<CType>,
     pub offset: u64,
 }
 
 impl Placement {
     /// In an array of structs, it is the element that counts.
-    pub fn new(mut ty: Arc<Type>, mut offset: u64) -> Option<Self> {
+    pub fn new(mut ty: Arc<CType>, mut offset: u64) -> Option<Self> {
         while let Shape::Array(element) = &ty.shape {
             (offset < ty.size).then_some(())?;
             (ty, offset) = (element.clone(), offset.checked_rem(element.size)?);
@@ -62,7 +62,7 @@ impl Placement {
 }
 
 /// The members that hold a byte. `is_last` says that a flexible array has room to go on.
-fn holders(ty: &Type, offset: u64, is_last: bool) -> impl Iterator<Item = &Member> {
+fn holders(ty: &CType, offset: u64, is_last: bool) -> impl Iterator<Item = &Member> {
     let open_end = ty.members().last().filter(|_| is_last && ty.is_flexible());
     ty.members().iter().filter(move |&member| {
         let goes_on = open_end.is_some_and(|last| std::ptr::eq(last, member));
@@ -73,7 +73,7 @@ fn holders(ty: &Type, offset: u64, is_last: bool) -> impl Iterator<Item = &Membe
 }
 
 /// `struct_group()` declares its members twice: once bare, and once under a name.
-fn repeats_a_sibling(parent: &Type, member: &Member) -> bool {
+fn repeats_a_sibling(parent: &CType, member: &Member) -> bool {
     let is_twin = |other: &Member| other.name.is_empty() && other.ty.shape == member.ty.shape;
     matches!(parent.shape, Shape::Union(_))
         && !member.name.is_empty()
@@ -81,7 +81,7 @@ fn repeats_a_sibling(parent: &Type, member: &Member) -> bool {
 }
 
 /// One for each member of a union, and for each bit field in the byte.
-fn paths(ty: &Type, offset: u64, is_last: bool) -> Vec<String> {
+fn paths(ty: &CType, offset: u64, is_last: bool) -> Vec<String> {
     let mut found = Vec::new();
     for member in holders(ty, offset, is_last) {
         let within = offset - member.bytes().start;
@@ -96,7 +96,7 @@ fn paths(ty: &Type, offset: u64, is_last: bool) -> Vec<String> {
 }
 
 /// What follows the name of a member, such as `[2].next`.
-fn suffix(ty: &Type, offset: u64, is_last: bool) -> String {
+fn suffix(ty: &CType, offset: u64, is_last: bool) -> String {
     match &ty.shape {
         Shape::Array(element) if element.size != 0 => {
             format!(
@@ -119,7 +119,7 @@ fn either(mut paths: Vec<String>) -> Option<String> {
     }
 }
 
-fn extent(ty: &Type, offset: u64) -> Option<Range<u64>> {
+fn extent(ty: &CType, offset: u64) -> Option<Range<u64>> {
     let shifted = |by: u64, range: Range<u64>| range.start + by..range.end.saturating_add(by);
     match &ty.shape {
         Shape::Scalar => Some(0..ty.size),
@@ -145,7 +145,7 @@ fn extent(ty: &Type, offset: u64) -> Option<Range<u64>> {
 mod tests {
     use super::{super::build::*, *};
 
-    fn example() -> Arc<Type> {
+    fn example() -> Arc<CType> {
         let list = || {
             structure(
                 "list",

@@ -2,7 +2,7 @@
 
 //! What `known.txt` says of caches, sites and globals.
 
-use super::Type;
+use super::CType;
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
@@ -15,7 +15,7 @@ pub struct Known {
 
 impl Known {
     /// What follows a prefix is not its own, even if it ends in a flexible array.
-    pub fn reaches(self, ty: &Type, offset: u64) -> bool {
+    pub fn reaches(self, ty: &CType, offset: u64) -> bool {
         !self.is_prefix || offset < ty.size
     }
 }

@@ -16,5 +16,5 @@ pub use choice::{Choice, Chooser};
 pub use field::Placement;
 #[cfg(test)]
 pub use shape::build;
-pub use shape::{Member, Shape, Type};
+pub use shape::{CType, Member, Shape};
 pub use sites::Sites;

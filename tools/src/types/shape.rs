@@ -5,7 +5,7 @@
 use std::{ops::Range, sync::Arc};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Type {
+pub struct CType {
     /// Such as `struct dentry`, or the typedef of a struct that has no name of its own.
     pub name: String,
     pub size: u64,
@@ -16,7 +16,7 @@ pub struct Type {
 pub enum Shape {
     Scalar,
     /// A flexible array has the size 0.
-    Array(Arc<Type>),
+    Array(Arc<CType>),
     Struct(Vec<Member>),
     Union(Vec<Member>),
 }
@@ -30,10 +30,10 @@ pub struct Member {
     pub bit_offset: u64,
     /// Of a bit field.
     pub bits: Option<u64>,
-    pub ty: Arc<Type>,
+    pub ty: Arc<CType>,
 }
 
-impl Type {
+impl CType {
     pub fn members(&self) -> &[Member] {
         match &self.shape {
             Shape::Struct(members) | Shape::Union(members) => members,
@@ -83,19 +83,19 @@ impl Member {
 pub mod build {
     use super::*;
 
-    fn new(name: &str, size: u64, shape: Shape) -> Arc<Type> {
-        Arc::new(Type {
+    fn new(name: &str, size: u64, shape: Shape) -> Arc<CType> {
+        Arc::new(CType {
             name: name.into(),
             size,
             shape,
         })
     }
 
-    pub fn int(size: u64) -> Arc<Type> {
+    pub fn int(size: u64) -> Arc<CType> {
         new(&format!("u{}", size * 8), size, Shape::Scalar)
     }
 
-    pub fn array(element: Arc<Type>, length: u64) -> Arc<Type> {
+    pub fn array(element: Arc<CType>, length: u64) -> Arc<CType> {
         new(
             &element.name,
             element.size * length,
@@ -103,15 +103,15 @@ pub mod build {
         )
     }
 
-    pub fn structure(name: &str, size: u64, members: Vec<Member>) -> Arc<Type> {
+    pub fn structure(name: &str, size: u64, members: Vec<Member>) -> Arc<CType> {
         new(&format!("struct {name}"), size, Shape::Struct(members))
     }
 
-    pub fn union(size: u64, members: Vec<Member>) -> Arc<Type> {
+    pub fn union(size: u64, members: Vec<Member>) -> Arc<CType> {
         new("union", size, Shape::Union(members))
     }
 
-    pub fn at(offset: u64, name: &str, ty: Arc<Type>) -> Member {
+    pub fn at(offset: u64, name: &str, ty: Arc<CType>) -> Member {
         Member {
             name: name.into(),
             declared: ty.name.clone(),

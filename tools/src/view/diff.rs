@@ -5,22 +5,16 @@
 use super::{
     columns::percent,
     grid::{Align, Grid},
-    json::write_line,
-    rows::Figures,
+    json::Object,
 };
 use crate::{
-    answer::Answer,
     model::{
         diff::{Change, SharingChange, Side},
         Profile,
     },
     text::grouped,
 };
-use serde::Serialize;
-use std::{
-    collections::BTreeSet,
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
 const FIELDS: usize = 25;
 const LINES: usize = 10;
@@ -116,68 +110,36 @@ pub fn write_json(
     changes: &[Change],
     sharing: &[SharingChange],
 ) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Field<'a> {
-        label: &'a str,
-        before: Half<'a>,
-        after: Half<'a>,
-    }
-    #[derive(Serialize)]
-    struct Half<'a> {
-        #[serde(flatten)]
-        answer: Option<Answer>,
-        event: &'a str,
-        #[serde(flatten)]
-        figures: Figures<'a>,
-    }
-    #[derive(Serialize)]
-    struct Sharing<'a> {
-        sharing: &'static str,
-        state: &'static str,
-        labels: &'a BTreeSet<String>,
-        event: &'a str,
-        before: u64,
-        after: u64,
-        before_share: f64,
-        after_share: f64,
-    }
+    let half = |side: &Side, profile: &Profile| {
+        let mut half = Object::default();
+        if let Some(mut answer) = side.answer.cloned() {
+            // The rows of one change may differ in these.
+            (answer.offset, answer.site) = (offset_of(side), None);
+            half = half.with_answer(&answer);
+        }
+        half.with("event", &profile.subject.event).with_counts(
+            &side.counts,
+            &profile.totals.all,
+            true,
+        )
+    };
     for change in changes {
-        let [before, after] =
-            [0, 1]
-                .map(|at| (&change.sides[at], profiles[at]))
-                .map(|(side, profile)| Half {
-                    // The rows of one label may differ in these.
-                    answer: side.answer.map(|answer| Answer {
-                        offset: offset_of(side),
-                        site: None,
-                        ..answer.clone()
-                    }),
-                    event: &profile.subject.event,
-                    figures: Figures::of(&side.counts, &profile.totals.all),
-                });
-        write_line(
-            out,
-            &Field {
-                label: &change.label,
-                before,
-                after,
-            },
-        )?;
+        Object::default()
+            .with("label", &change.label)
+            .with_object("before", half(&change.sides[0], profiles[0]))
+            .with_object("after", half(&change.sides[1], profiles[1]))
+            .write(out)?;
     }
     sharing.iter().try_for_each(|change| {
-        let [before, after] = change.contended;
-        write_line(
-            out,
-            &Sharing {
-                sharing: change.verdict.word(),
-                state: state(change),
-                labels: &change.labels,
-                event: &profiles[1].subject.event,
-                before,
-                after,
-                before_share: change.shares[0],
-                after_share: change.shares[1],
-            },
-        )
+        Object::default()
+            .with("sharing", change.verdict.word())
+            .with("state", state(change))
+            .with("labels", &change.labels)
+            .with("event", &profiles[1].subject.event)
+            .with("before", change.contended[0])
+            .with("after", change.contended[1])
+            .with("before_share", change.shares[0])
+            .with("after_share", change.shares[1])
+            .write(out)
     })
 }

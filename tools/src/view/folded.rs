@@ -18,7 +18,7 @@ pub fn write(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
     let mut stacks: BTreeMap<String, u64> = BTreeMap::new();
     for (answer, row) in profile.rows() {
         let mut data = vec![
-            type_label(answer).into(),
+            type_label(answer.category()).into(),
             name_label(answer),
             field_label(answer),
         ];

@@ -5,15 +5,13 @@
 use super::{
     columns::{Column, Columns},
     grid::{Align, Grid},
-    json::write_line,
-    rows::Figures,
+    json::Object,
 };
 use crate::{
     model::layout::{Entry, Layout},
     text::{grouped, ForTerminal},
     types::{Member, Shape},
 };
-use serde::Serialize;
 use std::io::{self, Write};
 
 pub fn write(out: &mut dyn Write, layout: &Layout, line_size: u64) -> io::Result<()> {
@@ -109,18 +107,6 @@ fn declaration(member: &Member) -> String {
 }
 
 pub fn write_json(out: &mut dyn Write, layout: &Layout, event: &str) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Line<'a> {
-        field: String,
-        declaration: String,
-        offset: u64,
-        size: u64,
-        #[serde(skip_serializing_if = "std::ops::Not::not")]
-        asserted: bool,
-        event: &'a str,
-        #[serde(flatten)]
-        figures: Figures<'a>,
-    }
     let total = layout.total();
     for entry in layout.entries() {
         if let Entry::Member {
@@ -129,16 +115,15 @@ pub fn write_json(out: &mut dyn Write, layout: &Layout, event: &str) -> io::Resu
             counts,
         } = entry
         {
-            let line = Line {
-                field: format!("{}.{}", layout.ty.name, member.name),
-                declaration: declaration(member),
-                offset: bytes.start,
-                size: bytes.end - bytes.start,
-                asserted: layout.is_asserted,
-                event,
-                figures: Figures::of(&counts, &total),
-            };
-            write_line(out, &line)?;
+            Object::default()
+                .with("field", format!("{}.{}", layout.ty.name, member.name))
+                .with("declaration", declaration(member))
+                .with("offset", bytes.start)
+                .with("size", bytes.end - bytes.start)
+                .with_any("asserted", layout.is_asserted.then_some(true))
+                .with("event", event)
+                .with_counts(&counts, &total, true)
+                .write(out)?;
         }
     }
     Ok(())

@@ -2,50 +2,40 @@
 
 //! One line for people: the address, its type and kind, and then the rest in words.
 
-use crate::{answer::Answer, model::tree::field_label, text::ForTerminal};
+use crate::{
+    abi::{Flags, Kind, Type},
+    answer::Answer,
+    model::tree::{candidates_label, field_label, site_label},
+    text::ForTerminal,
+};
 use std::io::{self, Write};
 
-pub fn write(out: &mut impl Write, answer: &Answer) -> io::Result<()> {
-    let line = format!(
-        "{:016x}  {:9} {:15} {}",
-        answer.addr,
-        answer.address_type,
-        answer.kind.unwrap_or_default(),
-        remarks(answer).join(", ")
-    );
+pub fn write(out: &mut dyn Write, address: u64, answer: &Answer) -> io::Result<()> {
+    let ty = Type::name_of(answer.address_type);
+    let kind = answer.kind.map_or("", Kind::name);
+    let line = format!("{address:016x}  {ty:9} {kind:15} {}", remarks(answer));
     writeln!(out, "{}", ForTerminal(line.trim_end()))
 }
 
-fn remarks(answer: &Answer) -> Vec<String> {
-    let flags = answer.flags.iter().map(|&flag| match flag {
-        "merged" if !answer.aliases.is_empty() => {
-            format!("merged with {}", answer.aliases.join(" "))
-        }
-        "raced" => "changing hands".to_owned(),
-        "truncated" => "name cut short".to_owned(),
-        _ => flag.to_owned(),
+fn remarks(answer: &Answer) -> String {
+    let Answer { flags, aliases, .. } = answer;
+    let flags = flags.iter().zip(flags.names()).map(|named| match named {
+        (Flags::MERGED, _) if !aliases.is_empty() => format!("merged with {}", aliases.join(" ")),
+        (Flags::RACED, _) => "changing hands".into(),
+        (Flags::TRUNCATED, _) => "name cut short".into(),
+        (_, name) => name.into(),
     });
-    [
+    let parts = [
         position(answer),
         answer.field.as_ref().map(|_| field_label(answer)),
-        Some(&answer.candidates)
-            .filter(|all| !all.is_empty())
-            .map(|all| format!("perhaps {}", all.join(" or "))),
-        answer
-            .owner
-            .as_ref()
-            .map(|owner| format!("area of {owner}")),
+        candidates_label(answer),
+        answer.owner.as_ref().map(|name| format!("area of {name}")),
         answer.cpu.map(|cpu| format!("cpu {cpu}")),
         answer.node.map(|node| format!("node {node}")),
-        answer
-            .site
-            .as_ref()
-            .map(|site| format!("allocated at {site}")),
-    ]
-    .into_iter()
-    .flatten()
-    .chain(flags)
-    .collect()
+        site_label(answer),
+    ];
+    let parts: Vec<_> = parts.into_iter().flatten().chain(flags).collect();
+    parts.join(", ")
 }
 
 /// As in `dentry+8 of 192` or `ext4_fill_super+16 [ext4]`.
@@ -61,10 +51,7 @@ fn position(answer: &Answer) -> Option<String> {
     if let Some(size) = answer.size {
         position += &format!(" of {size}");
     }
-    if let (Some(_), Some(module)) = (
-        &answer.symbol,
-        answer.module.as_ref().or(answer.name.as_ref()),
-    ) {
+    if let (Some(_), Some(module)) = (&answer.symbol, answer.container()) {
         position += &format!(" [{module}]");
     }
     Some(position)

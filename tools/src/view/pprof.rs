@@ -6,6 +6,7 @@
 
 use super::summary::summary;
 use crate::{
+    abi::{Flags, Kind, Type},
     event_name,
     model::{tree::type_label, Counts, Profile},
     text::ForTerminal,
@@ -149,18 +150,17 @@ fn encode(profiles: &[Profile]) -> Result<Message> {
         .enumerate()
         .flat_map(|(place, profile)| profile.rows().into_iter().map(move |row| (place, row)));
     for (place, (answer, row)) in rows {
+        let is_merged = answer.flags.contains(Flags::MERGED);
+        let reason = type_label(answer.category());
         let labels = [
-            ("type", Some(answer.address_type)),
-            ("kind", answer.kind),
+            ("type", Some(Type::name_of(answer.address_type))),
+            ("kind", answer.kind.map(Kind::name)),
             ("name", answer.symbol.as_deref().or(answer.name.as_deref())),
             ("field", answer.field.as_deref()),
             ("asserted", answer.asserted.then_some("true")),
-            ("merged", answer.flags.contains(&"merged").then_some("true")),
+            ("merged", is_merged.then_some("true")),
             ("site", answer.site.as_deref()),
-            (
-                "reason",
-                answer.has_no_address().then(|| type_label(answer)),
-            ),
+            ("reason", answer.has_no_address().then_some(reason)),
         ];
         for (stack, counts) in &row.stacks {
             let mut sample = Message::default();

@@ -5,10 +5,9 @@
 use super::{
     columns::percent,
     grid::{Align, Grid},
-    json::{write_line, Hex},
+    json::Object,
 };
 use crate::{
-    answer::Answer,
     model::{
         sharing::{Finding, Use, Verdict},
         tree::{field_label, name_label},
@@ -16,7 +15,6 @@ use crate::{
     },
     text::grouped,
 };
-use serde::Serialize;
 use std::io::{self, Write};
 
 const LINES: usize = 10;
@@ -109,51 +107,26 @@ pub fn write_json(
     profiles: &[Profile],
     event: &str,
 ) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Line<'a> {
-        sharing: &'static str,
-        line: Hex,
-        event: &'a str,
-        contended: u64,
-        share: f64,
-        accesses: Vec<Access<'a>>,
-    }
-    #[derive(Serialize)]
-    struct Access<'a> {
-        addr: Hex,
-        #[serde(flatten)]
-        answer: &'a Answer,
-        by_cpu: u32,
-        event: &'a str,
-        samples: u64,
-        period: u64,
-        reads: u64,
-        writes: u64,
-        function: &'a str,
-    }
+    let access = |one: &Use| {
+        Object::default()
+            .with_address("addr", one.address)
+            .with_answer(&one.answer)
+            .with("by_cpu", one.cpu)
+            .with("event", &profiles[one.event].subject.event)
+            .with("samples", one.accesses.samples)
+            .with("period", one.accesses.period)
+            .with("reads", one.accesses.reads)
+            .with("writes", one.accesses.writes)
+            .with("function", &*one.function)
+    };
     findings.iter().try_for_each(|finding| {
-        let accesses = finding.uses.iter().map(|one| Access {
-            addr: Hex(one.address),
-            answer: &one.answer,
-            by_cpu: one.cpu,
-            event: &profiles[one.event].subject.event,
-            samples: one.accesses.samples,
-            period: one.accesses.period,
-            reads: one.accesses.reads,
-            writes: one.accesses.writes,
-            function: &one.function,
-        });
-        let (sharing, contended) = (finding.verdict.word(), finding.contended);
-        write_line(
-            out,
-            &Line {
-                sharing,
-                line: Hex(finding.line),
-                event,
-                contended,
-                share: finding.share,
-                accesses: accesses.collect(),
-            },
-        )
+        Object::default()
+            .with("sharing", finding.verdict.word())
+            .with_address("line", finding.line)
+            .with("event", event)
+            .with("contended", finding.contended)
+            .with("share", finding.share)
+            .with_objects("accesses", finding.uses.iter().map(access))
+            .write(out)
     })
 }

@@ -4,9 +4,10 @@
 
 use super::columns::percent;
 use crate::{
+    answer::Category,
     event_name,
     model::{
-        tree::{type_label, Group, Level, NO_ADDRESS},
+        tree::{Group, Level},
         Profile, Rule,
     },
     text::{grouped, ForTerminal},
@@ -112,8 +113,7 @@ fn idleness(profile: &Profile) -> Option<String> {
 }
 
 fn where_no_address(profile: &Profile) -> Option<String> {
-    let mut rows = profile.rows();
-    rows.retain(|(answer, _)| type_label(answer) == NO_ADDRESS);
+    let rows = profile.rows_of(|category| category == Category::NoAddress);
     let functions = Group::of(rows).split(Level::Function);
     let shown = functions.iter().take(FUNCTIONS);
     let shown: Vec<_> = shown

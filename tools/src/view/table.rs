@@ -8,7 +8,7 @@ use super::{
     summary::{full_summary, write_each},
 };
 use crate::model::{
-    tree::{Group, Level, NO_ADDRESS},
+    tree::{Group, Level},
     Counts, Profile,
 };
 use std::{
@@ -29,7 +29,7 @@ fn write_rows(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Res
     let limit = |usual| if show_all { usize::MAX } else { usual };
     let (mut names, mut reasons, mut nameless) = (Vec::new(), Vec::new(), None);
     for ty in Group::whole(profile).split(Level::Type) {
-        if ty.label == NO_ADDRESS {
+        if ty.is_unexplained() {
             nameless = Some(ty);
         } else if ty.has_no_address() {
             reasons.push(("-".to_owned(), ty));
@@ -104,12 +104,10 @@ fn write_rows(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Res
             ["", &format!("{} more names: see --all", rest.len()), ""],
         );
     }
-    for function in nameless
-        .iter()
-        .filter(|_| show_all)
-        .flat_map(|ty| ty.split(Level::Function))
-    {
-        add(&function.counts, [NO_ADDRESS, "", &function.label]);
+    if let Some(ty) = nameless.filter(|_| show_all) {
+        for function in ty.split(Level::Function) {
+            add(&function.counts, [&ty.label, "", &function.label]);
+        }
     }
     if names.is_empty() && !show_all {
         return Ok(());

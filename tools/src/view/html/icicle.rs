@@ -4,9 +4,10 @@
 
 use super::{safe, structs};
 use crate::{
+    answer::Category,
     model::{
         layout::Layout,
-        tree::{type_label, Group, Level, NO_ADDRESS},
+        tree::{Group, Level},
         Counts, Profile,
     },
     text::grouped,
@@ -27,8 +28,7 @@ struct Picture<'a> {
 }
 
 pub fn draw(profile: &Profile, layouts: &[Layout], part: usize) -> Markup {
-    let mut rows = profile.rows();
-    rows.retain(|(answer, _)| type_label(answer) != NO_ADDRESS);
+    let rows = profile.rows_of(|one| !matches!(one, Category::Idle | Category::NoAddress));
     let whole = Group::of(rows);
     let picture = Picture {
         total: &whole.counts,

@@ -3,7 +3,7 @@
 //! Where the user is in a profile. It goes by labels, as the rows change places while it runs.
 
 use crate::model::{
-    tree::{Group, Level, NO_ADDRESS},
+    tree::{Group, Level},
     Profile,
 };
 use ratatui::crossterm::event::KeyCode;
@@ -106,7 +106,7 @@ impl Browser {
             });
         let mut rows = opened.split(self.level);
         // It is often the largest, but nobody came for it.
-        rows.sort_by_key(|row| self.level == Level::Type && row.label == NO_ADDRESS);
+        rows.sort_by_key(|row| self.level == Level::Type && row.is_unexplained());
         let selected = rows
             .iter()
             .position(|row| Some(&row.label) == self.selected.as_ref());
