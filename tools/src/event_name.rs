@@ -53,11 +53,6 @@ pub fn means(typed: &str, full: &str) -> bool {
     }
 }
 
-/// The periods of these are nanoseconds.
-pub fn is_clock(name: &str) -> bool {
-    means("cpu-clock", name) || means("task-clock", name)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

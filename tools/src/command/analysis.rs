@@ -6,9 +6,9 @@ use crate::{
     kernel::{Files, Kernel, Recorded},
     model::{
         sharing::{self, Finding},
-        Detail, Profile, Subject, Tally,
+        Detail, Profile, Tally,
     },
-    recording::{self, Provenance, Recording, Table},
+    recording::{self, Provenance, Recording},
     text,
     types::Assertion,
 };
@@ -78,32 +78,11 @@ impl Analysis {
 
     /// One for each event.
     pub fn profiles(&self, functions: &[String]) -> Vec<Profile> {
-        let subject = |table: &Table| {
-            let how = if self.tally.is_decoded(table.index) {
-                "decoded "
-            } else {
-                ""
-            };
-            let mut source = format!("{how}{}", table.event);
-            source.extend(
-                table
-                    .through
-                    .map(|tracepoint| format!(" through {tracepoint}")),
-            );
-            if !functions.is_empty() {
-                source += &format!(" under {}", functions.join(" or "));
-            }
-            Subject {
-                index: table.index,
-                event: table.event.clone(),
-                source,
-                lacks_periods: !table.has_periods,
-            }
-        };
-        let subjects: Vec<_> = self.recording.tables.iter().map(subject).collect();
-        let mut profiles = Profile::of_each(&subjects);
+        let mut profiles = Profile::of_each(&self.recording.tables);
         for profile in &mut profiles {
-            profile.add(&self.tally, &self.kernel, functions);
+            profile.functions = functions.to_vec();
+            profile.add(&self.tally, &self.kernel);
+            profile.subject.is_decoded = profile.rule.is_some();
         }
         profiles
     }

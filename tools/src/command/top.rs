@@ -106,13 +106,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     } else {
         Streams::ToStandardError
     };
-    let subject = |(index, (event, source))| Subject {
-        index,
-        event,
-        source,
-        lacks_periods: false,
-    };
-    let subjects: Vec<_> = source.tables().enumerate().map(subject).collect();
+    let subjects = source.subjects();
     let signals = Signals::catch()?;
     let mut session = Session {
         kernel,
@@ -186,7 +180,7 @@ impl Session {
         self.kernel.forget_what_has_changed();
         let idle_time = self.idle_time.as_ref().and_then(IdleTime::share);
         for profile in &mut self.profiles {
-            profile.add(&tally, &self.kernel, &[]);
+            profile.add(&tally, &self.kernel);
             profile.idle_time = idle_time;
         }
     }

@@ -6,15 +6,15 @@ use super::{Counts, Profile};
 use crate::types::{CType, Member, Shape};
 use std::{cmp::Reverse, collections::BTreeMap, ops::Range, sync::Arc};
 
+/// One step in a walk through a struct.
 pub enum Entry<'a> {
-    /// An anonymous `struct` or `union` begins, at an offset.
-    Open(&'static str, u64),
+    /// An anonymous struct or union begins, at an offset.
+    Open(&'a Shape, u64),
+    /// The last one that began ends.
     Close,
-    Member {
-        member: &'a Member,
-        bytes: Range<u64>,
-        counts: Counts,
-    },
+    /// A member, with its bytes and their samples.
+    Member(&'a Member, Range<u64>, Counts),
+    /// Bytes that are in no member.
     Hole(Range<u64>),
 }
 
@@ -23,7 +23,7 @@ impl Entry<'_> {
         match self {
             Self::Open(_, start) => Some(*start),
             Self::Close => None,
-            Self::Member { bytes, .. } | Self::Hole(bytes) => Some(bytes.start),
+            Self::Member(_, bytes, _) | Self::Hole(bytes) => Some(bytes.start),
         }
     }
 }
@@ -106,27 +106,15 @@ impl Layout {
             }
             covered = covered.max(bytes.end);
             if member.name.is_empty() && !member.ty.members().is_empty() {
-                let is_union = matches!(member.ty.shape, Shape::Union(_));
-                entries.push(Entry::Open(
-                    if is_union { "union" } else { "struct" },
-                    bytes.start,
-                ));
+                entries.push(Entry::Open(&member.ty.shape, bytes.start));
                 self.list(&member.ty, bytes.start, entries);
                 entries.push(Entry::Close);
             } else {
-                let is_open_end = self.ty.is_flexible()
-                    && self
-                        .ty
-                        .members()
-                        .last()
-                        .is_some_and(|last| std::ptr::eq(last, member));
-                let counts =
-                    self.counts_in(bytes.start..if is_open_end { u64::MAX } else { bytes.end });
-                entries.push(Entry::Member {
-                    member,
-                    bytes,
-                    counts,
-                });
+                let last = self.ty.members().last().filter(|_| self.ty.is_flexible());
+                let is_open_end = last.is_some_and(|last| std::ptr::eq(last, member));
+                let end = if is_open_end { u64::MAX } else { bytes.end };
+                let counts = self.counts_in(bytes.start..end);
+                entries.push(Entry::Member(member, bytes, counts));
             }
         }
         if covered < base + ty.size {

@@ -9,7 +9,6 @@ mod profile;
 mod rule;
 pub mod sharing;
 mod tally;
-pub mod tree;
 
 pub use counts::{Counts, Objects};
 pub use profile::{Profile, Row, Subject};

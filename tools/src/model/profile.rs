@@ -9,6 +9,7 @@ use super::{
 use crate::{
     abi::{Flags, Kind, Type},
     answer::{Answer, Category},
+    event_name::means,
     kernel::Kernel,
     types::Placement,
 };
@@ -47,15 +48,28 @@ impl Totals {
     }
 }
 
-/// What a profile is of.
+/// Says which event a profile is of, and how that was sampled.
 #[derive(Clone, Default)]
 pub struct Subject {
     /// What its samples have as their `event`.
-    pub index: usize,
+    pub(crate) index: usize,
+    /// The name of the event, as perf spells it.
     pub event: String,
-    /// What was sampled, in words.
-    pub source: String,
+    /// The name of the set of events, if it is the only one in that set.
+    pub set_name: Option<String>,
+    /// Whether the addresses come from decoding instructions.
+    pub is_decoded: bool,
+    /// The tracepoint that the samples came through, unless that is all that is known of them.
+    pub through: Option<&'static str>,
+    /// Whether each sample has to count as one.
     pub lacks_periods: bool,
+}
+
+impl Subject {
+    /// Says whether the periods are nanoseconds.
+    pub fn is_clock(&self) -> bool {
+        means("cpu-clock", &self.event) || means("task-clock", &self.event)
+    }
 }
 
 /// The samples of one event.
@@ -67,7 +81,9 @@ pub struct Profile {
     pub totals: Totals,
     /// The share of the time that the sampled CPUs were idle, by the kernel's own account.
     pub idle_time: Option<f64>,
-    rows: FxHashMap<Answer, Row>,
+    /// If there are any, only the samples in these functions, or in what they call, are taken.
+    pub functions: Vec<String>,
+    pub(super) rows: FxHashMap<Answer, Row>,
 }
 
 impl Profile {
@@ -80,8 +96,8 @@ impl Profile {
         subjects.iter().map(empty).collect()
     }
 
-    /// With any `functions`, only the samples in one of those or in what it calls are taken.
-    pub fn add(&mut self, tally: &Tally, kernel: &Kernel, functions: &[String]) {
+    /// Names the samples that `tally` has of its event, and adds them.
+    pub fn add(&mut self, tally: &Tally, kernel: &Kernel) {
         self.totals.lost += tally.lost;
         self.totals.throttled += tally.throttled;
         let Some(event) = tally.events.get(self.subject.index) else {
@@ -94,29 +110,16 @@ impl Profile {
         for (callers, &index) in &event.chains {
             chains[index] = callers.named(|address| names.at(address));
         }
-        let is_wanted = |stack: &Stack| {
-            functions.is_empty()
-                || stack
-                    .iter()
-                    .any(|name| functions.iter().any(|wanted| is_called(name, wanted)))
-        };
+        let is_wanted = |name: &Rc<str>| self.functions.iter().any(|one| is_called(name, one));
 
         for (spot, seen) in &event.spots {
-            let stack_of = |(&(ip, chain), counts): (&(u64, usize), _)| {
-                (
-                    [names.at(ip)]
-                        .into_iter()
-                        .chain(chains[chain].iter().cloned())
-                        .collect(),
-                    counts,
-                )
-            };
-            let stacks: Vec<(Stack, &Counts)> = seen
-                .by_code
-                .iter()
-                .map(stack_of)
-                .filter(|(stack, _)| is_wanted(stack))
-                .collect();
+            let mut stacks = Vec::new();
+            for (&(ip, chain), counts) in &seen.by_code {
+                let stack = [&[names.at(ip)], &chains[chain][..]].concat();
+                if self.functions.is_empty() || stack.iter().any(is_wanted) {
+                    stacks.push((stack, counts));
+                }
+            }
             if stacks.is_empty() {
                 continue;
             }

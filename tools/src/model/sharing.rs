@@ -25,15 +25,6 @@ pub enum Verdict {
     True,
 }
 
-impl Verdict {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::False => "false",
-            Self::True => "true",
-        }
-    }
-}
-
 /// What one event saw of one CPU at one address.
 #[derive(Clone)]
 pub struct Use {

@@ -123,12 +123,6 @@ impl Tally {
         std::mem::replace(self, Self::new(self.detail))
     }
 
-    pub fn is_decoded(&self, event: usize) -> bool {
-        self.events
-            .get(event)
-            .is_some_and(|event| event.rule.is_some())
-    }
-
     #[inline(always)]
     pub fn count(&mut self, sample: &Sample) {
         let spot = spot_of(sample);

@@ -15,4 +15,3 @@ mod tables;
 
 pub use provenance::{Mapping, Provenance};
 pub use reader::{read, Recording};
-pub use tables::Table;

@@ -8,10 +8,10 @@ use super::{
     file_header,
     input::Input,
     stream::{Record, Splitter},
-    tables::{Table, Tables},
+    tables::Tables,
     Provenance,
 };
-use crate::{bytes::Bytes, event_name, sample::Sample};
+use crate::{bytes::Bytes, event_name, model::Subject, sample::Sample};
 use anyhow::{bail, ensure, Context, Result};
 use std::{
     fs::File,
@@ -42,7 +42,7 @@ const MISC_LOST_SAMPLES_BPF: u16 = 1 << 15;
 /// What is known once the samples have been read.
 pub struct Recording {
     /// One for each event that gave samples.
-    pub tables: Vec<Table>,
+    pub tables: Vec<Subject>,
     pub provenance: Provenance,
     pub line_size: Option<u64>,
     pub lost: u64,

@@ -3,20 +3,14 @@
 //! Keeps unlike samples apart: by their event and, behind a tracepoint, by the event that fired it.
 
 use super::events::Event;
-use crate::{event_name, tracepoint::Cause};
+use crate::{
+    event_name,
+    model::Subject,
+    tracepoint::{Cause, Tracepoint},
+};
 
 /// More than this is damage.
 const MAX_TABLES: usize = 1024;
-
-/// The samples of one event.
-pub struct Table {
-    /// What its samples have as their `event`.
-    pub index: usize,
-    pub event: String,
-    /// The tracepoint that they came through, unless that is all that is known of the event.
-    pub through: Option<&'static str>,
-    pub has_periods: bool,
-}
 
 /// The place of an event in the file, and what fired it.
 type Key = (usize, Option<Cause>);
@@ -49,18 +43,19 @@ impl Tables {
     }
 
     /// Those that are wanted or those that are not, in the order of the file's events.
-    pub fn list(&self, events: &[Event], are_wanted: bool) -> Vec<Table> {
+    pub fn list(&self, events: &[Event], are_wanted: bool) -> Vec<Subject> {
         let mut seen: Vec<_> = self.seen.iter().enumerate().collect();
         seen.retain(|&(_, &(_, is_wanted))| is_wanted == are_wanted);
         seen.sort_by_key(|&(_, &(key, _))| key);
         let table = |(index, &(key, _)): (usize, &(Key, bool))| {
             let (event, cause) = (&events[key.0], key.1);
             let tracepoint = event.format.tracepoint;
-            Table {
+            Subject {
                 index,
                 event: name_of(key, event),
-                through: cause.and(tracepoint).map(|tracepoint| tracepoint.name()),
-                has_periods: tracepoint.is_none() || cause.is_some(),
+                through: cause.and(tracepoint).map(Tracepoint::name),
+                lacks_periods: tracepoint.is_some() && cause.is_none(),
+                ..Subject::default()
             }
         };
         seen.into_iter().map(table).collect()

@@ -6,6 +6,7 @@ use super::{
     event::Event,
     pmu::{self, Pmu},
 };
+use crate::model::Subject;
 use anyhow::{anyhow, Context, Result};
 use std::path::Path;
 
@@ -23,16 +24,16 @@ pub struct Source {
 }
 
 impl Source {
-    /// The name of each event, and its description.
-    pub fn tables(&self) -> impl Iterator<Item = (String, String)> + '_ {
-        self.events.iter().map(|event| {
-            let description = match self.events.len() {
-                1 => self.description.clone(),
-                _ if event.is_decoded() => format!("decoded {}", event.name),
-                _ => event.name.clone(),
-            };
-            (event.name.clone(), description)
-        })
+    /// Describes each event, for a profile of its own.
+    pub fn subjects(&self) -> Vec<Subject> {
+        let subject = |(index, event): (usize, &Event)| Subject {
+            index,
+            event: event.name.clone(),
+            set_name: (self.events.len() == 1).then(|| self.description.clone()),
+            is_decoded: event.is_decoded(),
+            ..Subject::default()
+        };
+        self.events.iter().enumerate().map(subject).collect()
     }
 }
 
@@ -177,7 +178,7 @@ mod tests {
     }
 
     fn names(source: &Source) -> Vec<String> {
-        source.tables().map(|(name, _)| name).collect()
+        source.subjects().into_iter().map(|one| one.event).collect()
     }
 
     fn order(sources: &[Source]) -> Vec<&str> {

@@ -6,8 +6,10 @@ use super::{
     columns::percent,
     grid::{Align, Grid},
     json::Object,
+    labels::{name_label, type_label, verdict_label, with_assertion},
 };
 use crate::{
+    answer::Answer,
     model::{
         diff::{Change, SharingChange, Side},
         Profile,
@@ -34,27 +36,17 @@ pub fn write(
 
     let figures = ["before", "after", "change", "offset"].map(|title| (title, Align::Right));
     let mut grid = Grid::new(figures.into_iter().chain([("field or name", Align::Left)]));
-    for change in changes.iter().take(limit(FIELDS)) {
+    for (label, change) in ranked(changes).iter().take(limit(FIELDS)) {
         let [before, after] = change.sides.each_ref().map(|side| percent(side.share));
         let offset = match change.sides.each_ref().map(offset_of) {
             [Some(old), Some(new)] if old != new => format!("{old} -> {new}"),
-            [old, new] => old
-                .or(new)
-                .map(|offset| offset.to_string())
-                .unwrap_or_default(),
+            [Some(offset), _] | [_, Some(offset)] => offset.to_string(),
+            [None, None] => String::new(),
         };
-        let is_asserted = change
-            .sides
-            .iter()
-            .any(|side| side.answer.is_some_and(|answer| answer.asserted));
-        let label = change.label.clone() + if is_asserted { " (asserted)" } else { "" };
-        grid.add([
-            before,
-            after,
-            format!("{:+.1}%", 100.0 * change.growth()),
-            offset,
-            label,
-        ]);
+        let mut answers = change.sides.iter().filter_map(|side| side.answer);
+        let label = with_assertion(label, answers.any(|answer| answer.asserted));
+        let growth = format!("{:+.1}%", 100.0 * change.growth());
+        grid.add([before, after, growth, offset, label]);
     }
     add_rest(&mut grid, changes.len(), FIELDS);
     writeln!(out)?;
@@ -62,27 +54,15 @@ pub fn write(
 
     if !sharing.is_empty() {
         let words = ["sharing", "now", "cache lines with"].map(|title| (title, Align::Left));
-        let mut grid = Grid::new(
-            [("before", Align::Right), ("after", Align::Right)]
-                .into_iter()
-                .chain(words),
-        );
+        let mut grid = Grid::new(figures.into_iter().take(2).chain(words));
         for section in sharing.chunk_by(|a, b| a.verdict == b.verdict) {
             for change in section.iter().take(limit(LINES)) {
-                let labels: Vec<_> = change.labels.iter().map(String::as_str).collect();
-                let words = [
-                    change.verdict.word().into(),
-                    state(change).into(),
-                    labels.join(", "),
-                ];
-                let figures = [0, 1].map(|side| {
-                    format!(
-                        "{} ({})",
-                        grouped(change.contended[side]),
-                        percent(change.shares[side])
-                    )
+                let [before, after] = [0, 1].map(|side| {
+                    let (contended, share) = (change.contended[side], change.shares[side]);
+                    format!("{} ({})", grouped(contended), percent(share))
                 });
-                grid.add(figures.into_iter().chain(words));
+                let (verdict, labels) = (verdict_label(change.verdict), labels(change).join(", "));
+                grid.add([before, after, verdict.into(), state(change).into(), labels]);
             }
             add_rest(&mut grid, section.len(), LINES);
         }
@@ -90,6 +70,30 @@ pub fn write(
         grid.write(out)?;
     }
     Ok(())
+}
+
+/// Labels the changes, and puts the largest first.
+fn ranked<'a>(changes: &'a [Change]) -> Vec<(String, &'a Change<'a>)> {
+    let mut all: Vec<_> = changes.iter().map(|one| (label(one.answer), one)).collect();
+    let size = |change: &Change| change.growth().abs();
+    all.sort_by(|a, b| size(b.1).total_cmp(&size(a.1)).then_with(|| a.0.cmp(&b.0)));
+    all
+}
+
+fn labels(change: &SharingChange) -> Vec<String> {
+    let mut labels: Vec<_> = change.contents().map(label).collect();
+    labels.sort();
+    labels
+}
+
+fn label(answer: &Answer) -> String {
+    let ty = type_label(answer.category());
+    match (&answer.field, &answer.symbol) {
+        (Some(field), Some(symbol)) => format!("{field} in {symbol}"),
+        (Some(field), None) => field.clone(),
+        (None, _) if answer.has_no_address() => ty.into(),
+        (None, _) => format!("{ty} {}", name_label(answer)),
+    }
 }
 
 fn offset_of(side: &Side) -> Option<u64> {
@@ -123,18 +127,18 @@ pub fn write_json(
             true,
         )
     };
-    for change in changes {
+    for (label, change) in ranked(changes) {
         Object::default()
-            .with("label", &change.label)
+            .with("label", label)
             .with_object("before", half(&change.sides[0], profiles[0]))
             .with_object("after", half(&change.sides[1], profiles[1]))
             .write(out)?;
     }
     sharing.iter().try_for_each(|change| {
         Object::default()
-            .with("sharing", change.verdict.word())
+            .with("sharing", verdict_label(change.verdict))
             .with("state", state(change))
-            .with("labels", &change.labels)
+            .with("labels", labels(change))
             .with("event", &profiles[1].subject.event)
             .with("before", change.contended[0])
             .with("after", change.contended[1])

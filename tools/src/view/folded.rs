@@ -2,13 +2,8 @@
 
 //! A profile as folded stacks, for flame graphs: the data first, then the code that touched it.
 
-use crate::{
-    model::{
-        tree::{field_label, name_label, type_label},
-        Profile,
-    },
-    text::ForTerminal,
-};
+use super::labels::{field_label, name_label, type_label};
+use crate::{model::Profile, text::ForTerminal};
 use std::{
     collections::BTreeMap,
     io::{self, Write},

@@ -50,14 +50,11 @@ pub fn write(out: &mut dyn Write, layout: &Layout, line_size: u64) -> io::Result
             last_line = Some(line);
         }
         let (bytes, figures, text) = match &entry {
-            Entry::Open(keyword, _) => (None, columns.blanks(), format!("{keyword} {{")),
+            Entry::Open(Shape::Union(_), _) => (None, columns.blanks(), "union {".into()),
+            Entry::Open(..) => (None, columns.blanks(), "struct {".into()),
             Entry::Close => (None, columns.blanks(), "};".into()),
             Entry::Hole(bytes) => (Some(bytes), columns.blanks(), "/* hole */".into()),
-            Entry::Member {
-                member,
-                bytes,
-                counts,
-            } => {
+            Entry::Member(member, bytes, counts) => {
                 let figures = if counts.samples == 0 {
                     columns.blanks()
                 } else {
@@ -109,12 +106,7 @@ fn declaration(member: &Member) -> String {
 pub fn write_json(out: &mut dyn Write, layout: &Layout, event: &str) -> io::Result<()> {
     let total = layout.total();
     for entry in layout.entries() {
-        if let Entry::Member {
-            member,
-            bytes,
-            counts,
-        } = entry
-        {
+        if let Entry::Member(member, bytes, counts) = entry {
             Object::default()
                 .with("field", format!("{}.{}", layout.ty.name, member.name))
                 .with("declaration", declaration(member))

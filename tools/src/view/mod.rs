@@ -8,6 +8,7 @@ pub mod folded;
 mod grid;
 pub mod html;
 pub mod json;
+mod labels;
 pub mod layout;
 pub mod plain;
 pub mod pprof;
@@ -16,5 +17,6 @@ pub mod sharing;
 mod summary;
 pub mod table;
 pub mod terminal;
+mod tree;
 
 pub use summary::{summary, write_each};

@@ -2,10 +2,10 @@
 
 //! One line for people: the address, its type and kind, and then the rest in words.
 
+use super::labels::{candidates_label, field_label, site_label};
 use crate::{
     abi::{Flags, Kind, Type},
     answer::Answer,
-    model::tree::{candidates_label, field_label, site_label},
     text::ForTerminal,
 };
 use std::io::{self, Write};

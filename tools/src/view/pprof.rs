@@ -4,11 +4,10 @@
 //!
 //! The numbers of the fields are those of `profile.proto`.
 
-use super::summary::summary;
+use super::{labels::type_label, summary::summary};
 use crate::{
     abi::{Flags, Kind, Type},
-    event_name,
-    model::{tree::type_label, Counts, Profile},
+    model::{Counts, Profile},
     text::ForTerminal,
 };
 use flate2::{write::GzEncoder, Compression};
@@ -113,7 +112,7 @@ fn encode(profiles: &[Profile]) -> Result<Message> {
         (Message::default(), Table::default(), Table::default());
     strings.index("");
     for profile in profiles {
-        let is_clock = event_name::is_clock(&profile.subject.event);
+        let is_clock = profile.subject.is_clock();
         for (place, what) in TYPES.into_iter().enumerate() {
             let unit = if is_clock && place >= WEIGHED {
                 "nanoseconds"

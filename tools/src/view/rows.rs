@@ -2,13 +2,13 @@
 
 //! A profile as JSON: the objects of `addrinfo lookup`, with counts in place of an address.
 
-use super::json::Object;
+use super::{
+    json::Object,
+    tree::{Group, Level},
+};
 use crate::{
     answer::Category,
-    model::{
-        tree::{Group, Level},
-        Profile, Rule,
-    },
+    model::{Profile, Rule},
 };
 use std::io::{self, Write};
 

@@ -6,11 +6,11 @@ use super::{
     columns::percent,
     grid::{Align, Grid},
     json::Object,
+    labels::{field_label, name_label, verdict_label},
 };
 use crate::{
     model::{
         sharing::{Finding, Use, Verdict},
-        tree::{field_label, name_label},
         Profile,
     },
     text::grouped,
@@ -49,7 +49,7 @@ pub fn write(
             writeln!(
                 out,
                 "\n{more} more lines with {} sharing: see --all",
-                section[0].verdict.word()
+                verdict_label(section[0].verdict)
             )?;
         }
     }
@@ -121,7 +121,7 @@ pub fn write_json(
     };
     findings.iter().try_for_each(|finding| {
         Object::default()
-            .with("sharing", finding.verdict.word())
+            .with("sharing", verdict_label(finding.verdict))
             .with_address("line", finding.line)
             .with("event", event)
             .with("contended", finding.contended)

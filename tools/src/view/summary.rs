@@ -2,14 +2,14 @@
 
 //! What every view says first: the source, and the samples that name no data.
 
-use super::columns::percent;
+use super::{
+    columns::percent,
+    labels::subject_label,
+    tree::{Group, Level},
+};
 use crate::{
     answer::Category,
-    event_name,
-    model::{
-        tree::{Group, Level},
-        Profile, Rule,
-    },
+    model::{Profile, Rule},
     text::{grouped, ForTerminal},
 };
 use std::io::{self, Write};
@@ -22,7 +22,7 @@ pub fn headline(profile: &Profile) -> String {
     format!(
         "{} samples of {}: {} with no address, {} raced, {} lost{}",
         grouped(totals.samples()),
-        profile.subject.source,
+        subject_label(profile),
         grouped(totals.no_address),
         grouped(totals.raced),
         grouped(totals.lost),
@@ -99,7 +99,7 @@ fn idleness(profile: &Profile) -> Option<String> {
         None if idle.samples == 0 => return None,
         None => (
             idle.period as f64 / (idle.period as f64 + busy.period as f64),
-            match event_name::is_clock(&profile.subject.event) {
+            match profile.subject.is_clock() {
                 true => "sampled time",
                 false => "sampled events",
             },

@@ -6,11 +6,9 @@ use super::{
     columns::Columns,
     grid::{Align, Grid},
     summary::{full_summary, write_each},
-};
-use crate::model::{
     tree::{Group, Level},
-    Counts, Profile,
 };
+use crate::model::{Counts, Profile};
 use std::{
     cmp::Reverse,
     io::{self, Write},
@@ -81,19 +79,9 @@ fn write_rows(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Res
             [ty, &name.label, &function.unwrap_or_default()],
         );
         for field in fields.iter().take(limit(FIELDS)) {
-            let label = if field.label.is_empty() {
-                "[other]"
-            } else {
-                &field.label
-            };
-            add(
-                &field.counts,
-                [
-                    "",
-                    &format!("  {label}"),
-                    &field.hottest_function().unwrap_or_default(),
-                ],
-            );
+            let function = field.hottest_function().unwrap_or_default();
+            let label = format!("  {}", field.title());
+            add(&field.counts, ["", &label, &function]);
         }
     }
     if !rest.is_empty() {

@@ -5,13 +5,12 @@
 use super::{safe, structs};
 use crate::{
     answer::Category,
-    model::{
-        layout::Layout,
-        tree::{Group, Level},
-        Counts, Profile,
-    },
+    model::{layout::Layout, Counts, Profile},
     text::grouped,
-    view::columns::percent,
+    view::{
+        columns::percent,
+        tree::{Group, Level},
+    },
 };
 use maud::{html, Markup};
 

@@ -5,7 +5,7 @@
 mod icicle;
 mod structs;
 
-use super::{summary::full_summary, table};
+use super::{labels::subject_label, summary::full_summary, table};
 use crate::{model::Profile, text::ForTerminal};
 use maud::{html, Markup, PreEscaped, DOCTYPE};
 use std::{
@@ -16,10 +16,7 @@ use std::{
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
 pub fn write(out: &mut dyn Write, profiles: &[Profile], line_size: u64) -> io::Result<()> {
-    let sources: Vec<_> = profiles
-        .iter()
-        .map(|one| one.subject.source.as_str())
-        .collect();
+    let sources: Vec<_> = profiles.iter().map(subject_label).collect();
     let page = html! {
         (DOCTYPE)
         html lang="en" {

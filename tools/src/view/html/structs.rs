@@ -136,9 +136,7 @@ fn lines(layout: &Layout, line_size: u64) -> Markup {
 
 fn cells(layout: &Layout, entries: &[Entry], line: Range<u64>) -> Vec<Cell> {
     let members = entries.iter().filter_map(|entry| match entry {
-        Entry::Member { member, bytes, .. } if !bytes.is_empty() => {
-            Some((member.name.as_str(), bytes))
-        }
+        Entry::Member(member, bytes, _) if !bytes.is_empty() => Some((&*member.name, bytes)),
         _ => None,
     });
     let edges = members

@@ -2,9 +2,9 @@
 
 //! Where the user is in a profile. It goes by labels, as the rows change places while it runs.
 
-use crate::model::{
-    tree::{Group, Level},
-    Profile,
+use crate::{
+    model::Profile,
+    view::tree::{Group, Level},
 };
 use ratatui::crossterm::event::KeyCode;
 

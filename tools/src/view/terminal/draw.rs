@@ -4,12 +4,13 @@
 
 use super::browser::Page;
 use crate::{
-    model::{
-        tree::{Group, Level},
-        Profile,
-    },
+    model::Profile,
     text::ForTerminal,
-    view::{columns::Columns, summary::full_summary},
+    view::{
+        columns::Columns,
+        summary::full_summary,
+        tree::{Group, Level},
+    },
 };
 use ratatui::{
     layout::{Constraint, Layout},
@@ -92,7 +93,7 @@ impl Contents<'_> {
         {
             let shown = &page.preview[..page.preview.len().min(preview.height.into())];
             frame.render_widget(
-                self.table(shown, &format!("hottest in {}", label(row)), ""),
+                self.table(shown, &format!("hottest in {}", row.title()), ""),
                 preview,
             );
         }
@@ -142,7 +143,7 @@ impl Contents<'_> {
         Table::new(
             groups
                 .iter()
-                .map(|group| row(columns.cells(&group.counts), label(group))),
+                .map(|group| row(columns.cells(&group.counts), group.title())),
             widths,
         )
         .header(row(titles, label_title).style(self.accent()))
@@ -160,14 +161,6 @@ impl Contents<'_> {
         } else {
             Style::new()
         }
-    }
-}
-
-fn label<'a>(group: &'a Group) -> &'a str {
-    if group.label.is_empty() {
-        "[other]"
-    } else {
-        &group.label
     }
 }
 
