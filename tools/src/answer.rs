@@ -3,9 +3,8 @@
 //! All that is known about an address.
 
 use crate::{
-    abi::{Flags, Kind, Type},
-    record::Records,
-    text,
+    abi::{records::Records, Flags, Kind, Type},
+    bytes::text_of,
 };
 
 /// Says what an address is. In a profile, one answer stands for all the addresses that it fits.
@@ -72,7 +71,7 @@ impl Answer {
         Self {
             address_type: records.address_type(),
             kind: records.kind(),
-            name: records.name().map(text::from_bytes),
+            name: records.name().map(text_of),
             cpu: records.cpu(),
             pfn: records.pfn(),
             offset: records.offset(),

@@ -63,3 +63,16 @@ impl<'a> Bytes<'a> {
         std::iter::from_fn(move || self.u64())
     }
 }
+
+/// Turns a name into a string, with `\xNN` for each byte that is not UTF-8.
+pub fn text_of(bytes: &[u8]) -> String {
+    if let Ok(valid) = std::str::from_utf8(bytes) {
+        return valid.into();
+    }
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    text
+}

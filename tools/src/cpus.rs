@@ -2,7 +2,7 @@
 
 //! Sets of CPUs, their lists such as `0-3,8`, and their NUMA nodes.
 
-use crate::sample::MAX_CPUS;
+use crate::abi::sample::MAX_CPUS;
 use anyhow::{ensure, Context, Error, Result};
 use std::{fmt, str::FromStr};
 

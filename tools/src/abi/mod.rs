@@ -4,6 +4,14 @@
 
 #[macro_use]
 mod macros;
+
+pub(crate) mod callers;
+pub(crate) mod data_source;
+pub(crate) mod device;
+pub(crate) mod event_name;
 mod kinds;
+pub(crate) mod records;
+pub(crate) mod sample;
+pub(crate) mod tracepoint;
 
 pub use kinds::{Flags, Kind, Type};

@@ -2,11 +2,11 @@
 
 //! Turns the records of an address into an answer, and an instruction's address into a function.
 
-use super::{symbol_table::Symbol, Kernel, Symbols};
+use super::Kernel;
 use crate::{
-    abi::{Flags, Kind, Type},
+    abi::{records::Records, Flags, Kind, Type},
     answer::Answer,
-    record::Records,
+    symbols::{table::Symbol, Symbols},
     types::{Choice, Chooser, Placement, Sites, Types},
 };
 
@@ -38,7 +38,7 @@ impl Kernel {
     }
 
     pub fn function_at(&self, ip: u64) -> Option<String> {
-        let symbol = self.symbols()?.function_at(ip)?;
+        let symbol = self.symbols_if_any()?.function_at(ip)?;
         let name = format!("{:#}", rustc_demangle::demangle(&symbol.name));
         Some(match &symbol.module {
             Some(module) => format!("{name} [{module}]"),
@@ -49,7 +49,7 @@ impl Kernel {
     /// Without its size, a symbol would lend its name to the string constants after it.
     pub fn is_doubtful(&self, answer: &Answer) -> bool {
         answer.kind == Some(Kind::Rodata)
-            && !(answer.name.is_none() && self.symbols().is_some_and(Symbols::has_sizes))
+            && !(answer.name.is_none() && self.symbols_if_any().is_some_and(Symbols::has_sizes))
     }
 
     fn choose_type(&self, address: u64, answer: &mut Answer) -> Option<Choice> {
@@ -59,22 +59,25 @@ impl Kernel {
                 let sites = answer.site.as_ref().and_then(|_| self.sites());
                 let size = answer
                     .size
-                    .or_else(|| self.origin.object_size(answer.name.as_ref()?));
+                    .or_else(|| self.facts.object_size(answer.name.as_ref()?));
                 self.chooser
                     .of_allocation(self.types_if_any()?, sites, answer, size)
             }
             Kind::Vmemmap => Chooser::of_page_descriptor(self.types_if_any()?, answer.size),
-            Kind::Percpu => self.type_of(self.symbols()?.name_percpu(answer)?),
+            Kind::Percpu => self.type_of(self.symbols_if_any()?.name_percpu(answer)?),
             Kind::Data | Kind::Bss | Kind::Rodata => {
-                self.type_of(self.symbols()?.name_global(address, answer)?)
+                self.type_of(self.symbols_if_any()?.name_global(address, answer)?)
             }
-            Kind::Code => self.symbols()?.name_global(address, answer).and(None),
+            Kind::Code => self
+                .symbols_if_any()?
+                .name_global(address, answer)
+                .and(None),
             _ => None,
         }
     }
 
     fn type_of(&self, symbol: &Symbol) -> Option<Choice> {
-        let (symbols, module) = (self.symbols()?, symbol.module.as_deref());
+        let (symbols, module) = (self.symbols_if_any()?, symbol.module.as_deref());
         let namesakes = symbols
             .table
             .named(&symbol.name)
@@ -93,7 +96,7 @@ impl Kernel {
     fn add_aliases(&self, answer: &mut Answer) -> Option<()> {
         let caches = self
             .merged_caches
-            .get(|| self.origin.merged_caches())?
+            .get(|| self.facts.merged_caches())?
             .iter();
         let mut matching = caches.filter(|names| names.iter().any(|name| answer.is_named(name)));
         // A name that was cut may fit several.
@@ -108,22 +111,22 @@ impl Kernel {
         Some(())
     }
 
-    fn symbols(&self) -> Option<&Symbols> {
-        self.symbols.get(|| self.origin.symbols())
+    fn symbols_if_any(&self) -> Option<&Symbols> {
+        self.symbols.get(|| self.facts.symbols())
     }
 
     fn types_if_any(&self) -> Option<&Types> {
-        self.types.get(|| self.origin.types())
+        self.types.get(|| self.facts.types())
     }
 
     fn sites(&self) -> Option<&Sites> {
-        self.sites.get(|| self.origin.sites())
+        self.sites.get(|| self.facts.sites())
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{super::Origin, *};
+    use super::{super::Facts, *};
     use crate::bytes::Bytes;
     use anyhow::{bail, Result};
 
@@ -134,7 +137,7 @@ mod tests {
         object_size: Option<u64>,
     }
 
-    impl Origin for Fake {
+    impl Facts for Fake {
         fn symbols(&self) -> Result<Symbols> {
             bail!("none")
         }

@@ -2,26 +2,24 @@
 
 //! What user space adds to a kernel's records: symbols, sites, aliases and struct fields.
 
-mod elf;
 mod explain;
+mod lazy;
 mod recorded;
 mod running;
 mod slab_caches;
-mod source;
-mod symbol_table;
-mod symbols;
 
-pub use recorded::{Files, Recorded};
-pub use running::Running;
-pub use source::Source;
-pub use symbol_table::SymbolTable;
-pub use symbols::Symbols;
+pub(crate) use lazy::Lazy;
+pub use recorded::Files;
 
-use crate::types::{Assertion, Chooser, Sites, Types};
+use crate::{
+    source::recording::Provenance,
+    symbols::Symbols,
+    types::{Assertion, Chooser, Sites, Types},
+};
 use anyhow::{Context, Result};
 
 /// Where the facts about one kernel come from.
-pub trait Origin: Send {
+trait Facts: Send {
     fn symbols(&self) -> Result<Symbols>;
     fn types(&self) -> Result<Types>;
     fn sites(&self) -> Result<Sites>;
@@ -34,33 +32,44 @@ pub trait Origin: Send {
 }
 
 pub struct Kernel {
-    origin: Box<dyn Origin>,
-    symbols: Source<Symbols>,
-    types: Source<Types>,
-    sites: Source<Sites>,
-    merged_caches: Source<Vec<Vec<String>>>,
+    facts: Box<dyn Facts>,
+    symbols: Lazy<Symbols>,
+    types: Lazy<Types>,
+    sites: Lazy<Sites>,
+    merged_caches: Lazy<Vec<Vec<String>>>,
     chooser: Chooser,
 }
 
 impl Kernel {
-    pub fn new(origin: impl Origin + 'static, assertions: &[Assertion]) -> Self {
+    /// Describes the kernel that is running.
+    pub fn running(assertions: &[Assertion]) -> Self {
+        Self::new(running::Running::new(), assertions)
+    }
+
+    pub(crate) fn recorded(
+        provenance: &Provenance,
+        files: &Files,
+        assertions: &[Assertion],
+    ) -> Self {
+        let facts = recorded::Recorded::new(provenance.clone(), files.clone());
+        Self::new(facts, assertions)
+    }
+
+    fn new(facts: impl Facts + 'static, assertions: &[Assertion]) -> Self {
         Self {
-            origin: Box::new(origin),
-            symbols: Source::new("symbols"),
-            types: Source::new("struct fields"),
-            sites: Source::new("allocation sites"),
-            merged_caches: Source::new("aliases of merged caches"),
+            facts: Box::new(facts),
+            symbols: Lazy::new("symbols"),
+            types: Lazy::new("struct fields"),
+            sites: Lazy::new("allocation sites"),
+            merged_caches: Lazy::new("aliases of merged caches"),
             chooser: Chooser::new(assertions),
         }
     }
 
     /// Does the slow reading now, and keeps any complaint until the thing is needed.
     pub fn prepare(&self) {
-        let _ = (
-            self.symbol_table(),
-            self.types(),
-            self.sites.require(|| self.origin.sites()),
-        );
+        let _ = (self.symbols(), self.types());
+        let _ = self.sites.require(|| self.facts.sites());
     }
 
     pub fn check_assertions(&self) -> Result<()> {
@@ -76,7 +85,7 @@ impl Kernel {
     }
 
     pub fn forget_what_has_changed(&mut self) {
-        if self.origin.has_changed() {
+        if self.facts.has_changed() {
             self.symbols.forget();
             self.types.forget();
             self.sites.forget();
@@ -84,11 +93,15 @@ impl Kernel {
         }
     }
 
-    pub fn symbol_table(&self) -> Result<&SymbolTable> {
-        Ok(&self.symbols.require(|| self.origin.symbols())?.table)
+    pub fn symbols(&self) -> Result<&Symbols> {
+        self.symbols.require(|| self.facts.symbols())
+    }
+
+    pub fn merged_caches(&self) -> Result<&Vec<Vec<String>>> {
+        self.merged_caches.require(|| self.facts.merged_caches())
     }
 
     pub fn types(&self) -> Result<&Types> {
-        self.types.require(|| self.origin.types())
+        self.types.require(|| self.facts.types())
     }
 }

@@ -2,16 +2,15 @@
 
 //! The kernel that a recording was made on. Nothing of any other kernel is used.
 
-use super::{
-    elf::{self, address_of, Elf},
-    running::Running,
-    slab_caches,
-    symbol_table::{parse_kallsyms, Symbol},
-    Origin, Symbols,
-};
+use super::{running::Running, slab_caches, Facts};
 use crate::{
-    recording::{Mapping, Provenance},
-    text,
+    bytes::text_of,
+    source::recording::{Mapping, Provenance, Recording},
+    symbols::{
+        elf::{self, address_of, Elf},
+        table::{parse_kallsyms, Symbol},
+        Symbols,
+    },
     types::{ModuleBtf, Sites, Types},
 };
 use anyhow::{anyhow, bail, ensure, Context, Result};
@@ -39,36 +38,33 @@ impl Files {
         })
     }
 
-    /// Fails if one of them is of no recording's kernel.
-    pub fn check_against(&self, recorded: &[&Provenance]) -> Result<()> {
-        let kernels = self.vmlinux.iter().map(|elf| (elf, None));
-        for (elf, module) in kernels.chain(self.modules.iter().map(|(name, elf)| (elf, Some(name))))
-        {
-            let ids = recorded.iter().map(|provenance| match module {
-                Some(name) => provenance.modules.get(name)?.build_id.as_ref(),
-                None => provenance.kernel.build_id.as_ref(),
+    /// Fails if one of the files is of no recording's kernel.
+    pub fn check_against(&self, recordings: &[&Recording]) -> Result<()> {
+        let kernels = self.vmlinux.iter().map(|elf| (None, elf));
+        let modules = self.modules.iter().map(|(name, elf)| (Some(name), elf));
+        for (module, elf) in kernels.chain(modules) {
+            let ids = recordings.iter().map(|recording| match module {
+                Some(name) => recording.provenance.modules.get(name)?.build_id.as_deref(),
+                None => recording.build_id(),
             });
-            let (ids, path): (Vec<_>, _) = (ids.collect(), elf.path.display());
-            match ids.iter().copied().collect::<Option<Vec<_>>>() {
-                _ if elf.build_id.is_some() && ids.contains(&elf.build_id.as_ref()) => {}
+            let (own, path) = (elf.build_id.as_deref(), elf.path.display());
+            match ids
+                .clone()
+                .map(|id| id.map(hex))
+                .collect::<Option<Vec<_>>>()
+            {
+                _ if own.is_some() && ids.clone().any(|id| id == own) => {}
                 Some(ids) => bail!(
                     "{path} is not what was recorded: its build id is {}, and not {}",
-                    elf.build_id.as_deref().map_or("missing".into(), hex),
-                    ids.iter()
-                        .map(|id| hex(id))
-                        .collect::<Vec<_>>()
-                        .join(" or ")
+                    own.map_or("missing".into(), hex),
+                    ids.join(" or ")
                 ),
-                None => text::complain(format_args!(
-                    "note: the recording has no build id to check {path} against"
-                )),
+                None => log::warn!("the recording has no build id to check {path} against"),
             }
         }
         for path in self.kallsyms.iter().chain(&self.btf) {
             let path = path.display();
-            text::complain(format_args!(
-                "note: {path} has no build id: make sure that it is the recorded kernel's"
-            ));
+            log::warn!("{path} has no build id: make sure that it is the recorded kernel's");
         }
         Ok(())
     }
@@ -125,7 +121,7 @@ impl Recorded {
 
     /// A listing of this kernel, though perhaps from another boot.
     fn kallsyms(&self) -> Result<Option<Vec<Symbol>>> {
-        let read = |path: &PathBuf| parse_kallsyms(&text::from_bytes(&fs::read(path)?));
+        let read = |path: &PathBuf| parse_kallsyms(&text_of(&fs::read(path)?));
         if let Some(path) = &self.files.kallsyms {
             return read(path)
                 .map(Some)
@@ -233,7 +229,7 @@ impl Recorded {
     }
 }
 
-impl Origin for Recorded {
+impl Facts for Recorded {
     fn symbols(&self) -> Result<Symbols> {
         let (mut symbols, mut sizes) = match (self.kallsyms()?, &self.vmlinux) {
             (Some(mut listed), vmlinux) => {

@@ -2,16 +2,15 @@
 
 //! The kernel that is running, as `/proc` and `/sys` describe it.
 
-use super::{
-    elf::{self, Elf},
-    slab_caches,
-    symbol_table::{parse_kallsyms, Symbol},
-    Origin, Symbols,
-};
+use super::{slab_caches, Facts};
 use crate::{
-    bytes::Bytes,
-    device::PATH as DEVICE,
-    text,
+    abi::device::PATH as DEVICE,
+    bytes::{text_of, Bytes},
+    symbols::{
+        elf::{self, Elf},
+        table::{parse_kallsyms, Symbol},
+        Symbols,
+    },
     types::{ModuleBtf, Sites, Types},
 };
 use anyhow::{anyhow, Context, Result};
@@ -60,7 +59,7 @@ impl Running {
     }
 
     pub(super) fn kallsyms() -> Result<Vec<Symbol>> {
-        parse_kallsyms(&text::from_bytes(&fs::read(KALLSYMS).context(KALLSYMS)?)).context(KALLSYMS)
+        parse_kallsyms(&text_of(&fs::read(KALLSYMS).context(KALLSYMS)?)).context(KALLSYMS)
     }
 
     /// Whether a symbol is at this address, as KASLR lets it be in one boot only.
@@ -91,7 +90,7 @@ impl Running {
     }
 }
 
-impl Origin for Running {
+impl Facts for Running {
     fn symbols(&self) -> Result<Symbols> {
         let mut symbols = Self::kallsyms()?;
         let vmlinux =
@@ -109,9 +108,7 @@ impl Origin for Running {
     }
 
     fn sites(&self) -> Result<Sites> {
-        Ok(Sites::parse(&text::from_bytes(
-            &fs::read(DEVICE).context(DEVICE)?,
-        )))
+        Ok(Sites::parse(&text_of(&fs::read(DEVICE).context(DEVICE)?)))
     }
 
     fn merged_caches(&self) -> Result<Vec<Vec<String>>> {
@@ -128,7 +125,7 @@ impl Origin for Running {
 }
 
 fn loaded_modules() -> Vec<Module> {
-    let listing = text::from_bytes(&fs::read("/proc/modules").unwrap_or_default());
+    let listing = text_of(&fs::read("/proc/modules").unwrap_or_default());
     let module = |line: &str| {
         let name = line.split(' ').next()?;
         Some(Module {

@@ -2,7 +2,7 @@
 
 //! Which caches have been merged, and the sizes of their objects, from `/sys/kernel/slab`.
 
-use crate::text;
+use crate::bytes::text_of;
 use anyhow::{Context, Result};
 use std::{collections::HashMap, fs, os::unix::ffi::OsStrExt};
 
@@ -15,7 +15,7 @@ pub fn aliases() -> Result<Vec<Vec<String>>> {
         let entry = entry.context(PATH)?;
         // Such a cache has a made-up name, and the real ones are links to it.
         if let Ok(cache) = fs::read_link(entry.path()) {
-            let name = text::from_bytes(entry.file_name().as_bytes());
+            let name = text_of(entry.file_name().as_bytes());
             caches.entry(cache).or_default().push(name);
         }
     }

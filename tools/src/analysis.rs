@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reads a recording, finds its kernel, and makes profiles of the two.
+
+use crate::{
+    kernel::{Files, Kernel},
+    profile::{
+        sharing::{self, Finding},
+        Detail, Profile, Tally,
+    },
+    source::recording::{self, Input, Provenance, Recording},
+    types::Assertion,
+};
+use anyhow::Result;
+use std::thread;
+
+/// Says how to read a recording. By default every event is read, and the kernel is searched for.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// The events to read, or none for all.
+    pub events: Vec<String>,
+    /// What to keep of the samples.
+    pub detail: Detail,
+    /// The files of the recorded kernel.
+    pub files: Files,
+    /// The types that the user vouches for.
+    pub assertions: Vec<Assertion>,
+}
+
+/// Holds the counted samples of a recording, and the kernel that names them.
+pub struct Analysis {
+    /// What the file says beside its samples.
+    pub recording: Recording,
+    /// The kernel that it was made on.
+    pub kernel: Kernel,
+    /// Whether any sample has a call chain.
+    pub has_callers: bool,
+    tally: Tally,
+}
+
+impl Analysis {
+    /// Reads a recording to its end.
+    pub fn read(input: Input, settings: &Settings) -> Result<Self> {
+        let kernel_of = |provenance: Provenance| {
+            let kernel = Kernel::recorded(&provenance, &settings.files, &settings.assertions);
+            kernel.prepare();
+            (provenance, kernel)
+        };
+        let (mut tally, mut has_callers) = (Tally::new(settings.detail), false);
+        // The kernel is described before the first sample, so its files are read meanwhile.
+        let (recording, early) = thread::scope(|scope| {
+            let mut loading = None;
+            let recording = recording::read(input, &settings.events, |sample, provenance| {
+                loading.get_or_insert_with(|| {
+                    let provenance = provenance.clone();
+                    scope.spawn(|| kernel_of(provenance))
+                });
+                has_callers |= sample.callchain.is_some();
+                tally.count(sample);
+            });
+            (recording, loading.and_then(|loading| loading.join().ok()))
+        });
+        let recording = recording?;
+        let early = early.filter(|(provenance, _)| *provenance == recording.provenance);
+        let (_, kernel) = early.unwrap_or_else(|| kernel_of(recording.provenance.clone()));
+        (tally.lost, tally.throttled) = (recording.lost, recording.throttled);
+        Ok(Self {
+            recording,
+            kernel,
+            has_callers,
+            tally,
+        })
+    }
+
+    /// Makes a profile for each event: of all its samples, or of those under one of `functions`.
+    pub fn profiles(&self, functions: &[String]) -> Vec<Profile> {
+        let mut profiles = Profile::of_each(&self.recording.tables);
+        for profile in &mut profiles {
+            profile.functions = functions.to_vec();
+            profile.add(&self.tally, &self.kernel);
+            profile.subject.is_decoded = profile.rule.is_some();
+        }
+        profiles
+    }
+
+    /// Finds the shared cache lines of each of `profiles`. That takes [`Detail::accesses`].
+    pub fn sharing(&self, profiles: &[Profile]) -> Vec<Vec<Finding>> {
+        let line_size = self.recording.line_size;
+        sharing::find(&self.tally, profiles, &self.kernel, line_size)
+    }
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `addrinfo diff`: compares two recordings, each with the types of its own kernel.
+
+use super::{
+    options::{Assertions, KernelFiles},
+    reading::{lack_for_sharing, read},
+};
+use crate::{messages::complain, output::Output, text::ForTerminal, view};
+use addrinfo::{
+    profile::{diff, Detail, Profile},
+    Settings,
+};
+use anyhow::{ensure, Result};
+use clap::ValueHint::{AnyPath, FilePath};
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  addrinfo diff before.data after.data
+  addrinfo diff before.data after.data --vmlinux old/vmlinux --vmlinux new/vmlinux";
+
+/// Compare two recordings, field by field
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// The recording from before the change
+    #[arg(value_hint = AnyPath)]
+    before: PathBuf,
+
+    /// The one from after it
+    #[arg(value_hint = AnyPath)]
+    after: PathBuf,
+
+    /// Compare this event only. Without it, each is compared with its like
+    #[arg(short, long = "event", value_name = "NAME")]
+    events: Vec<String>,
+
+    #[command(flatten)]
+    assertions: Assertions,
+
+    /// One JSON object on each line
+    #[arg(long)]
+    json: bool,
+
+    /// Write to this file, which is replaced only once the new one is complete
+    #[arg(short, long, value_name = "FILE", value_hint = FilePath)]
+    output: Option<PathBuf>,
+
+    /// In text, show every row and not only the largest changes
+    #[arg(long)]
+    all: bool,
+
+    #[command(flatten)]
+    kernel: KernelFiles,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let paths = [options.before.as_path(), &options.after];
+    let output = Output::new(
+        options.output.as_deref(),
+        &options.kernel.paths().chain(paths).collect::<Vec<_>>(),
+    )?;
+    let mut settings = Settings {
+        events: options.events.clone(),
+        detail: Detail::default(),
+        files: options.kernel.open()?,
+        assertions: options.assertions.types.clone(),
+    };
+    settings.detail.accesses = true;
+    let both = [read(paths[0], &settings)?, read(paths[1], &settings)?];
+
+    let (files, recordings) = (&settings.files, both.each_ref().map(|one| &one.recording));
+    files.check_against(&recordings)?;
+    ensure!(
+        recordings[0].build_id() == recordings[1].build_id() || files.kallsyms.is_none() && files.btf.is_none(),
+        "the recordings are of two kernels, and --kallsyms or --btf fits only one: pass --vmlinux for each"
+    );
+    // A struct may be new, or gone.
+    both[0]
+        .kernel
+        .check_assertions()
+        .or_else(|_| both[1].kernel.check_assertions())?;
+    let profiles = both.each_ref().map(|analysis| analysis.profiles(&[]));
+    super::remark_on_assertions(&both.each_ref().map(|analysis| &analysis.kernel));
+
+    let pairs = pairs_of(&profiles)?;
+    let findings = match profiles.iter().find_map(|side| lack_for_sharing(side)) {
+        Some(lack) => {
+            complain(format_args!("note: sharing is not compared, since {lack}"));
+            None
+        }
+        None => Some([0, 1].map(|side| both[side].sharing(&profiles[side]))),
+    };
+    output.write(|out| {
+        for (number, &[old, new]) in pairs.iter().enumerate() {
+            if number != 0 && !options.json {
+                writeln!(out)?;
+            }
+            let sharing = findings
+                .as_ref()
+                .map(|[before, after]| diff::of_sharing([&before[old], &after[new]]));
+            write(
+                out,
+                [&profiles[0][old], &profiles[1][new]],
+                &sharing.unwrap_or_default(),
+                options,
+            )?;
+        }
+        Ok(())
+    })
+}
+
+/// It says what cannot be compared, or only with care.
+fn pairs_of(profiles: &[Vec<Profile>; 2]) -> Result<Vec<[usize; 2]>> {
+    let pairs = diff::pairs(&profiles[0], &profiles[1]);
+    ensure!(!pairs.is_empty(), "the recordings have no event in common");
+    for (side, when) in ["before", "after"].into_iter().enumerate() {
+        for (place, profile) in profiles[side].iter().enumerate() {
+            if pairs.iter().all(|pair| pair[side] != place) {
+                complain(format_args!(
+                    "note: {} is left out, since it was sampled only {when}",
+                    profile.subject.event
+                ));
+            }
+        }
+    }
+    let mut rules = pairs
+        .iter()
+        .filter_map(|&[old, new]| profiles[0][old].rule.zip(profiles[1][new].rule));
+    if rules.any(|(before, after)| before != after) {
+        complain("warning: different rules made the recordings, which by itself moves the shares");
+    }
+    Ok(pairs)
+}
+
+fn write(
+    out: &mut dyn Write,
+    profiles: [&Profile; 2],
+    sharing: &[diff::SharingChange],
+    options: &Options,
+) -> io::Result<()> {
+    for (when, profile) in ["before:", "after: "].into_iter().zip(profiles) {
+        for line in view::summary(profile) {
+            match options.json {
+                true => complain(format_args!("{when} {line}")),
+                false => writeln!(out, "{when} {}", ForTerminal(line))?,
+            }
+        }
+    }
+    let changes = diff::of_fields(profiles);
+    match options.json {
+        true => view::diff::write_json(out, profiles, &changes, sharing),
+        false => view::diff::write(out, &changes, sharing, options.all),
+    }
+}

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The subcommands, which join a source of data, the model and a view.
+
+mod diff;
+mod doctor;
+mod format;
+mod lookup;
+mod manual;
+mod options;
+mod reading;
+mod report;
+mod run;
+mod sample;
+mod sampling_options;
+mod top;
+mod words;
+mod workload;
+
+use crate::messages::complain;
+use addrinfo::kernel::Kernel;
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "\
+Examples:
+  sudo addrinfo top                      what is hot now
+  sudo addrinfo top -- find /usr         what one command touches
+  addrinfo report perf.data --sharing    which cache lines the CPUs fight over
+  addrinfo doctor                        what this machine lacks";
+
+/// Shows which kernel data is hot, down to the struct field
+#[derive(Parser)]
+#[command(name = "addrinfo", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Top(top::Options),
+    Sample(sample::Options),
+    Report(report::Options),
+    Diff(diff::Options),
+    Lookup(lookup::Options),
+    /// Say what this machine lacks, and what to do about it
+    Doctor,
+    Manual(manual::ManualOptions),
+    Completions(manual::CompletionOptions),
+}
+
+impl Arguments {
+    pub fn run(&self) -> Result<ExitCode> {
+        let done = |()| ExitCode::SUCCESS;
+        match &self.command {
+            Command::Top(options) => top::run(options),
+            Command::Sample(options) => sample::run(options),
+            Command::Report(options) => report::run(options).map(done),
+            Command::Diff(options) => diff::run(options).map(done),
+            Command::Lookup(options) => lookup::run(options),
+            Command::Doctor => doctor::run(),
+            Command::Manual(options) => manual::write_manual(options).map(done),
+            Command::Completions(options) => manual::write_completions(options).map(done),
+        }
+    }
+}
+
+/// Only what holds for all the kernels: an assertion may be meant for one of two.
+fn remark_on_assertions(kernels: &[&Kernel]) {
+    let each: Vec<_> = kernels
+        .iter()
+        .map(|kernel| kernel.remarks_on_assertions())
+        .collect();
+    for remark in each
+        .iter()
+        .take(1)
+        .flatten()
+        .filter(|remark| each.iter().all(|others| others.contains(remark)))
+    {
+        complain(format_args!("note: {remark}"));
+    }
+}

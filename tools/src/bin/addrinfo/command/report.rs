@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `addrinfo report`: shows a recording.
+
+use super::{
+    format::{Format, FormatOptions},
+    options::{Assertions, KernelFiles},
+    reading::{lack_for_sharing, read},
+    workload::Signals,
+};
+use crate::{
+    messages::complain,
+    output::Output,
+    view::{
+        self,
+        terminal::{Request, Screen},
+    },
+};
+use addrinfo::{
+    profile::{layout::Layout, Detail, Profile},
+    types::{bare_name, CType},
+    Analysis, Settings,
+};
+use anyhow::{bail, ensure, Context, Result};
+use clap::ValueHint::AnyPath;
+use std::{
+    mem::ManuallyDrop,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  perf record --addr-decode -e cpu-clock:k -ag -- sleep 10
+  perf record -ag -e addrinfo:sample -- addrinfo sample -d 10
+  addrinfo report perf.data
+  addrinfo report perf.data --struct dentry --function path_openat
+  addrinfo report perf.data --sharing
+  addrinfo report perf.data --type dst_alloc=rtable --html -o profile.html
+  addrinfo report --vmlinux linux/vmlinux from-another-machine.data";
+const NOT_TEXT: [&str; 4] = ["html", "folded", "pprof", "tui"];
+
+/// Show a recording that perf made
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// The recording, or - for standard input [default: perf.data]
+    #[arg(value_name = "FILE", value_hint = AnyPath)]
+    file: Option<PathBuf>,
+
+    /// The same, as perf spells it
+    #[arg(short, long, value_name = "FILE", value_hint = AnyPath, conflicts_with = "file")]
+    input: Option<PathBuf>,
+
+    /// Show this event only. Without it, each has a table of its own
+    #[arg(short, long = "event", value_name = "NAME")]
+    events: Vec<String>,
+
+    /// Count only the samples in this function, or in what it calls if perf had -g
+    #[arg(long = "function", value_name = "NAME")]
+    functions: Vec<String>,
+
+    /// Show the layout of a struct, with the reads and writes of each field
+    #[arg(long = "struct", value_name = "NAME", conflicts_with_all = NOT_TEXT)]
+    struct_name: Option<String>,
+
+    /// Show the cache lines that one CPU wrote while another used them
+    #[arg(long, conflicts_with_all = NOT_TEXT, conflicts_with_all = ["struct_name", "functions"])]
+    sharing: bool,
+
+    /// Browse it as in addrinfo top
+    #[arg(long, conflicts_with_all = ["format", "output", "functions"])]
+    tui: bool,
+
+    #[command(flatten)]
+    assertions: Assertions,
+
+    #[command(flatten)]
+    format: FormatOptions,
+
+    #[command(flatten)]
+    kernel: KernelFiles,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    // In `--html FILE` alone, the file is the one to read: a recording must never be taken for an output.
+    let (input, after_flag) = match options.file.as_deref().or(options.input.as_deref()) {
+        Some(input) => (input, options.format.file_after_flag()),
+        None => (
+            options
+                .format
+                .file_after_flag()
+                .unwrap_or(Path::new("perf.data")),
+            None,
+        ),
+    };
+    let output = options.format.open(
+        after_flag,
+        &options.kernel.paths().chain([input]).collect::<Vec<_>>(),
+    )?;
+    ensure!(
+        !options.tui || Screen::is_possible(),
+        "--tui needs a terminal"
+    );
+    let settings = Settings {
+        events: options.events.clone(),
+        detail: Detail {
+            callers: options.format.wants_callers() || !options.functions.is_empty(),
+            objects: options.tui,
+            accesses: options.sharing,
+        },
+        files: options.kernel.open()?,
+        assertions: options.assertions.types.clone(),
+    };
+    // Freeing every symbol and type takes a tenth of the run, and the process is about to end.
+    let analysis = ManuallyDrop::new(read(input, &settings)?);
+    settings.files.check_against(&[&analysis.recording])?;
+    analysis.kernel.check_assertions()?;
+
+    if !options.functions.is_empty() {
+        analysis
+            .kernel
+            .symbols()
+            .context("--function needs symbols")?;
+        if !analysis.has_callers {
+            complain("note: without call graphs, only a function's own samples count: see perf record -g");
+        }
+    }
+    let profiles = analysis.profiles(&options.functions);
+    ensure!(
+        profiles.iter().any(|profile| profile.totals.samples() != 0),
+        "no sample is in {}",
+        options.functions.join(" or ")
+    );
+    super::remark_on_assertions(&[&analysis.kernel]);
+
+    if let Some(name) = &options.struct_name {
+        show_struct(name, &analysis, &profiles, options, &output)
+    } else if options.sharing {
+        show_sharing(&analysis, &profiles, options, &output)
+    } else if options.tui {
+        browse(&profiles)
+    } else {
+        options
+            .format
+            .write(&output, &profiles, analysis.recording.line_size)
+    }
+}
+
+fn show_struct(
+    typed: &str,
+    analysis: &Analysis,
+    profiles: &[Profile],
+    options: &Options,
+    output: &Output,
+) -> Result<()> {
+    let types = analysis
+        .kernel
+        .types()
+        .context("--struct needs the kernel's types")?;
+    let name = bare_name(typed);
+    let mut found = types.structs(name, None);
+    if found.is_empty() {
+        // People know some structs by their cache or their variable, such as `filp`.
+        let mut rows = profiles.iter().flat_map(Profile::rows);
+        let row = rows.find(|(answer, row)| {
+            row.placement.is_some() && [&answer.name, &answer.symbol].contains(&&Some(name.into()))
+        });
+        found.extend(row.and_then(|(_, row)| Some(row.placement.as_ref()?.ty.clone())));
+    }
+    let in_each = |ty: Arc<CType>| -> Vec<_> {
+        profiles
+            .iter()
+            .map(|profile| Layout::of(ty.clone(), profile))
+            .collect()
+    };
+    // Modules may have different structs of one name, and the samples tell which is meant.
+    let samples_in = |layouts: &Vec<Layout>| -> u64 {
+        layouts.iter().map(|layout| layout.total().samples).sum()
+    };
+    let Some(layouts) = found.into_iter().map(in_each).max_by_key(samples_in) else {
+        bail!(
+            "the recorded kernel has no struct {name}. If a module has it, pass that with --module"
+        );
+    };
+    if samples_in(&layouts) == 0 {
+        complain(format_args!(
+            "note: no sample is known to be in {}. If one should be, see --type",
+            layouts[0].ty.name
+        ));
+    }
+    with_summaries(
+        profiles,
+        options,
+        output,
+        |out, place, is_json| match is_json {
+            true => view::layout::write_json(out, &layouts[place], &profiles[place].subject.event),
+            false => view::layout::write(out, &layouts[place], analysis.recording.line_size),
+        },
+    )
+}
+
+fn show_sharing(
+    analysis: &Analysis,
+    profiles: &[Profile],
+    options: &Options,
+    output: &Output,
+) -> Result<()> {
+    if let Some(lack) = lack_for_sharing(profiles) {
+        bail!("sharing cannot be judged, since {lack}");
+    }
+    let findings = analysis.sharing(profiles);
+    with_summaries(
+        profiles,
+        options,
+        output,
+        |out, place, is_json| match is_json {
+            true => view::sharing::write_json(
+                out,
+                &findings[place],
+                profiles,
+                &profiles[place].subject.event,
+            ),
+            false => view::sharing::write(out, &findings[place], profiles, options.format.all),
+        },
+    )
+}
+
+/// `write` gets the place of a profile, and whether JSON is wanted.
+fn with_summaries(
+    profiles: &[Profile],
+    options: &Options,
+    output: &Output,
+    write: impl Fn(&mut dyn std::io::Write, usize, bool) -> std::io::Result<()>,
+) -> Result<()> {
+    output.write(|out| {
+        if options.format.format() != Format::Json {
+            return view::write_each(out, profiles, view::summary, |out, place| {
+                write(out, place, false)
+            });
+        }
+        profiles.iter().flat_map(view::summary).for_each(complain);
+        (0..profiles.len()).try_for_each(|place| write(out, place, true))
+    })
+}
+
+fn browse(profiles: &[Profile]) -> Result<()> {
+    let signals = Signals::catch()?;
+    let mut screen = Screen::open()?;
+    screen.draw(profiles, false)?;
+    while !signals.have_come() {
+        match screen.wait(profiles, Duration::from_millis(200))? {
+            Request::Quit => break,
+            Request::Redraw => screen.draw(profiles, false)?,
+            Request::Nothing | Request::Clear => {}
+        }
+    }
+    Ok(())
+}

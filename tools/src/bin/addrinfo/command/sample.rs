@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `addrinfo sample`: keeps sampling running, so that other tools get the tracepoint.
+
+use super::{
+    run::{Run, TICK},
+    sampling_options::SamplingOptions,
+    workload::{Signals, Streams},
+};
+use crate::messages::complain;
+use addrinfo::source::sampling::Reading;
+use anyhow::Result;
+use std::{
+    ffi::OsString,
+    io::{self, IsTerminal},
+    process::ExitCode,
+    thread,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  perf record -a -e addrinfo:sample -- addrinfo sample -- find /usr
+  bpftrace examples/hot_caches.bt -c 'addrinfo sample -d 5'
+  addrinfo sample -p 1234                     one process, until it ends
+
+It needs the perf_addrinfo module and CAP_PERFMON. It prints nothing, and ends
+with the command, after the duration or at a signal.
+The exit status is the command's, if that ends by itself.";
+
+/// Take samples for other tools, which get them from the tracepoint addrinfo:sample
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    #[command(flatten)]
+    sampling: SamplingOptions,
+
+    /// Sample this
+    #[arg(trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+pub fn run(Options { sampling, command }: &Options) -> Result<ExitCode> {
+    let signals = Signals::catch()?;
+    let (mut counters, target, set) = sampling.open(!command.is_empty(), Reading::Nothing)?;
+    counters.start(&target)?;
+    if command.is_empty() && sampling.duration.is_none() && io::stderr().is_terminal() {
+        complain(format_args!(
+            "sampling {} for addrinfo:sample, until Ctrl-C",
+            set.description
+        ));
+    }
+    let mut run = Run::start(
+        signals,
+        target,
+        command,
+        Streams::Inherited,
+        sampling.duration,
+    )?;
+    while !run.is_over() {
+        thread::sleep(TICK);
+    }
+    drop(counters);
+    Ok(run.finish())
+}

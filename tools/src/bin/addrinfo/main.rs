@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The `addrinfo` command: `command` asks the library, and `view` shows what it says.
+
+mod command;
+mod messages;
+mod output;
+mod text;
+mod view;
+
+use clap::Parser;
+use std::{io, process::ExitCode};
+
+fn main() -> ExitCode {
+    if log::set_logger(&messages::Notes).is_ok() {
+        log::set_max_level(log::LevelFilter::Warn);
+    }
+    command::Arguments::parse().run().unwrap_or_else(|error| {
+        let kind = error.downcast_ref().map(io::Error::kind);
+        if kind == Some(io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        messages::complain(format_args!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Keeps what comes from outside, such as the name of a cache, from being anything but text.
+
+use std::fmt::{self, Write as _};
+
+/// Shows a value with escapes for the characters that a terminal would obey or hide.
+pub struct ForTerminal<T>(pub T);
+
+impl<T: fmt::Display> fmt::Display for ForTerminal<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.to_string().chars().try_for_each(|c| match c {
+            ' '..='~' => f.write_char(c),
+            _ => c.escape_debug().fmt(f),
+        })
+    }
+}
+
+/// With commas between the thousands.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_in_a_name_reaches_the_terminal_raw() {
+        let name = addrinfo::text_of(b"\x1b[2J\n\xff\xc2\x9b\xe2\x80\xae caf\xc3\xa9");
+        let shown = ForTerminal(name).to_string();
+        assert_eq!(shown, r"\u{1b}[2J\n\xff\u{9b}\u{202e} café");
+    }
+}

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A profile as one page that needs nothing else. It has no script, and its policy forbids any.
+
+mod icicle;
+mod structs;
+
+use super::{labels::subject_label, summary::full_summary, table};
+use crate::text::ForTerminal;
+use addrinfo::profile::Profile;
+use maud::{html, Markup, PreEscaped, DOCTYPE};
+use std::{
+    io::{self, Write},
+    slice,
+};
+
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+
+pub fn write(out: &mut dyn Write, profiles: &[Profile], line_size: u64) -> io::Result<()> {
+    let sources: Vec<_> = profiles.iter().map(subject_label).collect();
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width";
+                link rel="icon" href="data:,";
+                title { "addrinfo: " (safe(&sources.join(", "))) }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                @for (place, profile) in profiles.iter().enumerate() {
+                    (part(profile, place, line_size))
+                }
+            }
+        }
+    };
+    writeln!(out, "{}", page.into_string())
+}
+
+fn part(profile: &Profile, place: usize, line_size: u64) -> Markup {
+    let layouts = structs::hottest(profile);
+    let everything = as_text(|text| table::write(text, slice::from_ref(profile), true));
+    html! {
+        h1 {
+            "Kernel data accesses"
+            @if profile.is_one_of_several { ": " (safe(&profile.subject.event)) }
+        }
+        p { @for line in full_summary(profile) { (safe(&line)) br; } }
+        h2 { "By type, name and field" }
+        p.hint { "Height is the share, without the samples that have no address. Blue is read, and orange written. Point at a box for its figures." }
+        (icicle::draw(profile, &layouts, place))
+        details { summary { "Every row" } pre { (everything) } }
+        (structs::draw(&layouts, place, line_size))
+    }
+}
+
+/// maud escapes markup. This deals with control and direction characters.
+fn safe(text: &str) -> String {
+    ForTerminal(text).to_string()
+}
+
+fn as_text(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String {
+    let mut text = Vec::new();
+    // Writing to memory cannot fail.
+    let _ = write(&mut text);
+    String::from_utf8_lossy(&text).into()
+}

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A struct's layout with its samples, as text that can go into a mail, or as JSON.
+
+use super::{
+    columns::{Column, Columns},
+    grid::{Align, Grid},
+    json::Object,
+};
+use crate::text::{grouped, ForTerminal};
+use addrinfo::{
+    profile::layout::{Entry, Layout},
+    types::{Member, Shape},
+};
+use std::io::{self, Write};
+
+pub fn write(out: &mut dyn Write, layout: &Layout, line_size: u64) -> io::Result<()> {
+    let (ty, total) = (&layout.ty, layout.total());
+    let asserted = if layout.is_asserted {
+        ", some on asserted types"
+    } else {
+        ""
+    };
+    let lines = ty.size.div_ceil(line_size);
+    let title = format!(
+        "{}: {} bytes, {lines} cache line{} of {line_size} if aligned, {} samples{asserted}",
+        ty.name,
+        ty.size,
+        if lines == 1 { "" } else { "s" },
+        grouped(total.samples)
+    );
+    writeln!(out, "{}\n", ForTerminal(title))?;
+
+    let columns = Columns::for_total(&total).without(&[Column::Cpus, Column::Remote]);
+    let place = [("offset", Align::Right), ("size", Align::Right)];
+    let mut grid = Grid::new(
+        place
+            .into_iter()
+            .chain(columns.titles())
+            .chain([("", Align::Left)]),
+    );
+    let (mut depth, mut last_line) = (0, None);
+    for entry in layout.entries() {
+        if let Some(line) = entry
+            .start()
+            .map(|start| start / line_size)
+            .filter(|&line| Some(line) > last_line)
+        {
+            grid.add_text(&format!("--- cache line {line} ---"));
+            last_line = Some(line);
+        }
+        let (bytes, figures, text) = match &entry {
+            Entry::Open(Shape::Union(_), _) => (None, columns.blanks(), "union {".into()),
+            Entry::Open(..) => (None, columns.blanks(), "struct {".into()),
+            Entry::Close => (None, columns.blanks(), "};".into()),
+            Entry::Hole(bytes) => (Some(bytes), columns.blanks(), "/* hole */".into()),
+            Entry::Member(member, bytes, counts) => {
+                let figures = if counts.samples == 0 {
+                    columns.blanks()
+                } else {
+                    columns.cells(counts)
+                };
+                (Some(bytes), figures, declaration(member))
+            }
+        };
+        depth -= usize::from(matches!(entry, Entry::Close));
+        let place = bytes.map_or(Default::default(), |bytes| {
+            [bytes.start, bytes.end - bytes.start].map(|number| number.to_string())
+        });
+        grid.add(
+            place
+                .into_iter()
+                .chain(figures)
+                .chain(["  ".repeat(depth) + &text]),
+        );
+        depth += usize::from(matches!(entry, Entry::Open(..)));
+    }
+    grid.write(out)
+}
+
+fn declaration(member: &Member) -> String {
+    let mut name = member.name.clone();
+    let mut ty = &member.ty;
+    while let Shape::Array(element) = &ty.shape {
+        let length = ty
+            .size
+            .checked_div(element.size)
+            .filter(|&length| length != 0);
+        name += &format!(
+            "[{}]",
+            length.map(|length| length.to_string()).unwrap_or_default()
+        );
+        ty = element;
+    }
+    name.extend(member.bits.map(|bits| format!(":{bits}")));
+    match member.declared.as_str() {
+        function if function.contains("(*)") => {
+            function.replacen("(*)", &format!("(*{name})"), 1) + ";"
+        }
+        pointer if pointer.ends_with('*') => format!("{pointer}{name};"),
+        nameless @ ("struct" | "union") => format!("{nameless} {{ ... }} {name};"),
+        other => format!("{other} {name};"),
+    }
+}
+
+pub fn write_json(out: &mut dyn Write, layout: &Layout, event: &str) -> io::Result<()> {
+    let total = layout.total();
+    for entry in layout.entries() {
+        if let Entry::Member(member, bytes, counts) = entry {
+            Object::default()
+                .with("field", format!("{}.{}", layout.ty.name, member.name))
+                .with("declaration", declaration(member))
+                .with("offset", bytes.start)
+                .with("size", bytes.end - bytes.start)
+                .with_any("asserted", layout.is_asserted.then_some(true))
+                .with("event", event)
+                .with_counts(&counts, &total, true)
+                .write(out)?;
+        }
+    }
+    Ok(())
+}

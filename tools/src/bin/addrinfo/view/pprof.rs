@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A profile in pprof's format: stacks of functions, with the data as labels.
+//!
+//! The numbers of the fields are those of `profile.proto`.
+
+use super::{labels::type_label, summary::summary};
+use crate::text::ForTerminal;
+use addrinfo::{
+    abi::{Flags, Kind, Type},
+    profile::{Counts, Profile},
+};
+use flate2::{write::GzEncoder, Compression};
+use quick_protobuf::{Result, Writer};
+use rustc_hash::FxHashMap;
+use std::io::{self, Write};
+
+const SAMPLE_TYPE: u32 = 1;
+const SAMPLE: u32 = 2;
+const MAPPING: u32 = 3;
+const LOCATION: u32 = 4;
+const FUNCTION: u32 = 5;
+const STRING_TABLE: u32 = 6;
+const PERIOD_TYPE: u32 = 11;
+const PERIOD: u32 = 12;
+const COMMENT: u32 = 13;
+const DEFAULT_SAMPLE_TYPE: u32 = 14;
+const KERNEL: u64 = 1;
+/// Each event has these sample types. Those from `WEIGHED` on are sums of periods.
+const TYPES: [&str; 6] = [
+    "samples",
+    "reads",
+    "writes",
+    "period",
+    "read_period",
+    "write_period",
+];
+const WEIGHED: usize = 3;
+
+#[derive(Default)]
+struct Message(Vec<u8>);
+
+impl Message {
+    fn of(numbers: &[(u32, u64)]) -> Result<Self> {
+        let mut message = Self::default();
+        numbers
+            .iter()
+            .try_for_each(|&(field, value)| message.number(field, value))?;
+        Ok(message)
+    }
+
+    fn number(&mut self, field: u32, value: u64) -> Result<()> {
+        Writer::new(&mut self.0).write_with_tag(field << 3, |writer| writer.write_uint64(value))
+    }
+
+    fn bytes(&mut self, field: u32, value: &[u8]) -> Result<()> {
+        Writer::new(&mut self.0)
+            .write_with_tag((field << 3) | 2, |writer| writer.write_bytes(value))
+    }
+}
+
+/// Numbers each text the first time that it is seen.
+#[derive(Default)]
+struct Table(FxHashMap<String, u64>);
+
+impl Table {
+    fn index(&mut self, text: &str) -> u64 {
+        let next = self.0.len() as u64;
+        *self.0.entry(text.into()).or_insert(next)
+    }
+
+    fn in_order(self) -> Vec<String> {
+        let mut all: Vec<_> = self.0.into_iter().collect();
+        all.sort_unstable_by_key(|&(_, index)| index);
+        all.into_iter().map(|(text, _)| text).collect()
+    }
+}
+
+pub fn write(out: &mut dyn Write, profiles: &[Profile]) -> io::Result<()> {
+    let mut packed = GzEncoder::new(out, Compression::default());
+    packed.write_all(&encode(profiles).map_err(io::Error::other)?.0)?;
+    packed.finish().map(drop)
+}
+
+/// With the event's name after it if there are several, so that pprof cannot add them up.
+fn type_name(profile: &Profile, what: &str) -> String {
+    match profile.is_one_of_several {
+        true => format!("{what}:{}", profile.subject.event),
+        false => what.into(),
+    }
+}
+
+/// For every sample type of `events` events, of which all but the one at `place` get zeros.
+fn values(counts: &Counts, place: usize, events: usize) -> Vec<u64> {
+    let own = [
+        counts.samples,
+        counts.reads,
+        counts.writes,
+        counts.period,
+        counts.read_period,
+        counts.write_period,
+    ];
+    let mut values = vec![0; events * TYPES.len()];
+    // The field is signed.
+    values[place * TYPES.len()..][..TYPES.len()]
+        .copy_from_slice(&own.map(|value| value.min(i64::MAX as u64)));
+    values
+}
+
+fn encode(profiles: &[Profile]) -> Result<Message> {
+    let (mut whole, mut strings, mut functions) =
+        (Message::default(), Table::default(), Table::default());
+    strings.index("");
+    for profile in profiles {
+        let is_clock = profile.subject.is_clock();
+        for (place, what) in TYPES.into_iter().enumerate() {
+            let unit = if is_clock && place >= WEIGHED {
+                "nanoseconds"
+            } else {
+                "count"
+            };
+            let name = strings.index(&type_name(profile, what));
+            whole.bytes(
+                SAMPLE_TYPE,
+                &Message::of(&[(1, name), (2, strings.index(unit))])?.0,
+            )?;
+        }
+        for line in summary(profile) {
+            whole.number(COMMENT, strings.index(&line))?;
+        }
+    }
+    let each = [(1, strings.index("samples")), (2, strings.index("count"))];
+    whole.bytes(PERIOD_TYPE, &Message::of(&each)?.0)?;
+    whole.number(PERIOD, 1)?;
+    if let Some(first) = profiles.first() {
+        whole.number(
+            DEFAULT_SAMPLE_TYPE,
+            strings.index(&type_name(first, TYPES[WEIGHED])),
+        )?;
+    }
+    // It says that the functions have their names, or pprof would look for a binary.
+    whole.bytes(
+        MAPPING,
+        &Message::of(&[(1, KERNEL), (5, strings.index("[kernel]")), (7, 1)])?.0,
+    )?;
+
+    let rows = profiles
+        .iter()
+        .enumerate()
+        .flat_map(|(place, profile)| profile.rows().into_iter().map(move |row| (place, row)));
+    for (place, (answer, row)) in rows {
+        let is_merged = answer.flags.contains(Flags::MERGED);
+        let reason = type_label(answer.category());
+        let labels = [
+            ("type", Some(Type::name_of(answer.address_type))),
+            ("kind", answer.kind.map(Kind::name)),
+            ("name", answer.symbol.as_deref().or(answer.name.as_deref())),
+            ("field", answer.field.as_deref()),
+            ("asserted", answer.asserted.then_some("true")),
+            ("merged", is_merged.then_some("true")),
+            ("site", answer.site.as_deref()),
+            ("reason", answer.has_no_address().then_some(reason)),
+        ];
+        for (stack, counts) in &row.stacks {
+            let mut sample = Message::default();
+            stack
+                .iter()
+                .try_for_each(|function| sample.number(1, functions.index(function) + 1))?;
+            values(counts, place, profiles.len())
+                .into_iter()
+                .try_for_each(|value| sample.number(2, value))?;
+            for (key, value) in labels
+                .iter()
+                .filter_map(|&(key, value)| Some((key, value?)))
+            {
+                sample.bytes(
+                    3,
+                    &Message::of(&[(1, strings.index(key)), (2, strings.index(value))])?.0,
+                )?;
+            }
+            whole.bytes(SAMPLE, &sample.0)?;
+        }
+    }
+    for (id, name) in (1..).zip(functions.in_order()) {
+        whole.bytes(
+            FUNCTION,
+            &Message::of(&[(1, id), (2, strings.index(&name))])?.0,
+        )?;
+        let mut location = Message::of(&[(1, id), (2, KERNEL)])?;
+        location.bytes(4, &Message::of(&[(1, id)])?.0)?;
+        whole.bytes(LOCATION, &location.0)?;
+    }
+    // pprof prints them as they are.
+    strings
+        .in_order()
+        .iter()
+        .try_for_each(|text| whole.bytes(STRING_TABLE, ForTerminal(text).to_string().as_bytes()))?;
+    Ok(whole)
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What every view says first: the source, and the samples that name no data.
+
+use super::{
+    columns::percent,
+    labels::subject_label,
+    tree::{Group, Level},
+};
+use crate::text::{grouped, ForTerminal};
+use addrinfo::{
+    profile::{Profile, Rule},
+    Category,
+};
+use std::io::{self, Write};
+
+const FUNCTIONS: usize = 3;
+
+pub fn headline(profile: &Profile) -> String {
+    let totals = &profile.totals;
+    let is_shared = profile.is_one_of_several && totals.lost != 0;
+    format!(
+        "{} samples of {}: {} with no address, {} raced, {} lost{}",
+        grouped(totals.samples()),
+        subject_label(profile),
+        grouped(totals.no_address),
+        grouped(totals.raced),
+        grouped(totals.lost),
+        if is_shared { " of all events" } else { "" },
+    )
+}
+
+/// What a reader must know to judge the shares.
+pub fn notes(profile: &Profile) -> Vec<String> {
+    let rule = profile.rule.map(|rule| match rule {
+        Rule::Finished => "Rule: a sample names the access that had just finished",
+        Rule::Next => "Old rule: a sample names the access that was about to run, so slow accesses are missed, and idle time counts as data",
+    });
+    let unweighed = profile
+        .subject
+        .lacks_periods
+        .then_some("No periods: each sample counts as one, whatever its event");
+    let throttled = Some(profile.totals.throttled)
+        .filter(|&times| times != 0)
+        .map(|times| {
+            format!(
+                "Throttled: the kernel paused sampling {} times, so lower the rate",
+                grouped(times)
+            )
+        });
+    [
+        idleness(profile),
+        rule.map(String::from),
+        unweighed.map(String::from),
+        throttled,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+/// The headline, and then the notes.
+pub fn summary(profile: &Profile) -> Vec<String> {
+    [vec![headline(profile)], notes(profile)].concat()
+}
+
+/// Writes a part for each profile, under its summary. `body` gets the place of the profile.
+pub fn write_each(
+    out: &mut dyn Write,
+    profiles: &[Profile],
+    lines_of: fn(&Profile) -> Vec<String>,
+    mut body: impl FnMut(&mut dyn Write, usize) -> io::Result<()>,
+) -> io::Result<()> {
+    for (place, profile) in profiles.iter().enumerate() {
+        if place != 0 {
+            writeln!(out)?;
+        }
+        for line in lines_of(profile) {
+            writeln!(out, "{}", ForTerminal(line))?;
+        }
+        body(out, place)?;
+    }
+    Ok(())
+}
+
+/// The summary, with the functions of the samples that have no row.
+pub fn full_summary(profile: &Profile) -> Vec<String> {
+    let first = [headline(profile)]
+        .into_iter()
+        .chain(where_no_address(profile));
+    first.chain(notes(profile)).collect()
+}
+
+fn idleness(profile: &Profile) -> Option<String> {
+    let (idle, busy) = (&profile.totals.idle, &profile.totals.all);
+    // Samples cannot give the time: they leave out user space, and a counter stops with its CPU.
+    let (share, whole) = match profile.idle_time {
+        Some(share) => (share, "CPUs' time"),
+        None if idle.samples == 0 => return None,
+        None => (
+            idle.period as f64 / (idle.period as f64 + busy.period as f64),
+            match profile.subject.is_clock() {
+                true => "sampled time",
+                false => "sampled events",
+            },
+        ),
+    };
+    let left_out = match idle.samples {
+        0 => String::new(),
+        samples => format!(". The shares leave out {} idle samples", grouped(samples)),
+    };
+    Some(format!("Idle: {} of the {whole}{left_out}", percent(share)))
+}
+
+fn where_no_address(profile: &Profile) -> Option<String> {
+    let rows = profile.rows_of(|category| category == Category::NoAddress);
+    let functions = Group::of(rows).split(Level::Function);
+    let shown = functions.iter().take(FUNCTIONS);
+    let shown: Vec<_> = shown
+        .map(|one| {
+            format!(
+                "{} {}",
+                one.label,
+                percent(one.counts.share_of(&profile.totals.all))
+            )
+        })
+        .collect();
+    let more = if functions.len() > FUNCTIONS {
+        ", ..."
+    } else {
+        ""
+    };
+    (!shown.is_empty()).then(|| format!("No address in: {}{more}", shown.join(", ")))
+}

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Where the user is in a profile. It goes by labels, as the rows change places while it runs.
+
+use crate::view::tree::{Group, Level};
+use addrinfo::profile::Profile;
+use ratatui::crossterm::event::KeyCode;
+
+const PAGE: usize = 10;
+
+pub struct Browser {
+    /// The rows that were opened, and the level of each.
+    path: Vec<(Level, String)>,
+    level: Level,
+    selected: Option<String>,
+}
+
+impl Default for Browser {
+    fn default() -> Self {
+        Self {
+            path: Vec::new(),
+            level: Level::Type,
+            selected: None,
+        }
+    }
+}
+
+pub struct Page<'a> {
+    pub path: Vec<String>,
+    pub level: Level,
+    pub rows: Vec<Group<'a>>,
+    pub selected: usize,
+    /// What is in the selected row.
+    pub preview: Vec<Group<'a>>,
+}
+
+impl Browser {
+    pub fn page<'a>(&self, profile: &'a Profile) -> Page<'a> {
+        let (rows, selected) = self.rows(profile);
+        let preview = rows
+            .get(selected)
+            .map(|row| preview(row, self.level))
+            .unwrap_or_default();
+        Page {
+            path: self.path.iter().map(|(_, label)| label.clone()).collect(),
+            level: self.level,
+            rows,
+            selected,
+            preview,
+        }
+    }
+
+    pub fn press(&mut self, key: KeyCode, profile: &Profile) {
+        let (rows, at) = self.rows(profile);
+        let is_leaf = matches!(self.level, Level::Function | Level::Object);
+        let to = match key {
+            KeyCode::Up | KeyCode::Char('k') => at.saturating_sub(1),
+            KeyCode::Down | KeyCode::Char('j') => at + 1,
+            KeyCode::PageUp => at.saturating_sub(PAGE),
+            KeyCode::PageDown => at + PAGE,
+            KeyCode::Home | KeyCode::Char('g') => 0,
+            KeyCode::End | KeyCode::Char('G') => rows.len(),
+            KeyCode::Left | KeyCode::Backspace | KeyCode::Esc | KeyCode::Char('h') => {
+                return self.close()
+            }
+            KeyCode::Char('f') => return self.open(rows.get(at), Level::Function),
+            KeyCode::Char('o') => return self.open(rows.get(at), Level::Object),
+            KeyCode::Enter | KeyCode::Right | KeyCode::Char('l') if !is_leaf => {
+                let row = rows.get(at);
+                return self.open(
+                    row,
+                    row.map_or(self.level, |row| level_below(row, self.level)),
+                );
+            }
+            _ => return,
+        };
+        self.selected = rows.get(to).or(rows.last()).map(|row| row.label.clone());
+    }
+
+    fn open(&mut self, row: Option<&Group>, level: Level) {
+        if !matches!(self.level, Level::Function | Level::Object) {
+            let Some(row) = row else { return };
+            self.path.push((self.level, row.label.clone()));
+        }
+        (self.level, self.selected) = (level, None);
+    }
+
+    fn close(&mut self) {
+        if let Some((level, label)) = self.path.pop() {
+            (self.level, self.selected) = (level, Some(label));
+        }
+    }
+
+    fn rows<'a>(&self, profile: &'a Profile) -> (Vec<Group<'a>>, usize) {
+        let opened = self
+            .path
+            .iter()
+            .fold(Group::whole(profile), |group, (level, label)| {
+                group
+                    .split(*level)
+                    .into_iter()
+                    .find(|part| part.label == *label)
+                    .unwrap_or_default()
+            });
+        let mut rows = opened.split(self.level);
+        // It is often the largest, but nobody came for it.
+        rows.sort_by_key(|row| self.level == Level::Type && row.is_unexplained());
+        let selected = rows
+            .iter()
+            .position(|row| Some(&row.label) == self.selected.as_ref());
+        (rows, selected.unwrap_or(0))
+    }
+}
+
+fn level_below(row: &Group, level: Level) -> Level {
+    match level {
+        Level::Type if !row.has_no_address() => Level::Name,
+        Level::Name
+            if row
+                .split(Level::Field)
+                .iter()
+                .any(|field| !field.label.is_empty()) =>
+        {
+            Level::Field
+        }
+        _ => Level::Function,
+    }
+}
+
+/// For a type it looks two levels down, so that the first screen already has fields.
+fn preview<'a>(row: &Group<'a>, level: Level) -> Vec<Group<'a>> {
+    let below = level_below(row, level);
+    if below != Level::Name {
+        return row.split(below);
+    }
+    let mut fields = Vec::new();
+    for name in row.split(Level::Name) {
+        for mut field in name.split(Level::Field) {
+            field.label = format!("{}  {}", name.label, field.label);
+            fields.push(field);
+        }
+    }
+    fields.sort_by_key(|field| std::cmp::Reverse(field.counts.period));
+    fields
+}

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The full-screen view. It gives the terminal back when it is dropped, and on a panic.
+
+mod browser;
+mod draw;
+
+use crate::messages::HeldComplaints;
+use addrinfo::profile::Profile;
+use browser::Browser;
+use ratatui::{
+    crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers},
+    DefaultTerminal,
+};
+use signal_hook::consts::SIGSTOP;
+use std::{
+    env,
+    io::{self, IsTerminal},
+    time::Duration,
+};
+
+pub enum Request {
+    Nothing,
+    Redraw,
+    Clear,
+    Quit,
+}
+
+pub struct Screen {
+    terminal: DefaultTerminal,
+    browser: Browser,
+    /// The place of the profile that is shown.
+    shown: usize,
+    has_colour: bool,
+    /// Last, so that they appear once the terminal is back.
+    complaints: HeldComplaints,
+    pub was_touched: bool,
+}
+
+impl Screen {
+    pub fn is_possible() -> bool {
+        let has_keyboard = io::stdin().is_terminal() || std::fs::File::open("/dev/tty").is_ok();
+        io::stdout().is_terminal()
+            && has_keyboard
+            && env::var_os("TERM").is_some_and(|name| name != "dumb")
+    }
+
+    pub fn open() -> io::Result<Self> {
+        Ok(Self {
+            terminal: ratatui::try_init()?,
+            browser: Browser::default(),
+            shown: 0,
+            has_colour: env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            complaints: HeldComplaints::new(),
+            was_touched: false,
+        })
+    }
+
+    /// `is_live` says that samples are still arriving.
+    pub fn draw(&mut self, profiles: &[Profile], is_live: bool) -> io::Result<()> {
+        let profile = &profiles[self.shown];
+        let page = self.browser.page(profile);
+        let frame = draw::Contents {
+            profile,
+            page: &page,
+            is_live,
+            has_colour: self.has_colour,
+            note: self.complaints.latest(),
+        };
+        self.terminal.draw(|on| frame.draw(on)).map(drop)
+    }
+
+    pub fn wait(&mut self, profiles: &[Profile], patience: Duration) -> io::Result<Request> {
+        if !event::poll(patience)? {
+            return Ok(Request::Nothing);
+        }
+        let Event::Key(KeyEvent {
+            code, modifiers, ..
+        }) = event::read()?
+        else {
+            return Ok(Request::Redraw);
+        };
+        self.was_touched = true;
+        match (code, modifiers.contains(KeyModifiers::CONTROL)) {
+            (KeyCode::Char('q' | 'Q'), _) | (KeyCode::Char('c' | 'd'), true) => {
+                return Ok(Request::Quit)
+            }
+            (KeyCode::Char('z'), false) => return Ok(Request::Clear),
+            (KeyCode::Char('z'), true) => self.suspend()?,
+            (KeyCode::Char('l'), true) => self.terminal.clear()?,
+            (KeyCode::Tab, _) => self.shown = (self.shown + 1) % profiles.len(),
+            _ => self.browser.press(code, &profiles[self.shown]),
+        }
+        Ok(Request::Redraw)
+    }
+
+    fn suspend(&mut self) -> io::Result<()> {
+        self.terminal.show_cursor()?;
+        ratatui::try_restore()?;
+        signal_hook::low_level::raise(SIGSTOP)?;
+        self.terminal = ratatui::try_init()?;
+        Ok(())
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        // The hook has done it after a panic, and a second time would move the cursor back.
+        if !std::thread::panicking() {
+            let _ = ratatui::try_restore();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::process::{Command, Stdio};
+
+    /// It runs itself again on a pseudo-terminal, between two readings of that terminal's modes.
+    #[test]
+    fn a_panic_gives_the_terminal_back_before_it_speaks() {
+        if env::var_os("ON_A_TERMINAL").is_some() {
+            let mut screen = Screen::open().unwrap();
+            screen.draw(&[Profile::default()], true).unwrap();
+            panic!("on purpose");
+        }
+        let output = Command::new("script")
+            .args([
+                "-qc",
+                r#"stty -g; "$TEST" --nocapture a_panic_gives; stty -g"#,
+                "/dev/null",
+            ])
+            .env("TEST", env::current_exe().unwrap())
+            .env("ON_A_TERMINAL", "1")
+            .stdin(Stdio::null())
+            .output()
+            .unwrap();
+        let shown = String::from_utf8_lossy(&output.stdout);
+        let places = ["\x1b[?1049h", "\x1b[?1049l", "on purpose"].map(|text| shown.find(text));
+        assert!(places[0].is_some() && places.is_sorted(), "{shown}");
+        assert!(
+            shown.rfind("\x1b[?25h") > shown.rfind("\x1b[?25l"),
+            "{shown}"
+        );
+        assert_eq!(shown.lines().next(), shown.lines().last());
+    }
+}

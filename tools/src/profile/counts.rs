@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What is counted for any group of samples.
+
+use crate::{abi::sample::Sample, cpus::Cpus};
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+
+/// For each row. Beyond it the coldest objects are lumped together.
+const MAX_OBJECTS: usize = 512;
+
+/// A figure that only some samples have.
+#[derive(Clone, Copy, Default)]
+pub struct Partial {
+    /// With each sample as one.
+    pub sum: u64,
+    weighted: f64,
+    period: f64,
+}
+
+impl Partial {
+    #[inline]
+    fn count(&mut self, value: Option<impl Into<u32>>, period: u64) {
+        if let Some(value) = value.map(Into::into) {
+            self.add(Self {
+                sum: value.into(),
+                weighted: f64::from(value) * period as f64,
+                period: period as f64,
+            });
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, other: Self) {
+        self.sum = self.sum.saturating_add(other.sum);
+        self.weighted += other.weighted;
+        self.period += other.period;
+    }
+
+    /// Weighed by the periods.
+    pub fn mean(self) -> Option<f64> {
+        (self.period != 0.0).then(|| self.weighted / self.period)
+    }
+}
+
+/// All of one event, since the periods of two have different units.
+#[derive(Clone, Default)]
+pub struct Counts {
+    pub samples: u64,
+    /// An instruction that modifies memory counts as both.
+    pub reads: u64,
+    pub writes: u64,
+    /// The sum of the samples' periods, which every share and every order goes by.
+    pub period: u64,
+    pub read_period: u64,
+    pub write_period: u64,
+    pub cpus: Cpus,
+    /// From a CPU on another node than the memory.
+    pub remote: Partial,
+    pub latency: Partial,
+    pub transfers: Partial,
+    /// Until a PMU has given one, a lack of transfers may only mean that it cannot see them.
+    pub has_snoop_result: bool,
+}
+
+impl Counts {
+    #[inline(always)]
+    pub fn count(&mut self, sample: &Sample) {
+        let (reads, writes) = (u64::from(sample.is_read), u64::from(sample.is_write));
+        let period = sample.period;
+        self.samples += 1;
+        self.reads += reads;
+        self.writes += writes;
+        self.add_periods(period, reads * period, writes * period);
+        if let Some(cpu) = sample.cpu {
+            self.cpus.insert(cpu);
+        }
+        let nodes = sample.node.zip(sample.records.node());
+        self.remote
+            .count(nodes.map(|(from, to)| from != to), period);
+        self.latency.count(sample.latency, period);
+        self.transfers.count(sample.source.is_transfer(), period);
+        self.has_snoop_result |= sample.source.has_snoop_result();
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.samples += other.samples;
+        self.reads += other.reads;
+        self.writes += other.writes;
+        self.add_periods(other.period, other.read_period, other.write_period);
+        self.cpus.add(&other.cpus);
+        self.remote.add(other.remote);
+        self.latency.add(other.latency);
+        self.transfers.add(other.transfers);
+        self.has_snoop_result |= other.has_snoop_result;
+    }
+
+    /// A damaged recording can have any period.
+    #[inline]
+    fn add_periods(&mut self, all: u64, read: u64, written: u64) {
+        self.period = self.period.saturating_add(all);
+        self.read_period = self.read_period.saturating_add(read);
+        self.write_period = self.write_period.saturating_add(written);
+    }
+
+    /// From 0 to 1.
+    pub fn share_of(&self, whole: &Self) -> f64 {
+        whole.share_for(self.period)
+    }
+
+    /// The share that so much period has of these samples.
+    pub fn share_for(&self, period: u64) -> f64 {
+        period as f64 / self.period.max(1) as f64
+    }
+}
+
+/// The hottest objects of a row, by their addresses.
+#[derive(Default)]
+pub struct Objects {
+    pub by_address: FxHashMap<u64, Counts>,
+    pub others: Counts,
+}
+
+impl Objects {
+    pub fn at(&mut self, address: u64) -> &mut Counts {
+        if self.by_address.len() >= MAX_OBJECTS && !self.by_address.contains_key(&address) {
+            let mut all: Vec<_> = self.by_address.drain().collect();
+            all.sort_by_key(|(_, counts)| Reverse(counts.period));
+            all.drain(MAX_OBJECTS / 2..)
+                .for_each(|(_, counts)| self.others.add(&counts));
+            self.by_address.extend(all);
+        }
+        self.by_address.entry(address).or_default()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.others.add(&other.others);
+        other
+            .by_address
+            .iter()
+            .for_each(|(&address, counts)| self.at(address).add(counts));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hot_object_outlasts_a_flood_of_cold_ones_and_no_sample_is_lost() {
+        let mut objects = Objects::default();
+        let of = |period| Sample {
+            period,
+            ..Sample::default()
+        };
+        objects.at(0).count(&of(100));
+        for cold in 1..=10_000 {
+            objects.at(cold).count(&of(1));
+            objects.at(cold).count(&of(1));
+        }
+        assert!(objects.by_address.len() <= MAX_OBJECTS);
+        assert_eq!(objects.by_address[&0].period, 100);
+        let mut all = objects.others;
+        objects.by_address.values().for_each(|one| all.add(one));
+        assert_eq!((all.samples, all.period), (20_001, 20_100));
+    }
+}

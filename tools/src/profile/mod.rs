@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the samples add up to. Nothing here reads a file or prints.
+
+mod counts;
+pub mod diff;
+pub mod layout;
+mod rows;
+mod rule;
+pub mod sharing;
+mod tally;
+
+pub use counts::{Counts, Objects};
+pub use rows::{Profile, Row, Subject};
+pub use rule::Rule;
+pub use tally::{Detail, Tally};

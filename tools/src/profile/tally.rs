@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Counts samples as they come, by numbers alone. Names are looked up later, once for each row.
+
+use super::{Counts, Objects, Rule};
+use crate::abi::{
+    callers::Callers,
+    records::{Kinds, Records},
+    sample::{CpuMode, Sample},
+    Kind, Type,
+};
+use rustc_hash::FxHashMap;
+
+/// In a large `kmalloc()`, offsets beyond this are in some array, and would make too many rows.
+const LARGEST_STRUCT: u64 = 64 << 10;
+const IN_OBJECTS: Kinds = Kinds::of(&[Kind::Object, Kind::Kfence, Kind::Percpu, Kind::Vmemmap]);
+const IN_SYMBOLS: Kinds = Kinds::of(&[Kind::Code, Kind::Rodata, Kind::Data, Kind::Bss]);
+const PERCPU: Kinds = Kinds::of(&[Kind::Percpu]);
+const LARGE: Kinds = Kinds::of(&[Kind::LargeKmalloc]);
+/// Stands for any instruction that is not the kernel's.
+pub const IN_USER_SPACE: u64 = 0;
+pub const IN_A_GUEST: u64 = 1;
+
+/// What to keep beyond the rows and their functions. Each costs memory.
+#[derive(Clone, Copy, Default)]
+pub struct Detail {
+    pub callers: bool,
+    pub objects: bool,
+    pub accesses: bool,
+}
+
+/// What a row is made from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Spot {
+    pub records: Records,
+    /// In the image and in modules, where it gives the symbol. Elsewhere 0.
+    pub address: u64,
+}
+
+/// The instruction, and the index of its callers in `OfEvent::chains`.
+pub type Code = (u64, usize);
+
+#[derive(Default)]
+pub struct Seen {
+    pub by_code: FxHashMap<Code, Counts>,
+    pub objects: Objects,
+}
+
+/// One instruction on one CPU at one address.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct AccessKey {
+    pub address: u64,
+    pub cpu: u32,
+    pub ip: u64,
+    pub width: u32,
+    pub event: usize,
+    pub spot: Spot,
+}
+
+#[derive(Clone, Copy)]
+pub struct Accesses {
+    pub samples: u64,
+    pub period: u64,
+    pub reads: u64,
+    pub writes: u64,
+    pub first: u64,
+    pub last: u64,
+    /// If one task made them all. The idle tasks of different CPUs are different tasks.
+    pub task: Option<u32>,
+}
+
+impl Accesses {
+    pub fn add(&mut self, other: &Self) {
+        self.samples += other.samples;
+        self.period = self.period.saturating_add(other.period);
+        self.reads += other.reads;
+        self.writes += other.writes;
+        self.first = self.first.min(other.first);
+        self.last = self.last.max(other.last);
+        self.task = self.task.filter(|_| self.task == other.task);
+    }
+}
+
+#[derive(Default)]
+pub struct OfEvent {
+    pub spots: FxHashMap<Spot, Seen>,
+    /// Numbered from 1, since 0 is for no callers.
+    pub chains: FxHashMap<Callers, usize>,
+    pub rule: Option<Rule>,
+}
+
+impl OfEvent {
+    fn chain_of(&mut self, sample: &Sample) -> usize {
+        let (callers, next) = (sample.callers(), self.chains.len() + 1);
+        match callers.frames.is_empty() {
+            true => 0,
+            false => *self.chains.entry(callers).or_insert(next),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Tally {
+    detail: Detail,
+    /// By the `event` of the samples.
+    pub(super) events: Vec<OfEvent>,
+    /// Of all events, since one may see the reads of a line and another its writes.
+    pub(super) accesses: FxHashMap<AccessKey, Accesses>,
+    pub lost: u64,
+    pub throttled: u64,
+}
+
+impl Tally {
+    pub fn new(detail: Detail) -> Self {
+        Self {
+            detail,
+            ..Self::default()
+        }
+    }
+
+    /// Leaves it empty.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.detail))
+    }
+
+    #[inline(always)]
+    pub fn count(&mut self, sample: &Sample) {
+        let spot = spot_of(sample);
+        let ip = match sample.mode {
+            CpuMode::Kernel => sample.instruction,
+            CpuMode::User => IN_USER_SPACE,
+            CpuMode::Guest => IN_A_GUEST,
+        };
+        if self.events.len() <= sample.event {
+            self.events.resize_with(sample.event + 1, OfEvent::default);
+        }
+        let event = &mut self.events[sample.event];
+        if event.rule.is_none() {
+            event.rule = Rule::of(&sample.records);
+        }
+        let chain = if self.detail.callers {
+            event.chain_of(sample)
+        } else {
+            0
+        };
+        // Nearly every sample finds both, and `entry` is the slower way to find one.
+        let seen = match event.spots.get_mut(&spot) {
+            Some(seen) => seen,
+            None => event.spots.entry(spot).or_default(),
+        };
+        match seen.by_code.get_mut(&(ip, chain)) {
+            Some(counts) => counts.count(sample),
+            None => seen.by_code.entry((ip, chain)).or_default().count(sample),
+        }
+
+        let has_use = self.detail.objects || self.detail.accesses;
+        let Some(address) = sample.addr.filter(|&address| has_use && address != 0) else {
+            return;
+        };
+        // Neighbours in a cache line have different tags, and so has one object over time.
+        let address = sample.records.untagged(address);
+        if self.detail.objects {
+            // Samples in a symbol are listed by their own addresses, as its start is not known yet.
+            let is_object = spot.address == 0 && !sample.records.is_among(PERCPU);
+            let offset = sample.records.offset().filter(|_| is_object).unwrap_or(0);
+            seen.objects.at(address.wrapping_sub(offset)).count(sample);
+        }
+        if self.detail.accesses {
+            self.count_access(sample, address, ip, spot);
+        }
+    }
+
+    fn count_access(&mut self, sample: &Sample, address: u64, ip: u64, spot: Spot) -> Option<()> {
+        // Those mean different memory in different tasks, or none.
+        let is_private = matches!(
+            spot.records.address_type(),
+            Some(Type::Invalid | Type::User | Type::OwnStack)
+        );
+        (!is_private && sample.mode != CpuMode::Guest).then_some(())?;
+        let one = Accesses {
+            samples: 1,
+            period: sample.period,
+            reads: sample.is_read.into(),
+            writes: sample.is_write.into(),
+            first: sample.time,
+            last: sample.time,
+            task: Some(sample.tid).filter(|&tid| tid != 0),
+        };
+        let key = AccessKey {
+            address,
+            cpu: sample.cpu?,
+            ip,
+            width: sample.width,
+            event: sample.event,
+            spot,
+        };
+        self.accesses
+            .entry(key)
+            .and_modify(|all| all.add(&one))
+            .or_insert(one);
+        Some(())
+    }
+}
+
+/// Kinds come in no order that a CPU could predict, so this tests bits and does not branch.
+#[inline]
+fn spot_of(sample: &Sample) -> Spot {
+    let records = &sample.records;
+    let is_in_symbol = records.is_among(IN_SYMBOLS);
+    let may_be_struct = records.is_among(LARGE)
+        && records.site().is_some()
+        && records.offset() < Some(LARGEST_STRUCT);
+    Spot {
+        records: records.in_general(records.is_among(IN_OBJECTS) | is_in_symbol | may_be_struct),
+        address: records.untagged(sample.addr.unwrap_or(0)) * u64::from(is_in_symbol),
+    }
+}

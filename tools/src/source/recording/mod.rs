@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reads `perf.data` as a stream: a file, a pipe or a directory, compressed or not.
+//!
+//! The format is in the kernel's `tools/perf/Documentation/perf.data-file-format.txt`.
+
+mod events;
+mod features;
+mod file_header;
+mod input;
+mod provenance;
+mod reader;
+mod stream;
+mod tables;
+
+pub use input::Input;
+pub(crate) use provenance::{Mapping, Provenance};
+pub(crate) use reader::read;
+pub use reader::Recording;

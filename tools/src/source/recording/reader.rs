@@ -1,0 +1,361 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Goes through the records of a recording once, and hands over its samples.
+
+use super::{
+    events::no_such_event,
+    features::Features,
+    file_header,
+    input::Input,
+    stream::{Record, Splitter},
+    tables::Tables,
+    Provenance,
+};
+use crate::{
+    abi::{event_name, sample::Sample},
+    bytes::Bytes,
+    profile::{sharing::USUAL_LINE_SIZE, Subject},
+};
+use anyhow::{bail, ensure, Context, Result};
+use std::{
+    fs::File,
+    io::{self, Read, Seek, SeekFrom, Write},
+};
+use zstd::stream::raw::{Decoder, Operation};
+
+const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
+const PIPE_HEADER_SIZE: u64 = 16;
+
+const MMAP: u32 = 1;
+const LOST: u32 = 2;
+const THROTTLE: u32 = 5;
+const SAMPLE: u32 = 9;
+const MMAP2: u32 = 10;
+const LOST_SAMPLES: u32 = 13;
+const HEADER_ATTR: u32 = 64;
+const HEADER_BUILD_ID: u32 = 67;
+const EVENT_UPDATE: u32 = 78;
+const HEADER_FEATURE: u32 = 80;
+const COMPRESSED: u32 = 81;
+const COMPRESSED2: u32 = 83;
+const UPDATE_NAME: u64 = 2;
+/// Such samples were dropped on purpose, by a filter.
+const MISC_LOST_SAMPLES_BPF: u16 = 1 << 15;
+
+/// Holds what is known of a recording once its samples have been read.
+pub struct Recording {
+    /// One for each event that gave samples.
+    pub(crate) tables: Vec<Subject>,
+    pub(crate) provenance: Provenance,
+    pub(crate) lost: u64,
+    pub(crate) throttled: u64,
+    /// The size of the recorded machine's cache lines.
+    pub line_size: u64,
+    /// What is wrong with the file, or was left out of it.
+    pub warnings: Vec<String>,
+}
+
+impl Recording {
+    /// Returns the build id of the recorded kernel.
+    pub fn build_id(&self) -> Option<&[u8]> {
+        self.provenance.kernel.build_id.as_deref()
+    }
+}
+
+/// Gives `consume` each sample of the events `wanted`, or of all if that is empty.
+pub fn read(
+    input: Input,
+    wanted: &[String],
+    consume: impl FnMut(&Sample, &Provenance),
+) -> Result<Recording> {
+    let mut file = input.file;
+    let start = read_start(&mut file)?;
+    let is_swapped = start[..8] != MAGIC.to_ne_bytes();
+    let mut reader = Reader {
+        consume,
+        on_progress: input.on_progress,
+        wanted,
+        is_swapped,
+        features: Features::default(),
+        tables: Tables::default(),
+        has_chosen: false,
+        throttled: 0,
+        lost_in_rings: 0,
+        lost_by_events: 0,
+        unreadable: 0,
+        is_cut_off: false,
+        is_derailed: false,
+    };
+
+    let mut has_damaged_features = false;
+    if Bytes::new(&start[8..], is_swapped).u64() == Some(PIPE_HEADER_SIZE) {
+        reader.read_records(file)?;
+    } else {
+        let mut file = seekable(file, &start).context("cannot make a temporary copy")?;
+        let header = file_header::read(&file, is_swapped, &mut reader.features);
+        let header = header.context("its header is cut off or damaged")?;
+        (reader.is_cut_off, has_damaged_features) =
+            (header.is_cut_off, header.has_damaged_features);
+        file.seek(SeekFrom::Start(header.data.start))?;
+        reader.read_records(file.take(header.data.end - header.data.start))?;
+    }
+    for part in &input.more_data {
+        let file = File::open(part).with_context(|| part.display().to_string())?;
+        reader.read_records(file)?;
+    }
+    reader.finish(has_damaged_features)
+}
+
+fn read_start(file: &mut File) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
+    file.take(PIPE_HEADER_SIZE).read_to_end(&mut start)?;
+    let is_perf = |magic: [u8; 8]| magic.iter().zip(&start).all(|(a, b)| a == b);
+    match start[..] {
+        [] => bail!("it is empty"),
+        [0x1f, 0x8b, ..]
+        | [0x28, 0xb5, 0x2f, 0xfd, ..]
+        | [0xfd, b'7', b'z', ..]
+        | [b'B', b'Z', b'h', ..] => {
+            bail!("it is an archive and not perf.data: unpack it, or pipe it in through zcat, zstdcat or the like")
+        }
+        _ if !is_perf(MAGIC.to_le_bytes()) && !is_perf(MAGIC.to_be_bytes()) => {
+            bail!("it is not a perf.data file: it does not start with PERFILE2")
+        }
+        _ => ensure!(
+            start.len() as u64 == PIPE_HEADER_SIZE,
+            "its header is cut off"
+        ),
+    }
+    Ok(start)
+}
+
+/// What explains the samples comes after them, so a file that arrives through a pipe is stored.
+fn seekable(mut file: File, start: &[u8]) -> io::Result<File> {
+    if file.metadata()?.is_file() {
+        return Ok(file);
+    }
+    let mut copy = tempfile::tempfile()?;
+    copy.write_all(start)?;
+    io::copy(&mut file, &mut copy)?;
+    Ok(copy)
+}
+
+struct Reader<'a, F> {
+    consume: F,
+    on_progress: Box<dyn FnMut(u64)>,
+    wanted: &'a [String],
+    is_swapped: bool,
+    features: Features,
+    tables: Tables,
+    has_chosen: bool,
+    throttled: u64,
+    /// perf reports the same losses in both ways, unless the kernel or the ending prevents one.
+    lost_in_rings: u64,
+    lost_by_events: u64,
+    unreadable: u64,
+    is_cut_off: bool,
+    is_derailed: bool,
+}
+
+impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
+    fn read_records(&mut self, mut input: impl Read) -> Result<()> {
+        let mut outer = Splitter::new(self.is_swapped);
+        let mut inner = Splitter::new(self.is_swapped);
+        let mut decoder = Decoder::new()?;
+        while !self.is_derailed {
+            match outer.fill_from(&mut input)? {
+                0 => break,
+                size => (self.on_progress)(size as u64),
+            }
+            while let Some(mut record) = self.next_of(&mut outer) {
+                let packed = match record.kind {
+                    COMPRESSED => Some(record.body),
+                    COMPRESSED2 => record.body.u64().and_then(|size| record.body.take(size)),
+                    _ => {
+                        self.take(record)?;
+                        continue;
+                    }
+                };
+                match packed {
+                    Some(packed) => self.unpack(packed.rest(), &mut decoder, &mut inner)?,
+                    None => self.is_derailed = true,
+                }
+            }
+        }
+        self.is_cut_off |=
+            !self.is_derailed && (outer.is_within_a_record() || inner.is_within_a_record());
+        Ok(())
+    }
+
+    #[inline]
+    fn next_of<'s>(&mut self, splitter: &'s mut Splitter) -> Option<Record<'s>> {
+        let next = splitter.next_record();
+        self.is_derailed |= next.is_err();
+        next.ok()?.filter(|_| !self.is_derailed)
+    }
+
+    /// The pieces make one zstd stream, and a record may lie across two of them.
+    fn unpack(
+        &mut self,
+        mut packed: &[u8],
+        decoder: &mut Decoder,
+        into: &mut Splitter,
+    ) -> Result<()> {
+        while !self.is_derailed {
+            let size_before = packed.len();
+            let unpacked = into.fill_with(|room| {
+                let status = decoder.run_on_buffers(packed, room)?;
+                packed = &packed[status.bytes_read..];
+                Ok(status.bytes_written)
+            });
+            match unpacked {
+                Ok(0) if packed.len() == size_before => break,
+                Ok(_) => {}
+                Err(_) => self.is_derailed = true,
+            }
+            while let Some(record) = self.next_of(into) {
+                self.take(record)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn take(&mut self, record: Record) -> Result<()> {
+        if record.kind != SAMPLE {
+            self.take_other(record);
+            return Ok(());
+        }
+        if !self.has_chosen {
+            self.features.events.choose(self.wanted)?;
+            self.features.provenance.is_traced = self.features.events.are_traced();
+            self.has_chosen = true;
+        }
+        if self.take_sample(record).is_none() {
+            self.unreadable += 1;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn take_sample(&mut self, record: Record) -> Option<()> {
+        let (place, event) = self.features.events.of_sample(record.body)?;
+        if event.is_wanted {
+            let mut sample = event.format.parse(record.misc, record.body)?;
+            if let Some(table) = self
+                .tables
+                .index_of((place, sample.cause), event, self.wanted)?
+            {
+                sample.event = table;
+                sample.node = self.features.topology.node_of(sample.cpu);
+                (self.consume)(&sample, &self.features.provenance);
+            }
+        }
+        event.samples += 1;
+        Some(())
+    }
+
+    fn take_other(
+        &mut self,
+        Record {
+            kind,
+            misc,
+            mut body,
+        }: Record,
+    ) -> Option<()> {
+        let features = &mut self.features;
+        match kind {
+            MMAP | MMAP2 => features.provenance.add_mapping(kind == MMAP2, misc, body)?,
+            HEADER_BUILD_ID => features.provenance.add_build_id(misc, body)?,
+            HEADER_FEATURE => features.add(body.u64()?, body)?,
+            LOST => self.lost_in_rings = self.lost_in_rings.saturating_add(body.words().nth(1)?),
+            THROTTLE => self.throttled += 1,
+            LOST_SAMPLES if misc & MISC_LOST_SAMPLES_BPF == 0 => {
+                self.lost_by_events = self.lost_by_events.saturating_add(body.u64()?);
+            }
+            HEADER_ATTR => {
+                let mut start = body;
+                let (_pmu, size) = (start.u32()?, start.u32()?);
+                let attr = body.take(size.into())?;
+                features
+                    .events
+                    .add(attr.rest(), self.is_swapped, body.words());
+                self.has_chosen = false;
+            }
+            EVENT_UPDATE if body.u64()? == UPDATE_NAME => {
+                features.events.name_by_id(body.u64()?, body.until_nul());
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn finish(mut self, has_damaged_features: bool) -> Result<Recording> {
+        self.features.events.choose(self.wanted)?;
+        let mut warnings = Vec::new();
+        if self.is_derailed {
+            warnings.push("it is damaged, and was read only up to that point".into());
+        } else if self.is_cut_off {
+            warnings.push("it is cut off, as when perf is killed or the disk fills up".into());
+        } else if has_damaged_features {
+            warnings.push("its description of the machine is damaged".into());
+        }
+        if self.unreadable != 0 {
+            warnings.push(format!("{} damaged samples are left out", self.unreadable));
+        }
+
+        let events = &self.features.events.all;
+        let tables = self.tables.list(events, true);
+        let others = self.tables.list(events, false);
+        let is_found = |name: &&String| {
+            events.iter().any(|event| event.is_called(name))
+                || tables
+                    .iter()
+                    .any(|table| event_name::means(name, &table.event))
+        };
+        if let Some(name) = self.wanted.iter().find(|name| !is_found(name)) {
+            let known: Vec<_> = tables
+                .iter()
+                .chain(&others)
+                .map(|table| table.event.as_str())
+                .collect();
+            if !known.is_empty() {
+                return Err(no_such_event(name, known.into_iter()));
+            }
+        }
+
+        let mut repeats = Vec::new();
+        for event in events
+            .iter()
+            .filter(|event| event.samples != 0 && !event.is_wanted)
+        {
+            if self.wanted.is_empty() && !event.has_records() {
+                let (name, samples) = (&event.name, event.samples);
+                warnings.push(format!(
+                    "{samples} samples of {name} have no address records, and are left out"
+                ));
+            } else if event.format.tracepoint.is_some() {
+                repeats.push(format!("try -e {}, which has some", event.name));
+            }
+        }
+        if tables.is_empty() {
+            if self.features.events.are_traced() && warnings.is_empty() && repeats.is_empty() {
+                warnings.push("the tracepoint fires only while something samples: record with '-a -- addrinfo sample'".into());
+            }
+            bail!(
+                "{}",
+                [vec!["it has no samples".into()], warnings, repeats]
+                    .concat()
+                    .join("; ")
+            );
+        }
+        Ok(Recording {
+            tables,
+            throttled: self.throttled,
+            provenance: self.features.provenance,
+            line_size: self.features.line_size.unwrap_or(USUAL_LINE_SIZE),
+            lost: self.lost_in_rings.max(self.lost_by_events),
+            warnings,
+        })
+    }
+}

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Finds out whether perf events can have the records, or the module must own the counters.
+
+use super::{module_counters::Device, refusal};
+use crate::abi::{device, sample::bit};
+use anyhow::{anyhow, Result};
+use perf_event::{events::Software, Builder};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Backend {
+    Patched,
+    Stock,
+}
+
+impl Backend {
+    /// Fails, with the cause and the cure, if there is no way to sample.
+    pub fn detect() -> Result<Self> {
+        // The module knows best, and can be asked where `perf_event_open()` is forbidden.
+        let Err(of_device) = Device::open() else {
+            return Ok(Self::Stock);
+        };
+        let mut builder = Builder::new(Software::DUMMY);
+        builder.attrs_mut().sample_type = bit::ADDRINFO | bit::ADDRINFO_DETAIL;
+        let Err(error) = builder.build() else {
+            return Ok(Self::Patched);
+        };
+        Err(match error.raw_os_error() {
+            Some(libc::EINVAL) => refusal::of_device(of_device),
+            Some(libc::ENODEV) => anyhow!(device::NOT_LOADED),
+            _ => refusal::of_perf(error),
+        })
+    }
+}

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Empties the ring buffers on a thread of its own, so that a slow screen loses no samples.
+
+use super::{Counters, Target};
+use crate::profile::{Detail, Tally};
+use anyhow::Result;
+use std::{
+    sync::{
+        atomic::{AtomicBool, Ordering},
+        Arc, Mutex, MutexGuard, PoisonError,
+    },
+    thread::{self, JoinHandle},
+};
+
+const PATIENCE_MS: i32 = 100;
+
+struct Shared {
+    tally: Mutex<Tally>,
+    should_stop: AtomicBool,
+}
+
+impl Shared {
+    fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Collector {
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Collector {
+    pub fn start(mut counters: Counters, target: &Target, detail: Detail) -> Result<Self> {
+        let shared = Arc::new(Shared {
+            tally: Mutex::new(Tally::new(detail)),
+            should_stop: AtomicBool::new(false),
+        });
+        counters.start(target)?;
+        let own = shared.clone();
+        let thread = thread::spawn(move || {
+            while !own.should_stop.load(Ordering::Relaxed) {
+                counters.wait(PATIENCE_MS);
+                counters.drain(&mut own.tally());
+            }
+            counters.finish(&mut own.tally());
+        });
+        Ok(Self {
+            shared,
+            thread: Some(thread),
+        })
+    }
+
+    /// What has arrived since the last call.
+    pub fn take(&self) -> Tally {
+        self.shared.tally().take()
+    }
+
+    pub fn stop(&mut self) {
+        self.shared.should_stop.store(true, Ordering::Relaxed);
+        if let Some(Err(panic)) = self.thread.take().map(JoinHandle::join) {
+            std::panic::resume_unwind(panic);
+        }
+    }
+}

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Samples the running kernel through `perf_event_open()`, and on a stock kernel through the module.
+
+mod backend;
+mod collector;
+mod counters;
+mod event;
+mod event_set;
+mod file_limit;
+mod idle_time;
+mod module_counters;
+mod pmu;
+mod refusal;
+mod ring;
+mod target;
+
+pub use backend::Backend;
+pub use collector::Collector;
+pub use counters::{Counters, Reading};
+pub use event_set::{candidates, named, EventSet};
+pub use idle_time::IdleTime;
+pub use target::Target;

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The counters that the module owns on a stock kernel: see `uapi/perf_addrinfo_counter.h`.
+
+use super::{
+    event::Event,
+    refusal,
+    target::{Target, Tasks},
+};
+use crate::abi::device;
+use anyhow::{ensure, Result};
+use std::{
+    fs::File,
+    hash::{BuildHasher, RandomState},
+    io,
+    os::fd::AsRawFd,
+};
+
+pub const COUNTERS_MAX: u32 = 65536;
+const FREQ_MAX: u64 = 100_000;
+const IOC_ADD_COUNTER: libc::Ioctl = libc::_IOW::<Request>(b'$' as u32, 0x11);
+const IOC_TRACEPOINT: libc::Ioctl = libc::_IO(b'$' as u32, 0x12);
+
+const FREQ: u32 = 1 << 0;
+const ADDR_DECODE: u32 = 1 << 1;
+const INHERIT: u32 = 1 << 2;
+const ENABLE_ON_EXEC: u32 = 1 << 3;
+const EXCLUDE_USER: u32 = 1 << 4;
+const EXCLUDE_KERNEL: u32 = 1 << 5;
+const ANY_CPU: i32 = -1;
+
+/// `struct perf_addrinfo_counter`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Request {
+    pmu: u32,
+    flags: u32,
+    config: [u64; 3],
+    period: u64,
+    watched: u32,
+    precision: u32,
+    pid: i32,
+    cpu: i32,
+    cookie: u64,
+}
+
+/// Once it has a counter the module watches every page that is freed, until it is closed.
+pub struct Device {
+    file: File,
+    /// The id of `addrinfo:answer`.
+    tracepoint: u64,
+}
+
+impl Device {
+    /// Fails with `ENOTTY` on a patched kernel.
+    pub fn open() -> io::Result<Self> {
+        let file = File::open(device::PATH)?;
+        // SAFETY: This request takes no argument.
+        let id = unsafe { libc::ioctl(file.as_raw_fd(), IOC_TRACEPOINT, 0) };
+        let tracepoint = u64::try_from(id).map_err(|_| io::Error::last_os_error())?;
+        Ok(Self { file, tracepoint })
+    }
+
+    fn add(&self, request: &Request) -> io::Result<()> {
+        // SAFETY: This request only reads a `Request`.
+        match unsafe { libc::ioctl(self.file.as_raw_fd(), IOC_ADD_COUNTER, &raw const *request) } {
+            0.. => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+/// They run until this is dropped.
+pub struct ModuleCounters {
+    device: Device,
+    /// The cookie and the `bp_type` of each event.
+    events: Vec<(u64, u32)>,
+}
+
+impl ModuleCounters {
+    pub fn open(events: &[Event], target: &Target, rate: u64) -> Result<Self> {
+        if let Some(event) = events.iter().find(|event| event.leader.is_some()) {
+            return Err(refusal::of_group(event));
+        }
+        let mut counters = Self {
+            device: Device::open().map_err(refusal::of_device)?,
+            events: Vec::new(),
+        };
+        let mut has_any = false;
+        for event in events {
+            let cookie = RandomState::new().hash_one(());
+            counters.events.push((cookie, event.watched));
+            for request in requests(event, target, rate, cookie) {
+                match counters.device.add(&request) {
+                    Ok(()) => has_any = true,
+                    Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
+                    Err(error) => return Err(refusal::of_counter(event, error)),
+                }
+            }
+        }
+        ensure!(has_any, refusal::NOTHING_TO_SAMPLE);
+        Ok(counters)
+    }
+
+    pub fn tracepoint(&self) -> u64 {
+        self.device.tracepoint
+    }
+
+    /// The place and the `bp_type` of a sample's event. `None` if the sample is another program's.
+    pub fn event_of(&self, cookie: u64) -> Option<(usize, u32)> {
+        let index = self.events.iter().position(|&(own, _)| own == cookie)?;
+        Some((index, self.events[index].1))
+    }
+}
+
+fn requests(event: &Event, target: &Target, rate: u64, cookie: u64) -> Vec<Request> {
+    let has_tasks = !matches!(target.tasks, Tasks::All);
+    let flags = [
+        (FREQ, !event.samples_each()),
+        (ADDR_DECODE, event.is_decoded()),
+        (INHERIT, has_tasks),
+        (ENABLE_ON_EXEC, matches!(target.tasks, Tasks::Children)),
+        (EXCLUDE_USER, !event.in_user_space),
+        (EXCLUDE_KERNEL, !event.in_kernel),
+    ];
+    let request = |pid, cpu| Request {
+        pmu: event.pmu,
+        flags: flags
+            .iter()
+            .map(|&(flag, is_set)| flag * u32::from(is_set))
+            .sum(),
+        config: event.config,
+        period: if event.samples_each() {
+            1
+        } else {
+            rate.min(FREQ_MAX)
+        },
+        watched: event.watched,
+        precision: event.precision.into(),
+        pid,
+        cpu,
+        cookie,
+    };
+    let cpus: Vec<i32> = match has_tasks && target.has_all_cpus {
+        true => vec![ANY_CPU],
+        false => target.cpus_with(event).map(|cpu| cpu as i32).collect(),
+    };
+    let on_each_cpu = |&pid| cpus.iter().map(move |&cpu| request(pid, cpu));
+    target.pids().iter().flat_map(on_each_cpu).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::{mem::offset_of, path::Path};
+
+    fn requests_for(typed: &str, tasks: Tasks, has_all_cpus: bool) -> Vec<Request> {
+        let target = Target {
+            tasks,
+            cpus: "2-3".parse().unwrap(),
+            has_all_cpus,
+        };
+        let events = Event::parse(typed, Path::new("/nonexistent")).unwrap();
+        requests(&events[0], &target, 1_000_000, 7)
+    }
+
+    fn places(tasks: Tasks, has_all_cpus: bool) -> Vec<(i32, i32)> {
+        let requests = requests_for("cycles", tasks, has_all_cpus);
+        requests.iter().map(|one| (one.pid, one.cpu)).collect()
+    }
+
+    #[test]
+    fn the_request_is_that_of_the_header() {
+        assert_eq!((IOC_ADD_COUNTER, IOC_TRACEPOINT), (0x4040_2411, 0x2412));
+        let offsets = [
+            offset_of!(Request, flags),
+            offset_of!(Request, config),
+            offset_of!(Request, period),
+            offset_of!(Request, watched),
+            offset_of!(Request, precision),
+            offset_of!(Request, pid),
+            offset_of!(Request, cpu),
+            offset_of!(Request, cookie),
+        ];
+        assert_eq!(offsets, [4, 8, 32, 40, 44, 48, 52, 56]);
+    }
+
+    #[test]
+    fn a_task_takes_one_counter_unless_some_cpus_are_left_out() {
+        assert_eq!(places(Tasks::All, true), [(-1, 2), (-1, 3)]);
+        assert_eq!(places(Tasks::Children, true), [(0, -1)]);
+        assert_eq!(places(Tasks::Threads(vec![5, 6]), true), [(5, -1), (6, -1)]);
+        assert_eq!(places(Tasks::Threads(vec![5]), false), [(5, 2), (5, 3)]);
+    }
+
+    #[test]
+    fn a_clock_for_a_command_is_decoded_and_waits_for_the_exec() {
+        let clock = requests_for("cpu-clock", Tasks::Children, true)[0];
+        assert_eq!(
+            (clock.pmu, clock.flags, clock.period, clock.cookie),
+            (1, 0b1_1111, 100_000, 7)
+        );
+    }
+
+    #[test]
+    fn a_watchpoint_samples_each_access() {
+        let watch = requests_for("mem:0x1000/8:w", Tasks::All, true)[0];
+        assert_eq!((watch.pmu, watch.flags, watch.period), (5, 0, 1));
+        assert_eq!((watch.config, watch.watched), ([0, 0x1000, 8], 2));
+    }
+
+    #[test]
+    fn an_event_that_needs_a_leader_is_refused() {
+        let mut loads = Event::new("cpu/mem-loads/", 4, 0x1cd);
+        loads.leader = Some(Box::default());
+        let target = Target::new(&[], None, false).unwrap();
+        let error = ModuleCounters::open(&[loads], &target, 1).err().unwrap();
+        assert!(error.to_string().contains("group with mem-loads-aux"));
+    }
+}

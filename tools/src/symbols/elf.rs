@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A `vmlinux` or a module's file. Only the parts that are needed are read.
+
+use super::table::{Symbol, END_OF_MODULE_CODE};
+use crate::{bytes::text_of, types::ModuleBtf};
+use anyhow::{anyhow, Context, Result};
+use object::{
+    elf::{SHF_EXECINSTR, STT_FUNC, STT_NOTYPE, STT_OBJECT},
+    read::elf::{ElfFile64, SectionHeader, Sym},
+    Endianness, Object, ObjectSection, ReadCache, SectionIndex, SectionKind,
+};
+use rustc_hash::FxHashSet;
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+/// Where kernel builds and distributions put it. `*` is the release.
+const PLACES: &[&str] = &[
+    "/lib/modules/*/build/vmlinux",
+    "/usr/lib/debug/boot/vmlinux-*",
+    "/usr/lib/debug/lib/modules/*/vmlinux",
+    "/boot/vmlinux-*",
+];
+
+type Parsed<'a> = ElfFile64<'a, Endianness, &'a ReadCache<File>>;
+
+#[derive(Clone)]
+pub struct Elf {
+    pub path: PathBuf,
+    pub build_id: Option<Vec<u8>>,
+}
+
+/// The symbols as they were linked, and the address and size of those that have a size.
+pub type Linked = (Vec<Symbol>, Vec<(u64, u64)>);
+
+impl Elf {
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut elf = Self {
+            path: path.into(),
+            build_id: None,
+        };
+        elf.build_id = elf.read(|file| Ok(file.build_id()?.map(Vec::from)))?;
+        Ok(elf)
+    }
+
+    /// The first of `paths` that has this build id.
+    pub fn find(paths: impl IntoIterator<Item = PathBuf>, build_id: &[u8]) -> Option<Self> {
+        // A recording may name anything, and opening a FIFO or a device could hang.
+        let files = paths.into_iter().filter(|path| path.is_file());
+        files
+            .filter_map(|path| Self::open(&path).ok())
+            .find(|elf| elf.build_id.as_deref() == Some(build_id))
+    }
+
+    pub fn usual_places(release: &str) -> impl Iterator<Item = PathBuf> + '_ {
+        PLACES
+            .iter()
+            .map(move |place| place.replace('*', release).into())
+    }
+
+    pub fn section(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        self.read(|file| {
+            Ok(file
+                .section_by_name(name)
+                .map(|found| found.data().map(Vec::from))
+                .transpose()?)
+        })
+    }
+
+    pub fn module_name(&self) -> Result<String> {
+        let info = self.section(".modinfo")?.unwrap_or_default();
+        let name = info
+            .split(|&byte| byte == 0)
+            .find_map(|entry| entry.strip_prefix(b"name="));
+        name.map(text_of)
+            .with_context(|| format!("{} is not a kernel module", self.path.display()))
+    }
+
+    pub fn module_btf(&self, name: &str) -> Option<ModuleBtf> {
+        Some(ModuleBtf {
+            name: name.into(),
+            bytes: self.section(".BTF").ok()??,
+            base: self.section(".BTF.base").ok()?,
+        })
+    }
+
+    pub fn symbols(&self) -> Result<Linked> {
+        self.symbols_in(None)
+    }
+
+    /// The functions of the section that the loader puts first, at `base`, and a mark at its end.
+    pub fn module_functions(&self, module: &str, base: u64) -> Option<Vec<Symbol>> {
+        let first = self.read(|file| {
+            let mut code = file.sections().filter(|section| {
+                let is_init = section.name().is_ok_and(|name| name.starts_with(".init"));
+                section.kind() == SectionKind::Text && section.size() != 0 && !is_init
+            });
+            Ok(code.next().map(|section| (section.index(), section.size())))
+        });
+        let (section, size) = first.ok()??;
+        let (linked, _) = self.symbols_in(Some(section)).ok()?;
+        let place = |name: &str, offset, is_function| {
+            Symbol::new(base.wrapping_add(offset), name, is_function, Some(module))
+        };
+        let functions = linked.iter().map(|one| place(&one.name, one.address, true));
+        Some(
+            functions
+                .chain([place(END_OF_MODULE_CODE, size, false)])
+                .collect(),
+        )
+    }
+
+    fn symbols_in(&self, only: Option<SectionIndex>) -> Result<Linked> {
+        self.read(|file| {
+            let (endian, table, sections) = (
+                file.endian(),
+                file.elf_symbol_table(),
+                file.elf_section_table(),
+            );
+            // In one piece: the table would read each name from the file by itself.
+            let names = sections
+                .section(table.string_section())?
+                .data(endian, file.data())?;
+            let (mut symbols, mut sizes) = (Vec::new(), Vec::new());
+            for (index, symbol) in table.enumerate() {
+                let section = table.symbol_section(endian, symbol, index)?;
+                let Some(section) = section.filter(|_| only.is_none() || only == section) else {
+                    continue;
+                };
+                let name = names
+                    .get(symbol.st_name(endian) as usize..)
+                    .unwrap_or_default();
+                let name = text_of(name.split(|&byte| byte == 0).next().unwrap_or_default());
+                // clang's compound literals are variables, though they are named like labels.
+                let is_label = name.is_empty()
+                    || (name.starts_with(['$', '.']) && symbol.st_type() != STT_OBJECT);
+                if is_label || !matches!(symbol.st_type(), STT_FUNC | STT_OBJECT | STT_NOTYPE) {
+                    continue;
+                }
+                let is_code =
+                    sections.section(section)?.sh_flags(endian) & u64::from(SHF_EXECINSTR) != 0;
+                let (address, size) = (symbol.st_value(endian), symbol.st_size(endian));
+                let mut found = Symbol::new(address, &name, is_code, None);
+                found.is_empty |= size == 0 && symbol.st_type() == STT_OBJECT;
+                symbols.push(found);
+                sizes.extend((size != 0).then_some((address, size)));
+            }
+            Ok((symbols, sizes))
+        })
+    }
+
+    fn read<T>(&self, read: impl FnOnce(&Parsed) -> Result<T>) -> Result<T> {
+        let whole = || {
+            let data = ReadCache::new(File::open(&self.path)?);
+            read(
+                &Parsed::parse(&data)
+                    .map_err(|_| anyhow!("not an uncompressed 64-bit ELF file"))?,
+            )
+        };
+        whole().with_context(|| self.path.display().to_string())
+    }
+}
+
+/// The address of one of the kernel's own symbols.
+pub fn address_of(symbols: &[Symbol], name: &str) -> Option<u64> {
+    symbols
+        .iter()
+        .find(|symbol| symbol.name == name && symbol.module.is_none())
+        .map(|symbol| symbol.address)
+}
+
+/// How far KASLR has moved the kernel from where it was linked.
+fn slide(linked: &[Symbol], loaded: &[Symbol]) -> Option<u64> {
+    Some(address_of(loaded, "_stext")?.wrapping_sub(address_of(linked, "_stext")?))
+}
+
+/// Marks the empty symbols of `loaded`, and gives the sizes of the rest at their addresses there.
+pub fn measure(vmlinux: &Elf, loaded: &mut [Symbol]) -> Option<Vec<(u64, u64)>> {
+    let (linked, sizes) = vmlinux.symbols().ok()?;
+    let slide = slide(&linked, loaded)?;
+    let empty: FxHashSet<_> = linked
+        .iter()
+        .filter(|one| one.is_empty)
+        .map(|one| (one.address.wrapping_add(slide), one.name.as_str()))
+        .collect();
+    for symbol in loaded {
+        symbol.is_empty |= empty.contains(&(symbol.address, symbol.name.as_str()));
+    }
+    Some(
+        sizes
+            .into_iter()
+            .map(|(address, size)| (address.wrapping_add(slide), size))
+            .collect(),
+    )
+}
+
+/// Whether each of the kernel's own functions in `loaded` starts where a symbol of `vmlinux` does.
+pub fn has_functions_of(vmlinux: &Elf, loaded: &[Symbol]) -> bool {
+    let compare = || {
+        let (linked, _) = vmlinux.symbols().ok()?;
+        let slide = slide(&linked, loaded)?;
+        let starts: FxHashSet<_> = linked
+            .iter()
+            .map(|one| one.address.wrapping_add(slide))
+            .collect();
+        let mut own = loaded
+            .iter()
+            .filter(|one| one.is_function && one.module.is_none());
+        Some(own.all(|one| starts.contains(&one.address)))
+    };
+    compare().unwrap_or(true)
+}

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Says which symbol an address is in, and gives none when it is only near one.
+
+pub(crate) mod elf;
+pub(crate) mod table;
+
+use crate::answer::Answer;
+use std::{collections::BTreeMap, ops::Range};
+use table::{Symbol, SymbolTable, END_OF_MODULE_CODE};
+
+const SMALLEST_PAGE: u64 = 4096;
+
+pub struct Symbols {
+    pub table: SymbolTable,
+    /// The address and the size of each symbol that has one, sorted. kallsyms has no sizes.
+    sizes: Option<Vec<(u64, u64)>>,
+    /// The code of the kernel and of the modules whose symbols are in the table.
+    code: Vec<Range<u64>>,
+}
+
+impl Symbols {
+    pub fn new(symbols: Vec<Symbol>, mut sizes: Option<Vec<(u64, u64)>>) -> Self {
+        let mut code = code_of_modules(&symbols);
+        let table = SymbolTable::new(symbols);
+        sizes.iter_mut().for_each(|sizes| sizes.sort_unstable());
+        let text = table.address_of("_text").zip(table.address_of("_etext"));
+        code.extend(text.map(|(start, end)| start..end));
+        Self { table, sizes, code }
+    }
+
+    /// Says whether variables have symbols, as they have with `CONFIG_KALLSYMS_ALL`.
+    pub fn has_variables(&self) -> bool {
+        self.table.address_of("init_task").is_some()
+    }
+
+    pub fn has_sizes(&self) -> bool {
+        self.sizes.is_some()
+    }
+
+    pub fn function_at(&self, ip: u64) -> Option<&Symbol> {
+        let code = self.code.iter().find(|code| code.contains(&ip))?;
+        self.table
+            .at(ip, code.start)
+            .filter(|symbol| symbol.is_function)
+    }
+
+    /// For an address in the image or in a module.
+    pub fn name_global(&self, address: u64, answer: &mut Answer) -> Option<&Symbol> {
+        let section = address.checked_sub(answer.offset?)?;
+        let symbol = self.table.at(address, section)?;
+        let is_same_owner = match &symbol.module {
+            Some(module) => answer.is_named(module),
+            None => answer.name.is_none(),
+        };
+        (is_same_owner && self.may_reach(symbol, address - symbol.address)).then_some(())?;
+        answer.symbol = Some(symbol.name.clone());
+        (answer.offset, answer.size) = (Some(address - symbol.address), None);
+        Some(symbol)
+    }
+
+    pub fn name_percpu(&self, answer: &mut Answer) -> Option<&Symbol> {
+        let (symbol, offset) = self.table.percpu_at(answer.offset?)?;
+        self.may_reach(symbol, offset).then_some(())?;
+        answer.symbol = Some(symbol.name.clone());
+        answer.module = symbol.module.clone();
+        answer.offset = Some(offset);
+        Some(symbol)
+    }
+
+    /// The size of a symbol, or a bound on it.
+    pub fn room_at(&self, symbol: &Symbol) -> u64 {
+        self.size_of(symbol)
+            .unwrap_or_else(|| self.table.room_at(symbol))
+    }
+
+    /// String constants and padding have no symbol, and are not part of the one before them.
+    fn may_reach(&self, symbol: &Symbol, offset: u64) -> bool {
+        if offset == 0 || symbol.module.is_some() || !self.has_sizes() {
+            return true;
+        }
+        match self.size_of(symbol) {
+            Some(size) => offset < size,
+            None => symbol.is_function || symbol.name.starts_with("__start_"),
+        }
+    }
+
+    /// That of the largest symbol at the address. Labels in assembly have none.
+    fn size_of(&self, symbol: &Symbol) -> Option<u64> {
+        let sizes = self.sizes.as_ref().filter(|_| symbol.module.is_none())?;
+        let after = sizes.partition_point(|&(start, _)| start <= symbol.address);
+        let &(start, size) = sizes[..after].last()?;
+        (start == symbol.address).then_some(size)
+    }
+}
+
+/// Generated code may lie in the page after a module's last function.
+fn code_of_modules(symbols: &[Symbol]) -> Vec<Range<u64>> {
+    let mut code: BTreeMap<&str, Range<u64>> = BTreeMap::new();
+    for symbol in symbols {
+        let end = match symbol.name.as_str() {
+            _ if symbol.is_function => symbol.address | (SMALLEST_PAGE - 1),
+            END_OF_MODULE_CODE => symbol.address,
+            _ => continue,
+        };
+        let is_real = |module: &&str| *module != "bpf" && !module.starts_with("__builtin__");
+        if let Some(module) = symbol.module.as_deref().filter(is_real) {
+            let range = code.entry(module).or_insert(symbol.address..end);
+            *range = range.start.min(symbol.address)..range.end.max(end);
+        }
+    }
+    code.into_values().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_function_of_a_module_reaches_as_far_as_is_known() {
+        let name_at = |ip, end: Option<u64>| {
+            let last = Symbol::new(0x9100, "last", true, Some("mod"));
+            let mark = end.map(|end| Symbol::new(end, END_OF_MODULE_CODE, false, Some("mod")));
+            let data = Symbol::new(0x1000, "_sdata", false, None);
+            let symbols = Symbols::new([data, last].into_iter().chain(mark).collect(), None);
+            symbols.function_at(ip).map(|symbol| symbol.name.clone())
+        };
+        assert_eq!(name_at(0x9ff0, None).as_deref(), Some("last"));
+        assert_eq!(name_at(0xa000, None), None);
+        assert_eq!(name_at(0xb1ff, Some(0xb200)).as_deref(), Some("last"));
+        assert_eq!(name_at(0xb200, Some(0xb200)), None);
+    }
+}
