@@ -47,10 +47,8 @@ impl<'a> Bytes<'a> {
     }
 
     pub fn until_nul(self) -> &'a [u8] {
-        self.rest
-            .split(|&byte| byte == 0)
-            .next()
-            .unwrap_or_default()
+        let mut parts = self.rest.split(|&byte| byte == 0);
+        parts.next().unwrap_or_default()
     }
 
     /// A string after its size, as perf's headers have them.

@@ -13,6 +13,14 @@ use crate::{
     bytes::Bytes,
 };
 
+/// `PERF_RECORD_*`, as far as both a file and a ring buffer have them.
+pub mod record {
+    pub const LOST: u32 = 2;
+    pub const THROTTLE: u32 = 5;
+    pub const SAMPLE: u32 = 9;
+    pub const LOST_SAMPLES: u32 = 13;
+}
+
 /// `PERF_SAMPLE_*`.
 pub mod bit {
     pub const IP: u64 = 1 << 0;
@@ -208,9 +216,7 @@ impl Format {
             node: None,
             is_read: records.flags().contains(Flags::READ) | source.reads(),
             is_write: records.flags().contains(Flags::WRITE) | source.writes(),
-            latency: weight
-                .map(|weight| weight as u32)
-                .filter(|&cycles| cycles != 0),
+            latency: weight.map(|all| all as u32).filter(|&low| low != 0),
             source,
             callchain,
             is_traced: self.tracepoint.is_some(),
@@ -225,30 +231,25 @@ impl Format {
     /// The inner `None` is for a field that this format lacks.
     #[inline]
     fn word(&self, bits: u64, body: &mut Bytes) -> Option<Option<u64>> {
-        Some(if self.has(bits) {
-            Some(body.u64()?)
-        } else {
-            None
-        })
+        match self.has(bits) {
+            true => body.u64().map(Some),
+            false => Some(None),
+        }
     }
 
     #[inline]
     fn halves(&self, bits: u64, body: &mut Bytes) -> Option<Option<[u32; 2]>> {
-        Some(if self.has(bits) {
-            Some([body.u32()?, body.u32()?])
-        } else {
-            None
-        })
+        match self.has(bits) {
+            true => Some(Some([body.u32()?, body.u32()?])),
+            false => Some(None),
+        }
     }
 
     fn skip_counter_values(&self, body: &mut Bytes) -> Option<()> {
         if self.has(bit::READ) {
             let words = |bits: u64| u64::from((self.read_format & bits).count_ones());
-            let counters = if words(FORMAT_GROUP) == 1 {
-                body.u64()?
-            } else {
-                1
-            };
+            let is_group = words(FORMAT_GROUP) == 1;
+            let counters = if is_group { body.u64()? } else { 1 };
             body.take(8 * words(FORMAT_TIMES))?;
             body.take(counters.checked_mul(8 + 8 * words(FORMAT_ID_AND_LOST))?)?;
         }
@@ -257,13 +258,7 @@ impl Format {
 
     fn skip_dumps(&self, body: &mut Bytes) -> Option<()> {
         if let Some(branches) = self.word(bit::BRANCH_STACK, body)? {
-            let size_with = |flag| {
-                if self.branch_sample_type & flag != 0 {
-                    8
-                } else {
-                    0
-                }
-            };
+            let size_with = |flag: u64| 8 * u64::from(self.branch_sample_type & flag != 0);
             body.take(size_with(BRANCH_HW_INDEX))?;
             body.take(branches.checked_mul(24 + size_with(BRANCH_COUNTERS))?)?;
         }

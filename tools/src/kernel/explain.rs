@@ -78,36 +78,27 @@ impl Kernel {
 
     fn type_of(&self, symbol: &Symbol) -> Option<Choice> {
         let (symbols, module) = (self.symbols_if_any()?, symbol.module.as_deref());
-        let namesakes = symbols
-            .table
-            .named(&symbol.name)
-            .filter(|other| other.module == symbol.module);
-        let is_unique = namesakes.count() == 1;
-        self.chooser.of_symbol(
-            self.types_if_any()?,
-            &symbol.name,
-            module,
-            symbols.room_at(symbol),
-            is_unique,
-        )
+        let namesakes = symbols.table.named(&symbol.name);
+        let is_unique = namesakes.filter(|one| one.module == symbol.module).count() == 1;
+        let (types, room) = (self.types_if_any()?, symbols.room_at(symbol));
+        self.chooser
+            .of_symbol(types, &symbol.name, module, room, is_unique)
     }
 
     /// A stock kernel drops the flag when a cache is down to one user, who may not be its namesake.
     fn add_aliases(&self, answer: &mut Answer) -> Option<()> {
-        let caches = self
-            .merged_caches
-            .get(|| self.facts.merged_caches())?
-            .iter();
-        let mut matching = caches.filter(|names| names.iter().any(|name| answer.is_named(name)));
+        let caches = self.merged_caches.get(|| self.facts.merged_caches())?;
+        let is_own = |names: &&Vec<String>| names.iter().any(|name| answer.is_named(name));
+        let mut matching = caches.iter().filter(is_own);
         // A name that was cut may fit several.
         let names = matching.next().filter(|_| matching.next().is_none())?;
         if names.len() > 1 {
             answer.flags |= Flags::MERGED;
         }
-        let others = names
-            .iter()
-            .filter(|&name| answer.name.as_ref() != Some(name));
-        answer.aliases = others.cloned().collect();
+        answer.aliases = names.clone();
+        answer
+            .aliases
+            .retain(|name| answer.name.as_ref() != Some(name));
         Some(())
     }
 

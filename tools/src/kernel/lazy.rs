@@ -22,10 +22,8 @@ impl<T> Lazy<T> {
     }
 
     pub fn require(&self, load: impl FnOnce() -> Result<T>) -> Result<&T> {
-        self.value
-            .get_or_init(load)
-            .as_ref()
-            .map_err(|error| anyhow!("{error:#}"))
+        let value = self.value.get_or_init(load).as_ref();
+        value.map_err(|error| anyhow!("{error:#}"))
     }
 
     /// Says once why it cannot be had.

@@ -14,7 +14,7 @@ use crate::{
     types::{ModuleBtf, Sites, Types},
 };
 use anyhow::{anyhow, bail, ensure, Context, Result};
-use std::{env, fs, path::PathBuf};
+use std::{collections::BTreeSet, env, fs, path::PathBuf};
 
 /// The files that the user named.
 #[derive(Clone, Default)]
@@ -28,11 +28,9 @@ pub struct Files {
 impl Files {
     pub fn open(vmlinux: &[PathBuf], modules: &[PathBuf]) -> Result<Self> {
         let module = |path: &PathBuf| Elf::open(path).and_then(|elf| Ok((elf.module_name()?, elf)));
+        let vmlinux = vmlinux.iter().map(|path| Elf::open(path));
         Ok(Self {
-            vmlinux: vmlinux
-                .iter()
-                .map(|path| Elf::open(path))
-                .collect::<Result<_>>()?,
+            vmlinux: vmlinux.collect::<Result<_>>()?,
             modules: modules.iter().map(module).collect::<Result<_>>()?,
             ..Self::default()
         })
@@ -85,14 +83,8 @@ impl Recorded {
         let vmlinux = given(files.vmlinux.iter(), id).or_else(|| {
             let places = Elf::usual_places(provenance.release.as_deref().unwrap_or_default());
             let cached = ["elf", "vmlinux"].map(|name| in_perfs_cache(id?, name));
-            Elf::find(
-                cached
-                    .into_iter()
-                    .flatten()
-                    .chain(places)
-                    .chain(["vmlinux".into()]),
-                id?,
-            )
+            let paths = cached.into_iter().flatten().chain(places);
+            Elf::find(paths.chain(["vmlinux".into()]), id?)
         });
         let is_running = id.is_some() && Running::build_id().as_deref() == id;
         let is_same_boot = |(name, address): &(String, u64)| Running::has_symbol_at(name, *address);
@@ -108,11 +100,8 @@ impl Recorded {
     }
 
     fn not_at_hand(&self, options: &str) -> anyhow::Error {
-        let release = self
-            .provenance
-            .release
-            .as_deref()
-            .unwrap_or("of an unknown release");
+        let release = self.provenance.release.as_deref();
+        let release = release.unwrap_or("of an unknown release");
         match &self.provenance.kernel.build_id {
             Some(id) => anyhow!("the recorded kernel ({release}, build id {}) is not on this machine: pass {options}", hex(id)),
             None => anyhow!("the recording does not say which kernel it is from: pass {options}"),
@@ -143,9 +132,9 @@ impl Recorded {
         let anchor = self.provenance.anchor.as_ref();
         let (name, address) = anchor
             .context("the recording does not say where the kernel was: see kernel.kptr_restrict")?;
-        let slide = address.wrapping_sub(
-            address_of(symbols, name).with_context(|| format!("{name} is not among them"))?,
-        );
+        let listed = address_of(symbols, name);
+        let slide =
+            address.wrapping_sub(listed.with_context(|| format!("{name} is not among them"))?);
         // kallsyms has no build id, but no two builds are likely to end at the same byte.
         let range = &self.provenance.kernel.range;
         let mut ends = ["_edata", "_etext", "_end"]
@@ -168,10 +157,7 @@ impl Recorded {
         let is_replaced = self.files.kallsyms.is_none()
             && self.is_running
             && Running::module_build_id(name) != mapping.build_id;
-        let functions = symbols
-            .iter()
-            .filter(|symbol| symbol.is_function && symbol.module.as_deref() == Some(name));
-        !is_replaced && functions.map(|symbol| symbol.address).min() == Some(mapping.range.start)
+        !is_replaced && start_of(name, symbols) == Some(mapping.range.start)
     }
 
     /// From its file or, since that may be compressed, from the same module as it is loaded now.
@@ -186,19 +172,11 @@ impl Recorded {
             return file.module_functions(name, start);
         }
         (self.files.kallsyms.is_none() && self.is_loaded(name)).then_some(())?;
-        let functions = symbols
-            .iter()
-            .filter(|symbol| symbol.is_function && symbol.module.as_deref() == Some(name));
-        let slide = start.wrapping_sub(functions.clone().map(|symbol| symbol.address).min()?);
-        let place = |symbol: &Symbol| {
-            Symbol::new(
-                symbol.address.wrapping_add(slide),
-                &symbol.name,
-                true,
-                Some(name),
-            )
+        let slide = start.wrapping_sub(start_of(name, symbols)?);
+        let place = |one: &Symbol| {
+            Symbol::new(one.address.wrapping_add(slide), &one.name, true, Some(name))
         };
-        Some(functions.map(place).collect())
+        Some(functions_of(name, symbols).map(place).collect())
     }
 
     /// Whether the running kernel has the very module that was recorded.
@@ -213,11 +191,8 @@ impl Recorded {
         let id = mapping.and_then(|mapping| mapping.build_id.as_deref());
         let namesakes = self.files.modules.iter().filter(|(other, _)| other == name);
         given(namesakes.map(|(_, elf)| elf), id).or_else(|| {
-            let cached = in_perfs_cache(id?, "elf");
-            Elf::find(
-                cached.into_iter().chain([mapping?.path.clone().into()]),
-                id?,
-            )
+            let cached = in_perfs_cache(id?, "elf").into_iter();
+            Elf::find(cached.chain([mapping?.path.clone().into()]), id?)
         })
     }
 
@@ -278,43 +253,28 @@ impl Facts for Recorded {
 
     fn types(&self) -> Result<Types> {
         let (btf, source) = match (&self.files.btf, &self.vmlinux) {
-            (Some(path), _) => (
-                fs::read(path).with_context(|| path.display().to_string())?,
-                path.clone(),
-            ),
+            (Some(path), _) => {
+                let name = path.display().to_string();
+                (fs::read(path).context(name.clone())?, name)
+            }
             (None, Some(vmlinux)) if !self.is_running => {
-                let missing = || {
-                    format!(
-                        "{} has no BTF: it needs CONFIG_DEBUG_INFO_BTF",
-                        vmlinux.path.display()
-                    )
-                };
-                (
-                    vmlinux.section(".BTF")?.with_context(missing)?,
-                    vmlinux.path.clone(),
-                )
+                let name = vmlinux.path.display().to_string();
+                let missing = format!("{name} has no BTF: it needs CONFIG_DEBUG_INFO_BTF");
+                (vmlinux.section(".BTF")?.context(missing)?, name)
             }
             (None, _) if self.is_running => (Running::btf()?, "the running kernel's BTF".into()),
             (None, _) => return Err(self.not_at_hand("--vmlinux or --btf")),
         };
-        let mut names: Vec<_> = self
-            .provenance
-            .modules
-            .keys()
-            .chain(self.files.modules.iter().map(|(name, _)| name))
-            .collect();
-        names.sort();
-        names.dedup();
+        let named = self.files.modules.iter().map(|(name, _)| name);
+        let names: BTreeSet<_> = self.provenance.modules.keys().chain(named).collect();
         let modules = names.into_iter().filter_map(|name| self.module_btf(name));
-        Types::new(&btf, modules.collect()).with_context(|| source.display().to_string())
+        Types::new(&btf, modules.collect()).context(source)
     }
 
     fn sites(&self) -> Result<Sites> {
-        ensure!(
-            !self.provenance.sites.is_empty(),
-            "the recording lacks their table"
-        );
-        Ok(Sites::parse(&self.provenance.sites))
+        let table = &self.provenance.sites;
+        ensure!(!table.is_empty(), "the recording lacks their table");
+        Ok(Sites::parse(table))
     }
 
     /// A recording does not list them, so they are known only in the boot that made it.
@@ -335,15 +295,21 @@ impl Facts for Recorded {
     }
 }
 
+fn functions_of<'a>(module: &'a str, all: &'a [Symbol]) -> impl Iterator<Item = &'a Symbol> {
+    let is_own = move |one: &&Symbol| one.is_function && one.module.as_deref() == Some(module);
+    all.iter().filter(is_own)
+}
+
+fn start_of(module: &str, all: &[Symbol]) -> Option<u64> {
+    functions_of(module, all).map(|one| one.address).min()
+}
+
 /// The file with this build id. If the recording has none, the only file is taken on trust.
 fn given<'a>(files: impl Iterator<Item = &'a Elf>, build_id: Option<&[u8]>) -> Option<Elf> {
-    let matching: Vec<_> = files
-        .filter(|elf| build_id.is_none() || elf.build_id.as_deref() == build_id)
-        .collect();
-    matching
-        .first()
-        .filter(|_| build_id.is_some() || matching.len() == 1)
-        .map(|&elf| elf.clone())
+    let mut matching =
+        files.filter(|elf| build_id.is_none() || elf.build_id.as_deref() == build_id);
+    let first = matching.next()?;
+    (build_id.is_some() || matching.next().is_none()).then(|| first.clone())
 }
 
 fn in_perfs_cache(build_id: &[u8], file: &str) -> Option<PathBuf> {
@@ -356,9 +322,6 @@ fn in_perfs_cache(build_id: &[u8], file: &str) -> Option<PathBuf> {
 }
 
 fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect::<Vec<_>>()
-        .concat()
+    let digits = bytes.iter().map(|byte| format!("{byte:02x}"));
+    digits.collect::<Vec<_>>().concat()
 }

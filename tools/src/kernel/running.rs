@@ -44,10 +44,8 @@ impl Running {
     }
 
     pub fn release() -> String {
-        fs::read_to_string("/proc/sys/kernel/osrelease")
-            .unwrap_or_default()
-            .trim()
-            .into()
+        let release = fs::read_to_string("/proc/sys/kernel/osrelease");
+        release.unwrap_or_default().trim().into()
     }
 
     pub fn build_id() -> Option<Vec<u8>> {
@@ -100,10 +98,8 @@ impl Facts for Running {
     }
 
     fn types(&self) -> Result<Types> {
-        let modules = self
-            .modules
-            .iter()
-            .filter_map(|module| Self::module_btf(&module.name));
+        let names = self.modules.iter().map(|module| module.name.as_str());
+        let modules = names.filter_map(Self::module_btf);
         Types::new(&Self::btf()?, modules.collect()).context(BTF)
     }
 

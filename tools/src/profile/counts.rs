@@ -4,7 +4,7 @@
 
 use crate::{abi::sample::Sample, cpus::Cpus};
 use rustc_hash::FxHashMap;
-use std::cmp::Reverse;
+use std::{cmp::Reverse, iter::Sum};
 
 /// For each row. Beyond it the coldest objects are lumped together.
 const MAX_OBJECTS: usize = 512;
@@ -114,6 +114,14 @@ impl Counts {
     }
 }
 
+impl<'a> Sum<&'a Counts> for Counts {
+    fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
+        let mut all = Self::default();
+        parts.for_each(|part| all.add(part));
+        all
+    }
+}
+
 /// The hottest objects of a row, by their addresses.
 #[derive(Default)]
 pub struct Objects {
@@ -135,10 +143,9 @@ impl Objects {
 
     pub fn add(&mut self, other: &Self) {
         self.others.add(&other.others);
-        other
-            .by_address
-            .iter()
-            .for_each(|(&address, counts)| self.at(address).add(counts));
+        for (&address, counts) in &other.by_address {
+            self.at(address).add(counts);
+        }
     }
 }
 

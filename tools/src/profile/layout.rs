@@ -43,16 +43,11 @@ impl Layout {
             by_offset: BTreeMap::new(),
         };
         for (answer, row) in profile.rows() {
-            let place = row
-                .placement
-                .as_ref()
-                .and_then(|place| place.within(&layout.ty.name));
+            let place = row.placement.as_ref();
+            let place = place.and_then(|place| place.within(&layout.ty.name));
             if let Some(place) = place.filter(|place| place.ty == layout.ty) {
-                layout
-                    .by_offset
-                    .entry(place.offset)
-                    .or_default()
-                    .add(&row.counts);
+                let counts = layout.by_offset.entry(place.offset).or_default();
+                counts.add(&row.counts);
                 layout.is_asserted |= answer.asserted;
             }
         }
@@ -80,11 +75,7 @@ impl Layout {
     }
 
     pub fn counts_in(&self, bytes: Range<u64>) -> Counts {
-        let mut all = Counts::default();
-        self.by_offset
-            .range(bytes)
-            .for_each(|(_, counts)| all.add(counts));
-        all
+        self.by_offset.range(bytes).map(|(_, counts)| counts).sum()
     }
 
     pub fn total(&self) -> Counts {

@@ -15,8 +15,6 @@ use crate::{
 use rustc_hash::FxHashMap;
 use std::{cmp::Reverse, rc::Rc};
 
-pub const UNKNOWN_FUNCTION: &str = "[unknown]";
-
 /// The function that was running, and then its callers if those are kept.
 pub type Stack = Vec<Rc<str>>;
 
@@ -205,7 +203,7 @@ impl<'a> FunctionNames<'a> {
             _ => self
                 .kernel
                 .function_at(ip)
-                .map_or(UNKNOWN_FUNCTION.into(), Rc::from),
+                .map_or("[unknown]".into(), Rc::from),
         };
         self.by_address.entry(ip).or_insert_with(name).clone()
     }

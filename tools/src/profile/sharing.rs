@@ -66,14 +66,8 @@ pub fn find(
 ) -> Vec<Vec<Finding>> {
     let mut all: Vec<_> = tally.accesses.iter().collect();
     all.sort_unstable_by_key(|(key, accesses)| {
-        (
-            key.address,
-            key.cpu,
-            key.event,
-            Reverse(accesses.period),
-            key.ip,
-            key.width,
-        )
+        let place = (key.address, key.cpu, key.event);
+        (place, Reverse(accesses.period), key.ip, key.width)
     });
     let mut namer = Namer {
         kernel,
@@ -123,10 +117,8 @@ impl Namer<'_> {
             });
             let around = placement.as_ref().and_then(|place| {
                 let extent = place.extent()?;
-                Some((
-                    place.offset - extent.start,
-                    extent.end.saturating_sub(place.offset),
-                ))
+                let after = extent.end.saturating_sub(place.offset);
+                Some((place.offset - extent.start, after))
             });
             let (before, after) = match key.width {
                 0 => around.unwrap_or((0, 1)),
@@ -178,21 +170,13 @@ fn judge(line: u64, uses: &[Use]) -> Vec<(usize, Finding)> {
     };
     let overlap = |a: &Use, b: &Use| a.bytes.start < b.bytes.end && b.bytes.start < a.bytes.end;
 
-    let (truly, rest): (Vec<&Use>, Vec<&Use>) = uses
+    let (truly, mut victims): (Vec<&Use>, Vec<&Use>) = uses
         .iter()
         .partition(|a| uses.iter().any(|b| overlap(a, b) && conflict(a, b)));
-    let victims: Vec<&Use> = rest
-        .into_iter()
-        .filter(|a| uses.iter().any(|b| conflict(a, b)))
-        .collect();
-    let falsely: Vec<&Use> = uses
-        .iter()
-        .filter(|a| {
-            victims
-                .iter()
-                .any(|b| std::ptr::eq(*a, *b) || conflict(a, b))
-        })
-        .collect();
+    victims.retain(|a| uses.iter().any(|b| conflict(a, b)));
+    let is_party = |a: &Use, victim: &Use| std::ptr::eq(a, victim) || conflict(a, victim);
+    let mut falsely: Vec<&Use> = uses.iter().collect();
+    falsely.retain(|a| victims.iter().any(|victim| is_party(a, victim)));
 
     let mut findings = Vec::new();
     for (verdict, uses, victims) in [
@@ -207,17 +191,14 @@ fn judge(line: u64, uses: &[Use]) -> Vec<(usize, Finding)> {
             let suffered = sum(event, victims.iter());
             let (contended, share) = (waited.0.min(suffered.0), waited.1.min(suffered.1));
             if contended >= MIN_CONTENDED {
-                let uses = uses.iter().copied().cloned().collect();
-                findings.push((
-                    event,
-                    Finding {
-                        verdict,
-                        line,
-                        contended,
-                        share,
-                        uses,
-                    },
-                ));
+                let finding = Finding {
+                    verdict,
+                    line,
+                    contended,
+                    share,
+                    uses: uses.iter().copied().cloned().collect(),
+                };
+                findings.push((event, finding));
             }
         }
     }

@@ -138,10 +138,9 @@ impl Tally {
         if event.rule.is_none() {
             event.rule = Rule::of(&sample.records);
         }
-        let chain = if self.detail.callers {
-            event.chain_of(sample)
-        } else {
-            0
+        let chain = match self.detail.callers {
+            true => event.chain_of(sample),
+            false => 0,
         };
         // Nearly every sample finds both, and `entry` is the slower way to find one.
         let seen = match event.spots.get_mut(&spot) {

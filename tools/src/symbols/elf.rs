@@ -3,8 +3,11 @@
 //! A `vmlinux` or a module's file. Only the parts that are needed are read.
 
 use super::table::{Symbol, END_OF_MODULE_CODE};
-use crate::{bytes::text_of, types::ModuleBtf};
-use anyhow::{anyhow, Context, Result};
+use crate::{
+    bytes::{text_of, Bytes},
+    types::ModuleBtf,
+};
+use anyhow::{Context, Result};
 use object::{
     elf::{SHF_EXECINSTR, STT_FUNC, STT_NOTYPE, STT_OBJECT},
     read::elf::{ElfFile64, SectionHeader, Sym},
@@ -55,25 +58,21 @@ impl Elf {
     }
 
     pub fn usual_places(release: &str) -> impl Iterator<Item = PathBuf> + '_ {
-        PLACES
-            .iter()
-            .map(move |place| place.replace('*', release).into())
+        let place = move |pattern: &&str| pattern.replace('*', release).into();
+        PLACES.iter().map(place)
     }
 
     pub fn section(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        self.read(|file| {
-            Ok(file
-                .section_by_name(name)
-                .map(|found| found.data().map(Vec::from))
-                .transpose()?)
+        self.read(|file| match file.section_by_name(name) {
+            Some(section) => Ok(Some(section.data()?.into())),
+            None => Ok(None),
         })
     }
 
     pub fn module_name(&self) -> Result<String> {
         let info = self.section(".modinfo")?.unwrap_or_default();
-        let name = info
-            .split(|&byte| byte == 0)
-            .find_map(|entry| entry.strip_prefix(b"name="));
+        let mut entries = info.split(|&byte| byte == 0);
+        let name = entries.find_map(|entry| entry.strip_prefix(b"name="));
         name.map(text_of)
             .with_context(|| format!("{} is not a kernel module", self.path.display()))
     }
@@ -105,34 +104,25 @@ impl Elf {
             Symbol::new(base.wrapping_add(offset), name, is_function, Some(module))
         };
         let functions = linked.iter().map(|one| place(&one.name, one.address, true));
-        Some(
-            functions
-                .chain([place(END_OF_MODULE_CODE, size, false)])
-                .collect(),
-        )
+        let end = place(END_OF_MODULE_CODE, size, false);
+        Some(functions.chain([end]).collect())
     }
 
     fn symbols_in(&self, only: Option<SectionIndex>) -> Result<Linked> {
         self.read(|file| {
-            let (endian, table, sections) = (
-                file.endian(),
-                file.elf_symbol_table(),
-                file.elf_section_table(),
-            );
+            let (endian, table) = (file.endian(), file.elf_symbol_table());
+            let sections = file.elf_section_table();
             // In one piece: the table would read each name from the file by itself.
-            let names = sections
-                .section(table.string_section())?
-                .data(endian, file.data())?;
+            let names = sections.section(table.string_section())?;
+            let names = names.data(endian, file.data())?;
             let (mut symbols, mut sizes) = (Vec::new(), Vec::new());
             for (index, symbol) in table.enumerate() {
                 let section = table.symbol_section(endian, symbol, index)?;
                 let Some(section) = section.filter(|_| only.is_none() || only == section) else {
                     continue;
                 };
-                let name = names
-                    .get(symbol.st_name(endian) as usize..)
-                    .unwrap_or_default();
-                let name = text_of(name.split(|&byte| byte == 0).next().unwrap_or_default());
+                let name = names.get(symbol.st_name(endian) as usize..);
+                let name = text_of(Bytes::new(name.unwrap_or_default(), false).until_nul());
                 // clang's compound literals are variables, though they are named like labels.
                 let is_label = name.is_empty()
                     || (name.starts_with(['$', '.']) && symbol.st_type() != STT_OBJECT);
@@ -154,10 +144,8 @@ impl Elf {
     fn read<T>(&self, read: impl FnOnce(&Parsed) -> Result<T>) -> Result<T> {
         let whole = || {
             let data = ReadCache::new(File::open(&self.path)?);
-            read(
-                &Parsed::parse(&data)
-                    .map_err(|_| anyhow!("not an uncompressed 64-bit ELF file"))?,
-            )
+            let parsed = Parsed::parse(&data).ok();
+            read(&parsed.context("not an uncompressed 64-bit ELF file")?)
         };
         whole().with_context(|| self.path.display().to_string())
     }
@@ -165,10 +153,8 @@ impl Elf {
 
 /// The address of one of the kernel's own symbols.
 pub fn address_of(symbols: &[Symbol], name: &str) -> Option<u64> {
-    symbols
-        .iter()
-        .find(|symbol| symbol.name == name && symbol.module.is_none())
-        .map(|symbol| symbol.address)
+    let mut own = symbols.iter().filter(|symbol| symbol.module.is_none());
+    Some(own.find(|symbol| symbol.name == name)?.address)
 }
 
 /// How far KASLR has moved the kernel from where it was linked.
@@ -188,12 +174,8 @@ pub fn measure(vmlinux: &Elf, loaded: &mut [Symbol]) -> Option<Vec<(u64, u64)>> 
     for symbol in loaded {
         symbol.is_empty |= empty.contains(&(symbol.address, symbol.name.as_str()));
     }
-    Some(
-        sizes
-            .into_iter()
-            .map(|(address, size)| (address.wrapping_add(slide), size))
-            .collect(),
-    )
+    let moved = |(address, size): (u64, u64)| (address.wrapping_add(slide), size);
+    Some(sizes.into_iter().map(moved).collect())
 }
 
 /// Whether each of the kernel's own functions in `loaded` starts where a symbol of `vmlinux` does.
@@ -201,13 +183,10 @@ pub fn has_functions_of(vmlinux: &Elf, loaded: &[Symbol]) -> bool {
     let compare = || {
         let (linked, _) = vmlinux.symbols().ok()?;
         let slide = slide(&linked, loaded)?;
-        let starts: FxHashSet<_> = linked
-            .iter()
-            .map(|one| one.address.wrapping_add(slide))
-            .collect();
-        let mut own = loaded
-            .iter()
-            .filter(|one| one.is_function && one.module.is_none());
+        let starts = linked.iter().map(|one| one.address.wrapping_add(slide));
+        let starts: FxHashSet<_> = starts.collect();
+        let is_own = |one: &&Symbol| one.is_function && one.module.is_none();
+        let mut own = loaded.iter().filter(is_own);
         Some(own.all(|one| starts.contains(&one.address)))
     };
     compare().unwrap_or(true)

@@ -45,6 +45,11 @@ impl Symbol {
             is_empty: !is_function && END_MARKS.iter().any(|mark| name.starts_with(mark)),
         }
     }
+
+    /// Returns what the table is sorted by.
+    fn place(&self) -> (bool, u64) {
+        (self.is_percpu, self.address)
+    }
 }
 
 pub struct SymbolTable {
@@ -57,24 +62,14 @@ pub struct SymbolTable {
 
 impl SymbolTable {
     pub fn new(mut symbols: Vec<Symbol>) -> Self {
-        let mark = |name| {
-            symbols
-                .iter()
-                .find(|s| s.name == name)
-                .map_or(0, |s| s.address)
-        };
+        let find = |name| symbols.iter().find(|symbol| symbol.name == name);
+        let mark = |name| find(name).map_or(0, |symbol| symbol.address);
         let percpu_start = mark("__per_cpu_start");
-        let (of_kernel, image) = (
-            percpu_start..mark("__per_cpu_end"),
-            mark("_text")..mark("_end"),
-        );
+        let of_kernel = percpu_start..mark("__per_cpu_end");
+        let image = mark("_text")..mark("_end");
         for symbol in &mut symbols {
             // Those of modules follow the kernel's, so they seem to be in the kernel's image.
-            let range = if symbol.module.is_some() {
-                &image
-            } else {
-                &of_kernel
-            };
+            let range = symbol.module.as_ref().map_or(&of_kernel, |_| &image);
             symbol.is_percpu = range.contains(&symbol.address);
         }
 
@@ -90,15 +85,8 @@ impl SymbolTable {
         }
         symbols.sort_by_cached_key(|symbol| {
             let underscores = symbol.name.bytes().take_while(|&byte| byte == b'_').count();
-            (
-                symbol.is_percpu,
-                symbol.address,
-                symbol.is_empty,
-                underscores,
-                SECOND_CHOICES
-                    .iter()
-                    .any(|start| symbol.name.starts_with(start)),
-            )
+            let is_second = SECOND_CHOICES.iter().any(|s| symbol.name.starts_with(s));
+            (symbol.place(), symbol.is_empty, underscores, is_second)
         });
         Self {
             symbols,
@@ -120,22 +108,21 @@ impl SymbolTable {
             .map(|symbol| (symbol, pointer - symbol.address))
     }
 
+    /// Counts the symbols at a place or before it.
+    fn count_up_to(&self, place: (bool, u64)) -> usize {
+        self.symbols.partition_point(|one| one.place() <= place)
+    }
+
     fn nearest(&self, is_percpu: bool, address: u64) -> Option<&Symbol> {
-        let key = |symbol: &Symbol| (symbol.is_percpu, symbol.address);
-        let after = self
-            .symbols
-            .partition_point(|s| key(s) <= (is_percpu, address));
-        let last = key(self.symbols[..after].last()?);
-        let best = &self.symbols[self.symbols.partition_point(|s| key(s) < last)];
+        let after = self.count_up_to((is_percpu, address));
+        let last = self.symbols[..after].last()?.place();
+        let best = &self.symbols[self.symbols.partition_point(|one| one.place() < last)];
         (best.is_percpu == is_percpu && !best.is_empty).then_some(best)
     }
 
     /// How far it is from a symbol to the next, which bounds its size.
     pub fn room_at(&self, symbol: &Symbol) -> u64 {
-        let key = |symbol: &Symbol| (symbol.is_percpu, symbol.address);
-        let next = self
-            .symbols
-            .get(self.symbols.partition_point(|s| key(s) <= key(symbol)));
+        let next = self.symbols.get(self.count_up_to(symbol.place()));
         let next = next.filter(|next| next.is_percpu == symbol.is_percpu);
         next.map_or(u64::MAX, |next| next.address - symbol.address)
     }
@@ -143,11 +130,8 @@ impl SymbolTable {
     /// All that have this name, as static symbols of different files may.
     pub fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Symbol> {
         let by_name = self.by_name.get_or_init(|| {
-            let hashes = self
-                .symbols
-                .iter()
-                .map(|one| FxBuildHasher.hash_one(&one.name));
-            let mut all: Vec<_> = hashes.zip(0..).collect();
+            let hash = |one: &Symbol| FxBuildHasher.hash_one(&one.name);
+            let mut all: Vec<_> = self.symbols.iter().map(hash).zip(0..).collect();
             all.sort_unstable();
             all
         });
@@ -161,14 +145,9 @@ impl SymbolTable {
 
     /// The address of a symbol of the kernel's own, unless there are none or several.
     pub fn address_of(&self, name: &str) -> Option<u64> {
-        let mut found = self
-            .symbols
-            .iter()
-            .filter(|s| s.module.is_none() && s.name == name);
-        found
-            .next()
-            .filter(|_| found.next().is_none())
-            .map(|symbol| symbol.address)
+        let is_it = |one: &&Symbol| one.module.is_none() && one.name == name;
+        let mut found = self.symbols.iter().filter(is_it);
+        Some(found.next()?.address).filter(|_| found.next().is_none())
     }
 }
 
@@ -192,12 +171,8 @@ fn parse_line(line: &str) -> Option<Symbol> {
         return None;
     }
     let is_function = matches!(letter, "t" | "T" | "W");
-    Some(Symbol::new(
-        u64::from_str_radix(address, 16).ok()?,
-        name,
-        is_function,
-        module,
-    ))
+    let address = u64::from_str_radix(address, 16).ok()?;
+    Some(Symbol::new(address, name, is_function, module))
 }
 
 #[cfg(test)]

@@ -34,15 +34,10 @@ impl FromStr for Assertion {
 impl Assertion {
     /// A site may be given whole, as `FILE:LINE`, as `FILE:FUNCTION` or as `FUNCTION`.
     pub fn is_of_site(&self, site: &str) -> bool {
-        let Some(Site {
-            file,
-            line,
-            function,
-            module,
-        }) = Site::parse(site)
-        else {
+        let Some(site) = Site::parse(site) else {
             return false;
         };
+        let (file, line, function, module) = (site.file, site.line, site.function, site.module);
         let suffix = module.map(|name| format!("[{name}]")).unwrap_or_default();
         let target = self.target.strip_suffix(&suffix).unwrap_or(&self.target);
         [

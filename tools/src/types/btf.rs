@@ -37,12 +37,10 @@ pub struct Types {
 
 impl Types {
     pub fn new(kernel: &[u8], modules: Vec<ModuleBtf>) -> Result<Self> {
+        let unparsed = |module| (module, OnceCell::new());
         Ok(Self {
             kernel: Btf::from_bytes(checked(kernel)?)?,
-            modules: modules
-                .into_iter()
-                .map(|module| (module, OnceCell::new()))
-                .collect(),
+            modules: modules.into_iter().map(unparsed).collect(),
             converted: RefCell::default(),
             by_name: RefCell::default(),
         })
@@ -130,11 +128,8 @@ impl Types {
         let raw = btf.resolve_type_by_id(id).ok()?;
         let inner = || self.convert(owner, raw.as_btf_type()?.get_type_id()?, depth + 1);
         let new = |size: u64, shape| {
-            Arc::new(CType {
-                name: spell(btf, id, 0),
-                size,
-                shape,
-            })
+            let name = spell(btf, id, 0);
+            Arc::new(CType { name, size, shape })
         };
         let ty = match &raw {
             Raw::Int(int) => new(int.size() as u64, Shape::Scalar),
@@ -152,28 +147,23 @@ impl Types {
                 if whole.members.is_empty() && owner.is_some() && size != 0 {
                     // `.BTF.base` has no more than the names and sizes of the kernel's structs.
                     let mut real = self.structs_of_kernel(&btf.resolve_name(whole).ok()?, size);
-                    return real
-                        .pop()
-                        .filter(|_| real.is_empty())
-                        .or_else(|| Some(new(size, Shape::Scalar)));
+                    let only = real.pop().filter(|_| real.is_empty());
+                    return only.or_else(|| Some(new(size, Shape::Scalar)));
                 }
                 let members = whole.members.iter().map(|member| {
                     let id = member.get_type_id()?;
+                    let bits = member.bitfield_size().filter(|&bits| bits != 0);
                     Some(Member {
                         name: btf.resolve_name(member).unwrap_or_default(),
                         declared: spell(btf, id, 0),
                         bit_offset: member.bit_offset().into(),
-                        bits: member
-                            .bitfield_size()
-                            .filter(|&bits| bits != 0)
-                            .map(u64::from),
+                        bits: bits.map(u64::from),
                         ty: self.convert(owner, id, depth + 1)?,
                     })
                 });
-                let shape = if matches!(raw, Raw::Union(_)) {
-                    Shape::Union
-                } else {
-                    Shape::Struct
+                let shape = match raw {
+                    Raw::Union(_) => Shape::Union,
+                    _ => Shape::Struct,
                 };
                 new(size, shape(members.collect::<Option<_>>()?))
             }
@@ -220,11 +210,8 @@ fn checked(btf: &[u8]) -> Result<&[u8]> {
 
 /// A type as C writes it, but for the bounds of arrays and the parameters of functions.
 fn spell(btf: &Btf, id: u32, depth: u32) -> String {
-    let Some(raw) = btf
-        .resolve_type_by_id(id)
-        .ok()
-        .filter(|_| depth < MAX_DEPTH)
-    else {
+    let raw = btf.resolve_type_by_id(id).ok();
+    let Some(raw) = raw.filter(|_| depth < MAX_DEPTH) else {
         return "?".into();
     };
     let Some(ty) = raw.as_btf_type() else {

@@ -39,19 +39,12 @@ impl Chooser {
     }
 
     pub fn check_assertions(&self, types: &Types) -> Result<()> {
-        for Assertion {
-            target,
-            struct_name,
-        } in &self.assertions
-        {
-            match types.structs(struct_name, None).len() {
-                0 => {
-                    bail!("--type {target}={struct_name}: this kernel has no struct {struct_name}")
-                }
+        for assertion in &self.assertions {
+            let (target, name) = (&assertion.target, &assertion.struct_name);
+            match types.structs(name, None).len() {
+                0 => bail!("--type {target}={name}: this kernel has no struct {name}"),
                 1 => {}
-                many => {
-                    bail!("--type {target}={struct_name}: {many} different structs have that name")
-                }
+                many => bail!("--type {target}={name}: {many} different structs have that name"),
             }
         }
         Ok(())
@@ -59,24 +52,15 @@ impl Chooser {
 
     /// What the user should hear about the assertions, once all objects have been seen.
     pub fn remarks(&self) -> Vec<String> {
-        let used = self.used.borrow();
-        let unused = self
-            .assertions
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| !used.contains(index));
-        let unused = unused.map(|(_, assertion)| {
-            format!(
-                "--type: nothing was in a cache, site or symbol called '{}'",
-                assertion.target
-            )
-        });
-        self.remarks
-            .borrow()
-            .iter()
-            .cloned()
-            .chain(unused)
-            .collect()
+        let mut remarks: Vec<_> = self.remarks.borrow().iter().cloned().collect();
+        for (index, Assertion { target, .. }) in self.assertions.iter().enumerate() {
+            if !self.used.borrow().contains(&index) {
+                remarks.push(format!(
+                    "--type: nothing was in a cache, site or symbol called '{target}'"
+                ));
+            }
+        }
+        remarks
     }
 
     /// For a slab object or a large `kmalloc()`, of `size` bytes if that is known.
@@ -96,11 +80,7 @@ impl Chooser {
         }
 
         let cache = answer.name.as_deref().unwrap_or_default();
-        let names = || {
-            [cache]
-                .into_iter()
-                .chain(answer.aliases.iter().map(String::as_str))
-        };
+        let aliases = answer.aliases.iter().map(String::as_str);
         let is_merged = answer.flags.contains(Flags::MERGED);
         let is_shared = is_merged || is_kmalloc(cache);
         let by_site = || of_site(types, &sites?.as_first_of_function(site?)?, size?, offset);
@@ -113,12 +93,8 @@ impl Chooser {
                     "{cache} holds objects of several types: --type is safer with a site"
                 ));
             }
-            return Some(
-                match by_site().filter(|known| is_shared && !ty.starts_with(known)) {
-                    Some(known) => Choice::Certain(known),
-                    None => Choice::Asserted(ty),
-                },
-            );
+            let known = by_site().filter(|known| is_shared && !ty.starts_with(known));
+            return Some(known.map_or(Choice::Asserted(ty), Choice::Certain));
         }
 
         let module = site.and_then(|site| Site::parse(site)?.module);
@@ -133,16 +109,12 @@ impl Chooser {
         if !is_shared {
             return by_name(cache).or_else(by_site).map(Choice::Certain);
         }
-        let each: Vec<_> = names().map(by_name).collect();
+        let each: Vec<_> = [cache].into_iter().chain(aliases).map(by_name).collect();
         let is_unanimous = !answer.aliases.is_empty() && each.iter().all(|ty| *ty == each[0]);
         if let Some(ty) = each[0].clone().filter(|_| is_unanimous).or_else(by_site) {
             return Some(Choice::Certain(ty));
         }
-        let candidates: BTreeSet<_> = each
-            .into_iter()
-            .flatten()
-            .map(|ty| ty.name.clone())
-            .collect();
+        let candidates: BTreeSet<_> = each.iter().flatten().map(|ty| ty.name.clone()).collect();
         Some(Choice::Unsure(candidates.into_iter().collect()))
     }
 
@@ -163,18 +135,13 @@ impl Chooser {
             let known = known::find("global", name).filter(|_| module.is_none())?;
             the_one(types.structs(known.struct_name, None), |_| true)
         };
-        types
-            .variable(name, module)
-            .or_else(listed)
-            .filter(|ty| ty.size <= room)
-            .map(Choice::Certain)
+        let ty = types.variable(name, module).or_else(listed);
+        ty.filter(|ty| ty.size <= room).map(Choice::Certain)
     }
 
     pub fn of_page_descriptor(types: &Types, size: Option<u64>) -> Option<Choice> {
-        the_one(types.structs("page", None), |ty| {
-            size.is_none_or(|size| ty.size == size)
-        })
-        .map(Choice::Certain)
+        let fits = |ty: &CType| size.is_none_or(|size| ty.size == size);
+        the_one(types.structs("page", None), fits).map(Choice::Certain)
     }
 
     /// The last assertion that applies, as with any repeated option.
@@ -186,15 +153,12 @@ impl Chooser {
     ) -> Option<Arc<CType>> {
         let index = self.assertions.iter().rposition(applies)?;
         self.used.borrow_mut().insert(index);
-        let Assertion {
-            target,
-            struct_name,
-        } = &self.assertions[index];
-        let ty = the_one(types.structs(struct_name, None), |_| true)?;
+        let assertion = &self.assertions[index];
+        let ty = the_one(types.structs(&assertion.struct_name, None), |_| true)?;
         if ty.trailing_array().map_or(ty.size, |(start, _)| start) > size {
             self.remark(format!(
-                "--type: {} has {} bytes, too many for the {size} of {target}",
-                ty.name, ty.size
+                "--type: {} has {} bytes, too many for the {size} of {}",
+                ty.name, ty.size, assertion.target
             ));
             return None;
         }

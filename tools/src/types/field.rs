@@ -27,11 +27,8 @@ impl Placement {
 
     /// Such as `struct dentry.d_hash`. `None` in a hole, or past the end.
     pub fn field(&self) -> Option<String> {
-        Some(format!(
-            "{}.{}",
-            self.ty.name,
-            either(paths(&self.ty, self.offset, true))?
-        ))
+        let path = either(paths(&self.ty, self.offset, true))?;
+        Some(format!("{}.{path}", self.ty.name))
     }
 
     /// The widest scalar that holds the byte: what one access there may have touched.
@@ -99,11 +96,8 @@ fn paths(ty: &CType, offset: u64, is_last: bool) -> Vec<String> {
 fn suffix(ty: &CType, offset: u64, is_last: bool) -> String {
     match &ty.shape {
         Shape::Array(element) if element.size != 0 => {
-            format!(
-                "[{}]{}",
-                offset / element.size,
-                suffix(element, offset % element.size, false)
-            )
+            let rest = suffix(element, offset % element.size, false);
+            format!("[{}]{rest}", offset / element.size)
         }
         _ if offset == 0 && ty.size <= SMALL => String::new(),
         _ => either(paths(ty, offset, is_last))

@@ -24,18 +24,14 @@ static TABLE: LazyLock<FxHashMap<(&str, &str), Known>> = LazyLock::new(|| {
     let entry = |line: &'static str| {
         let mut words = line.split_whitespace();
         let key = (words.next().filter(|&word| word != "#")?, words.next()?);
-        Some((
-            key,
-            Known {
-                struct_name: words.next()?,
-                is_prefix: words.next() == Some("+"),
-            },
-        ))
+        let known = Known {
+            struct_name: words.next()?,
+            is_prefix: words.next() == Some("+"),
+        };
+        Some((key, known))
     };
-    include_str!("known.txt")
-        .lines()
-        .filter_map(entry)
-        .collect()
+    let lines = include_str!("known.txt").lines();
+    lines.filter_map(entry).collect()
 });
 
 /// `section` is `cache`, `site` or `global`.

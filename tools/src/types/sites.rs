@@ -63,11 +63,7 @@ impl<'a> Site<'a> {
 }
 
 fn split(site: &str) -> Option<(String, u32)> {
-    let Site {
-        file,
-        line,
-        function,
-        ..
-    } = Site::parse(site)?;
-    Some((format!("{file}:{function}"), line.parse().ok()?))
+    let site = Site::parse(site)?;
+    let function = format!("{}:{}", site.file, site.function);
+    Some((function, site.line.parse().ok()?))
 }

@@ -2,7 +2,7 @@
 
 //! Where a result goes. A file is replaced only by a complete one, and a recording never is.
 
-use anyhow::{bail, ensure, Context, Result};
+use anyhow::{bail, Context, Result};
 use std::{
     fs::{self, File, Permissions},
     io::{self, BufWriter, IsTerminal, Read, Write},
@@ -39,24 +39,14 @@ impl Output {
             Ok(existing) => {
                 let path = path.canonicalize()?;
                 let places = [Ok(existing), fs::metadata(path.parent().unwrap_or(&path))];
-                let identity = |file: &fs::Metadata| (file.dev(), file.ino());
-                let is_place = |input: fs::Metadata| {
-                    places
-                        .iter()
-                        .flatten()
-                        .any(|place| identity(place) == identity(&input))
-                };
-                ensure!(
-                    !inputs
-                        .iter()
-                        .filter_map(|input| metadata_of(input).ok())
-                        .any(is_place),
-                    "it is an input"
-                );
-                ensure!(
-                    !is_recording(&path),
-                    "it is a recording: choose another name"
-                );
+                let identity = |file: fs::Metadata| (file.dev(), file.ino());
+                let places: Vec<_> = places.into_iter().flatten().map(identity).collect();
+                let mut inputs = inputs.iter().flat_map(|input| metadata_of(input));
+                if inputs.any(|input| places.contains(&identity(input))) {
+                    bail!("it is an input");
+                } else if is_recording(&path) {
+                    bail!("it is a recording: choose another name");
+                }
                 path
             }
             Err(_) => std::path::absolute(path)?,

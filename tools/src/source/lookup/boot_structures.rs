@@ -53,11 +53,8 @@ pub fn find(kallsyms: &SymbolTable, kcore: &Kcore) -> Result<Vec<Structure>> {
             Buckets::Mask(_) => value,
             Buckets::Shift(_) => u32::MAX.checked_shr(value).unwrap_or(0),
         };
-        add(
-            name.to_string(),
-            pointer,
-            (u64::from(mask) + 1) * POINTER_SIZE,
-        )?;
+        let size = (u64::from(mask) + 1) * POINTER_SIZE;
+        add(name.to_string(), pointer, size)?;
     }
 
     // Without NUMA the one node is `contig_page_data`, which is a symbol.
@@ -67,11 +64,8 @@ pub fn find(kallsyms: &SymbolTable, kcore: &Kcore) -> Result<Vec<Structure>> {
         kcore.constant("SIZE(pglist_data)"),
     ) {
         for node in 0..u64::from(kcore.read_u32(nodes)?) {
-            add(
-                format!("pglist_data[{node}]"),
-                array + node * POINTER_SIZE,
-                size,
-            )?;
+            let pointer = array + node * POINTER_SIZE;
+            add(format!("pglist_data[{node}]"), pointer, size)?;
         }
     }
     Ok(found)

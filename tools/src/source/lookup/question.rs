@@ -47,23 +47,14 @@ impl Question {
 
     /// Takes the `[module]` that follows a symbol in a call trace, if `word` is that.
     pub fn qualify(&mut self, word: &str) -> bool {
-        let name = word
-            .strip_prefix('[')
-            .and_then(|rest| rest.strip_suffix(']'));
+        let Start::Symbol { module, .. } = &mut self.start else {
+            return false;
+        };
+        let name = word.strip_prefix('[').and_then(|s| s.strip_suffix(']'));
         let is_address = |name: &str| name.len() >= 8 && hex(name).is_some();
-        match (&mut self.start, name) {
-            (
-                Start::Symbol {
-                    module: module @ None,
-                    ..
-                },
-                Some(name),
-            ) if is_module_name(name) && !is_address(name) => {
-                *module = Some(name.to_owned());
-                true
-            }
-            _ => false,
-        }
+        let name =
+            name.filter(|name| module.is_none() && is_module_name(name) && !is_address(name));
+        name.map(|name| *module = Some(name.into())).is_some()
     }
 }
 
@@ -126,17 +117,16 @@ fn hex(text: &str) -> Option<Result<u64, &'static str>> {
 }
 
 fn is_symbol_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit())
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_.$".contains(c))
+    text.starts_with(|c: char| !c.is_ascii_digit()) && is_made_of(text, "_.$")
 }
 
 fn is_module_name(text: &str) -> bool {
-    !text.is_empty()
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    !text.is_empty() && is_made_of(text, "_-")
+}
+
+fn is_made_of(text: &str, punctuation: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || punctuation.contains(c);
+    text.chars().all(is_allowed)
 }
 
 #[cfg(test)]

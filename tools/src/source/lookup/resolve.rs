@@ -45,24 +45,19 @@ impl Lookup {
             [] => bail!("is neither a hexadecimal address nor a symbol of this kernel"),
             [symbol] if symbol.is_percpu => {
                 let offset = self.percpu_offset(kallsyms, cpu);
-                Ok(symbol
-                    .address
-                    .wrapping_add(offset.context("is a per-CPU variable")?))
+                let offset = offset.context("is a per-CPU variable")?;
+                Ok(symbol.address.wrapping_add(offset))
             }
             [symbol] => Ok(symbol.address),
             _ => {
-                let shown =
-                    found
-                        .iter()
-                        .take(SHOWN_CANDIDATES)
-                        .map(|symbol| match &symbol.module {
-                            Some(module) => format!("{:x} [{module}]", symbol.address),
-                            None => format!("{:x}", symbol.address),
-                        });
+                let shown = found.iter().map(|symbol| match &symbol.module {
+                    Some(module) => format!("{:x} [{module}]", symbol.address),
+                    None => format!("{:x}", symbol.address),
+                });
                 bail!(
                     "names {} symbols: give MODULE:{name}, or an address such as {}",
                     found.len(),
-                    shown.collect::<Vec<_>>().join(", ")
+                    shown.take(SHOWN_CANDIDATES).collect::<Vec<_>>().join(", ")
                 )
             }
         }
@@ -71,10 +66,8 @@ impl Lookup {
     fn percpu_offset(&self, kallsyms: &SymbolTable, cpu: u32) -> Result<u64> {
         let directory = format!("/sys/devices/system/cpu/cpu{cpu}");
         ensure!(Path::new(&directory).exists(), "there is no CPU {cpu}");
-        let offsets = kallsyms
-            .named("__per_cpu_offset")
-            .next()
-            .context("no __per_cpu_offset")?;
+        let offsets = kallsyms.named("__per_cpu_offset").next();
+        let offsets = offsets.context("no __per_cpu_offset")?;
         let kcore = self.kcore.require(Kcore::open)?;
         kcore.read_u64(offsets.address + u64::from(cpu) * size_of::<u64>() as u64)
     }

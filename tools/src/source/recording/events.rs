@@ -36,11 +36,8 @@ impl Event {
     /// A tracepoint repeats the samples of any event that ranks higher.
     fn rank(&self) -> (bool, bool, Option<Tracepoint>) {
         let tracepoint = self.format.tracepoint;
-        (
-            self.has_records() && !self.is_dummy,
-            tracepoint.is_none(),
-            tracepoint,
-        )
+        let has_samples = self.has_records() && !self.is_dummy;
+        (has_samples, tracepoint.is_none(), tracepoint)
     }
 
     pub fn is_called(&self, name: &str) -> bool {
@@ -126,15 +123,8 @@ impl Events {
             return Ok(());
         }
         let mut traces = self.all.iter_mut().filter(|event| event.has_trace);
-        if let (
-            Some(
-                event @ Event {
-                    is_named: false, ..
-                },
-            ),
-            None,
-        ) = (traces.next(), traces.next())
-        {
+        let lone = traces.next().filter(|_| traces.next().is_none());
+        if let Some(event) = lone.filter(|event| !event.is_named) {
             match names {
                 [name] if Tracepoint::ALL.iter().any(|one| one.name() == name) => {
                     event.set_name(name.clone())

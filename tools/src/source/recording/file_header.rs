@@ -58,31 +58,22 @@ pub fn read(file: &File, is_swapped: bool, into: &mut Features) -> Option<Header
         .filter(|&size| size >= 64)?;
     while let Some(attr) = attrs.take(attr_size) {
         let ids = sections.read(section(&mut attrs)?)?;
-        into.events.add(
-            attr.rest(),
-            is_swapped,
-            Bytes::new(&ids, is_swapped).words(),
-        );
+        let ids = Bytes::new(&ids, is_swapped).words();
+        into.events.add(attr.rest(), is_swapped, ids);
     }
 
     // perf fills in the size as the last thing that it does.
-    if data.is_empty() || data.end > file_size {
-        let data = data.start.min(file_size)..file_size;
-        return Some(Header {
-            data,
-            is_cut_off: true,
-            has_damaged_features: false,
-        });
-    }
     let mut header = Header {
         data: data.clone(),
-        is_cut_off: false,
+        is_cut_off: data.is_empty() || data.end > file_size,
         has_damaged_features: false,
     };
-    for feature in features::USED
-        .into_iter()
-        .filter(|bit| (present >> bit) & 1 != 0)
-    {
+    if header.is_cut_off {
+        header.data = data.start.min(file_size)..file_size;
+        return Some(header);
+    }
+    let is_present = |bit: &u64| (present >> bit) & 1 != 0;
+    for feature in features::USED.into_iter().filter(is_present) {
         let position = u64::from((present & ((1 << feature) - 1)).count_ones());
         let at = data.end + position * SECTION_SIZE;
         let entry = sections.read(at..at + SECTION_SIZE);

@@ -41,10 +41,8 @@ impl Provenance {
         if is_mmap2 {
             let identity: [u8; 32] = body.array()?;
             if misc & MISC_MMAP_BUILD_ID != 0 {
-                build_id = identity[4..24]
-                    .get(..identity[0].into())
-                    .filter(|id| !id.is_empty())
-                    .map(Vec::from);
+                let id = identity[4..24].get(..identity[0].into());
+                build_id = id.filter(|id| !id.is_empty()).map(Vec::from);
             }
         }
         let path = text_of(body.until_nul());
@@ -52,11 +50,8 @@ impl Provenance {
             self.anchor = Some((symbol.to_owned(), offset));
         }
         let mapping = self.mapping_of(&path)?;
-        mapping.range = if start == 0 {
-            0..0
-        } else {
-            start..start.saturating_add(size)
-        };
+        let size = if start == 0 { 0 } else { size };
+        mapping.range = start..start.saturating_add(size);
         mapping.build_id = build_id.or(mapping.build_id.take());
         mapping.path = path;
         Some(())
@@ -65,18 +60,13 @@ impl Provenance {
     pub(super) fn add_build_id(&mut self, misc: u16, mut body: Bytes) -> Option<()> {
         (misc & MISC_MODE == MISC_KERNEL).then_some(())?;
         let (_pid, id) = (body.u32()?, body.array::<24>()?);
-        let size = if misc & MISC_BUILD_ID_SIZE != 0 {
-            id[20].min(20)
-        } else {
-            20
-        };
+        let has_size = misc & MISC_BUILD_ID_SIZE != 0;
+        let id = &id[..if has_size { id[20].min(20).into() } else { 20 }];
         let path = text_of(body.until_nul());
         // If perf found a vmlinux, the kernel goes by the name of that file.
         let is_vmlinux = path.rsplit('/').next()?.contains("vmlinux");
         let mapping = self.mapping_of(if is_vmlinux { KERNEL } else { &path })?;
-        mapping
-            .build_id
-            .get_or_insert_with(|| id[..size.into()].to_vec());
+        mapping.build_id.get_or_insert_with(|| id.to_vec());
         Some(())
     }
 

@@ -3,7 +3,7 @@
 //! Goes through the records of a recording once, and hands over its samples.
 
 use super::{
-    events::no_such_event,
+    events::{no_such_event, Event},
     features::Features,
     file_header,
     input::Input,
@@ -12,7 +12,13 @@ use super::{
     Provenance,
 };
 use crate::{
-    abi::{event_name, sample::Sample},
+    abi::{
+        event_name,
+        sample::{
+            record::{LOST, LOST_SAMPLES, SAMPLE, THROTTLE},
+            Sample,
+        },
+    },
     bytes::Bytes,
     profile::{sharing::USUAL_LINE_SIZE, Subject},
 };
@@ -27,11 +33,7 @@ const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
 const PIPE_HEADER_SIZE: u64 = 16;
 
 const MMAP: u32 = 1;
-const LOST: u32 = 2;
-const THROTTLE: u32 = 5;
-const SAMPLE: u32 = 9;
 const MMAP2: u32 = 10;
-const LOST_SAMPLES: u32 = 13;
 const HEADER_ATTR: u32 = 64;
 const HEADER_BUILD_ID: u32 = 67;
 const EVENT_UPDATE: u32 = 78;
@@ -242,10 +244,8 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
         let (place, event) = self.features.events.of_sample(record.body)?;
         if event.is_wanted {
             let mut sample = event.format.parse(record.misc, record.body)?;
-            if let Some(table) = self
-                .tables
-                .index_of((place, sample.cause), event, self.wanted)?
-            {
+            let key = (place, sample.cause);
+            if let Some(table) = self.tables.index_of(key, event, self.wanted)? {
                 sample.event = table;
                 sample.node = self.features.topology.node_of(sample.cpu);
                 (self.consume)(&sample, &self.features.provenance);
@@ -255,14 +255,8 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
         Some(())
     }
 
-    fn take_other(
-        &mut self,
-        Record {
-            kind,
-            misc,
-            mut body,
-        }: Record,
-    ) -> Option<()> {
+    fn take_other(&mut self, record: Record) -> Option<()> {
+        let (kind, misc, mut body) = (record.kind, record.misc, record.body);
         let features = &mut self.features;
         match kind {
             MMAP | MMAP2 => features.provenance.add_mapping(kind == MMAP2, misc, body)?,
@@ -308,27 +302,17 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
         let tables = self.tables.list(events, true);
         let others = self.tables.list(events, false);
         let is_found = |name: &&String| {
-            events.iter().any(|event| event.is_called(name))
-                || tables
-                    .iter()
-                    .any(|table| event_name::means(name, &table.event))
+            let is_meant = |table: &Subject| event_name::means(name, &table.event);
+            events.iter().any(|event| event.is_called(name)) || tables.iter().any(is_meant)
         };
         if let Some(name) = self.wanted.iter().find(|name| !is_found(name)) {
-            let known: Vec<_> = tables
-                .iter()
-                .chain(&others)
-                .map(|table| table.event.as_str())
-                .collect();
-            if !known.is_empty() {
-                return Err(no_such_event(name, known.into_iter()));
-            }
+            let known = tables.iter().chain(&others).map(|table| &*table.event);
+            ensure!(known.clone().count() == 0, no_such_event(name, known));
         }
 
         let mut repeats = Vec::new();
-        for event in events
-            .iter()
-            .filter(|event| event.samples != 0 && !event.is_wanted)
-        {
+        let is_left_out = |event: &&Event| event.samples != 0 && !event.is_wanted;
+        for event in events.iter().filter(is_left_out) {
             if self.wanted.is_empty() && !event.has_records() {
                 let (name, samples) = (&event.name, event.samples);
                 warnings.push(format!(
@@ -342,12 +326,8 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
             if self.features.events.are_traced() && warnings.is_empty() && repeats.is_empty() {
                 warnings.push("the tracepoint fires only while something samples: record with '-a -- addrinfo sample'".into());
             }
-            bail!(
-                "{}",
-                [vec!["it has no samples".into()], warnings, repeats]
-                    .concat()
-                    .join("; ")
-            );
+            let reasons = [vec!["it has no samples".into()], warnings, repeats];
+            bail!(reasons.concat().join("; "));
         }
         Ok(Recording {
             tables,

@@ -65,8 +65,8 @@ impl Tables {
 }
 
 fn name_of((_, cause): Key, event: &Event) -> String {
-    cause.map_or_else(
-        || event.name.clone(),
-        |(pmu, config)| event_name::of(pmu, config),
-    )
+    match cause {
+        Some((pmu, config)) => event_name::of(pmu, config),
+        None => event.name.clone(),
+    }
 }

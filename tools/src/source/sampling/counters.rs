@@ -64,10 +64,8 @@ impl Counters {
         rate: u64,
         reading: Reading,
     ) -> Result<(Self, EventSet)> {
-        let limit = fs::read_to_string(MAX_RATE)
-            .ok()
-            .and_then(|text| text.trim().parse().ok());
-        let rate = rate.min(limit.unwrap_or(rate));
+        let limit = fs::read_to_string(MAX_RATE).unwrap_or_default();
+        let rate = rate.min(limit.trim().parse().unwrap_or(rate));
         event_set::first_to_open(sets, |EventSet { events, .. }| {
             file_limit::raise_for(events, target);
             let mut counters = Self {
@@ -93,11 +91,8 @@ impl Counters {
         rate: u64,
         reading: Reading,
     ) -> Result<()> {
-        let id = self
-            .context
-            .in_module
-            .insert(ModuleCounters::open(events, target, rate)?)
-            .tracepoint();
+        let counters = ModuleCounters::open(events, target, rate)?;
+        let id = self.context.in_module.insert(counters).tracepoint();
         if reading == Reading::Nothing {
             return Ok(());
         }
@@ -117,11 +112,8 @@ impl Counters {
         let attr = builder.attrs_mut();
         (attr.type_, attr.config, attr.sample_type) = (TYPE_TRACEPOINT, id, format.sample_type);
         for cpu in target.cpus.iter() {
-            let counter = builder
-                .one_cpu(cpu as usize)
-                .build()
-                .map_err(refusal::of_perf)?;
-            self.add_ring(counter, format, 0)?;
+            let counter = builder.one_cpu(cpu as usize).build();
+            self.add_ring(counter.map_err(refusal::of_perf)?, format, 0)?;
         }
         Ok(())
     }
@@ -150,11 +142,9 @@ impl Counters {
     ) -> Result<()> {
         let mut sample_type =
             bit::IP | bit::ADDR | bit::CPU | bit::PERIOD | bit::ADDRINFO | bit::ADDRINFO_DETAIL;
-        sample_type |= if event.is_measured {
-            bit::WEIGHT_STRUCT | bit::DATA_SRC
-        } else {
-            0
-        };
+        if event.is_measured {
+            sample_type |= bit::WEIGHT_STRUCT | bit::DATA_SRC;
+        }
         sample_type |= reading.callchain_bit();
         let format = Format {
             sample_type,
@@ -210,16 +200,14 @@ impl Counters {
         let sampler = counter
             .sampled(RING_SIZE)
             .context("no ring buffer: raise kernel.perf_event_mlock_kb")?;
-        let ring = sampler.as_raw_fd();
-        self.rings.push((
-            sampler,
-            Ring {
-                format,
-                event,
-                overflowed: 0,
-            },
-        ));
-        Ok(ring)
+        let file = sampler.as_raw_fd();
+        let ring = Ring {
+            format,
+            event,
+            overflowed: 0,
+        };
+        self.rings.push((sampler, ring));
+        Ok(file)
     }
 
     pub fn start(&mut self, target: &Target) -> Result<()> {
@@ -240,14 +228,9 @@ impl Counters {
             revents: 0,
         };
         let mut rings: Vec<_> = self.rings.iter().map(entry).collect();
+        let count = rings.len() as libc::nfds_t;
         // SAFETY: The array has that many entries.
-        unsafe {
-            libc::poll(
-                rings.as_mut_ptr(),
-                rings.len() as libc::nfds_t,
-                milliseconds,
-            )
-        };
+        unsafe { libc::poll(rings.as_mut_ptr(), count, milliseconds) };
         // The ring of a task that has ended never blocks again.
         if rings.iter().any(|ring| ring.revents & libc::POLLHUP != 0) {
             std::thread::sleep(std::time::Duration::from_millis(10));

@@ -80,12 +80,8 @@ impl Event {
             [pmu, terms, ref modifiers @ ..] => {
                 let found = Pmu::find(devices, pmu)
                     .with_context(|| format!("this machine has no PMU '{pmu}'"))?;
-                (
-                    vec![of_pmu(&found, terms)?],
-                    modifiers
-                        .first()
-                        .map_or("", |text| text.trim_start_matches(':')),
-                )
+                let modifiers = modifiers.first().unwrap_or(&"").trim_start_matches(':');
+                (vec![of_pmu(&found, terms)?], modifiers)
             }
             [] => bail!("no event"),
         };
@@ -160,11 +156,8 @@ fn by_name(name: &str, devices: &Path) -> Result<Vec<Event>> {
                     ..event.clone()
                 })
             };
-            return cores
-                .iter()
-                .filter(|core| core.has_cpus())
-                .map(of_core)
-                .collect();
+            let online = cores.iter().filter(|core| core.has_cpus());
+            return online.map(of_core).collect();
         }
         return Ok(vec![event]);
     } else if let Some(config) = raw {

@@ -48,9 +48,12 @@ pub fn first_to_open<T>(
     mut open: impl FnMut(&EventSet) -> Result<T>,
 ) -> Result<(T, EventSet)> {
     let (mut passed_over, mut failure) = (Vec::new(), anyhow!("no event to sample"));
-    for set in sets {
+    for mut set in sets {
         match open(&set) {
-            Ok(opened) => return Ok((opened, EventSet { passed_over, ..set })),
+            Ok(opened) => {
+                set.passed_over = passed_over;
+                return Ok((opened, set));
+            }
             Err(error) => failure = error,
         }
         if set.is_listed {
@@ -73,11 +76,8 @@ pub fn named(typed: &[String]) -> Result<EventSet> {
             Event::parse(one, Path::new(pmu::DEVICES)).with_context(|| format!("-e {one}"))?,
         );
     }
-    let how = if events.iter().any(Event::is_decoded) {
-        "decoded "
-    } else {
-        ""
-    };
+    let is_decoded = events.iter().any(Event::is_decoded);
+    let how = if is_decoded { "decoded " } else { "" };
     Ok(EventSet {
         description: format!("{how}{}", typed.join(", ")),
         events,
@@ -103,11 +103,8 @@ fn split(list: &str) -> Vec<&str> {
 fn candidates_in(devices: &Path) -> Vec<EventSet> {
     let parse = |event: &str| Event::parse(event, devices).unwrap_or_default();
     let loads = parse("mem-loads").into_iter().flat_map(|load| {
-        let slow = parse(
-            &load
-                .name
-                .replace("mem-loads", &format!("mem-loads,ldlat={MIN_LATENCY}")),
-        );
+        let terms = format!("mem-loads,ldlat={MIN_LATENCY}");
+        let slow = parse(&load.name.replace("mem-loads", &terms));
         if slow.is_empty() {
             vec![load]
         } else {

@@ -53,17 +53,11 @@ impl Pmu {
     /// From terms such as `mem-loads,ldlat=30`.
     pub fn event(&self, terms: &str) -> Result<Event> {
         ensure!(self.has_cpus(), "no CPU of {} is online", self.name);
-        let mut event = Event::new(
-            &format!("{}/{terms}/", self.name),
-            self.read("type")?.parse()?,
-            0,
-        );
+        let name = format!("{}/{terms}/", self.name);
+        let mut event = Event::new(&name, self.read("type")?.parse()?, 0);
         event.cpus = self.read("cpus").ok().and_then(|list| list.parse().ok());
-        for term in terms
-            .split(',')
-            .map(str::trim)
-            .filter(|term| !term.is_empty())
-        {
+        let terms = terms.split(',').map(str::trim);
+        for term in terms.filter(|term| !term.is_empty()) {
             match self.read(&format!("events/{term}")) {
                 Ok(alias) => alias
                     .split(',')

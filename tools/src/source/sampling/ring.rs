@@ -3,12 +3,15 @@
 //! Counts the records of one ring buffer.
 
 use super::module_counters::ModuleCounters;
-use crate::{abi::sample::Format, bytes::Bytes, cpus::Topology, profile::Tally};
-
-const LOST: u32 = 2;
-const THROTTLE: u32 = 5;
-const SAMPLE: u32 = 9;
-const LOST_SAMPLES: u32 = 13;
+use crate::{
+    abi::sample::{
+        record::{LOST, LOST_SAMPLES, SAMPLE, THROTTLE},
+        Format,
+    },
+    bytes::Bytes,
+    cpus::Topology,
+    profile::Tally,
+};
 
 #[derive(Clone, Copy, Default)]
 pub struct Ring {

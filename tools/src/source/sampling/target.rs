@@ -86,15 +86,10 @@ impl Target {
 
 pub fn topology() -> Topology {
     let mut topology = Topology::default();
-    for entry in fs::read_dir("/sys/devices/system/node")
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
-        let node = entry
-            .file_name()
-            .to_str()
-            .and_then(|name| name.strip_prefix("node")?.parse().ok());
+    let nodes = fs::read_dir("/sys/devices/system/node");
+    for entry in nodes.into_iter().flatten().flatten() {
+        let name = entry.file_name().into_string().unwrap_or_default();
+        let node = name.strip_prefix("node").and_then(|node| node.parse().ok());
         if let (Some(node), Ok(list)) = (node, fs::read_to_string(entry.path().join("cpulist"))) {
             topology.add_node(node, &list);
         }

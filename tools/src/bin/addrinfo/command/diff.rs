@@ -60,10 +60,8 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let paths = [options.before.as_path(), &options.after];
-    let output = Output::new(
-        options.output.as_deref(),
-        &options.kernel.paths().chain(paths).collect::<Vec<_>>(),
-    )?;
+    let inputs: Vec<_> = options.kernel.paths().chain(paths).collect();
+    let output = Output::new(options.output.as_deref(), &inputs)?;
     let mut settings = Settings {
         events: options.events.clone(),
         detail: Detail::default(),
@@ -80,12 +78,12 @@ pub fn run(options: &Options) -> Result<()> {
         "the recordings are of two kernels, and --kallsyms or --btf fits only one: pass --vmlinux for each"
     );
     // A struct may be new, or gone.
-    both[0]
-        .kernel
-        .check_assertions()
-        .or_else(|_| both[1].kernel.check_assertions())?;
+    let [first, second] = both.each_ref().map(|analysis| &analysis.kernel);
+    if first.check_assertions().is_err() {
+        second.check_assertions()?;
+    }
     let profiles = both.each_ref().map(|analysis| analysis.profiles(&[]));
-    super::remark_on_assertions(&both.each_ref().map(|analysis| &analysis.kernel));
+    super::remark_on_assertions(&[first, second]);
 
     let pairs = pairs_of(&profiles)?;
     let findings = match profiles.iter().find_map(|side| lack_for_sharing(side)) {
@@ -103,12 +101,8 @@ pub fn run(options: &Options) -> Result<()> {
             let sharing = findings
                 .as_ref()
                 .map(|[before, after]| diff::of_sharing([&before[old], &after[new]]));
-            write(
-                out,
-                [&profiles[0][old], &profiles[1][new]],
-                &sharing.unwrap_or_default(),
-                options,
-            )?;
+            let pair = [&profiles[0][old], &profiles[1][new]];
+            write(out, pair, &sharing.unwrap_or_default(), options)?;
         }
         Ok(())
     })

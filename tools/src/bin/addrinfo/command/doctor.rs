@@ -16,11 +16,7 @@ pub fn run() -> Result<ExitCode> {
         Ok(backend) => (Some(backend), event_set(backend)),
         Err(error) => (None, Err(error)),
     };
-    let status = if sampling.is_ok() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    };
+    let status = ExitCode::from(u8::from(sampling.is_err()));
     let mut checks = vec![("sampling", sampling)];
     checks.extend(backend.map(|backend| ("mode", Ok(describe(backend).into()))));
     checks.extend([
@@ -33,13 +29,12 @@ pub fn run() -> Result<ExitCode> {
     ]);
     checks.extend(backend.map(|backend| ("allocation sites", sites(backend))));
     Output::Standard.write(|out| {
-        checks.iter().try_for_each(|(topic, result)| match result {
-            Ok(found) => writeln!(out, "ok       {topic:16}  {}", ForTerminal(found)),
-            Err(lack) => writeln!(
-                out,
-                "missing  {topic:16}  {}",
-                ForTerminal(format_args!("{lack:#}"))
-            ),
+        checks.iter().try_for_each(|(topic, result)| {
+            let (state, text) = match result {
+                Ok(found) => ("ok", found.clone()),
+                Err(lack) => ("missing", format!("{lack:#}")),
+            };
+            writeln!(out, "{state:7}  {topic:16}  {}", ForTerminal(text))
         })
     })?;
     Ok(status)
@@ -90,12 +85,8 @@ fn symbols(kernel: &Kernel) -> Result<String> {
 }
 
 fn merging(kernel: &Kernel, backend: Option<Backend>) -> Result<String> {
-    let merged: usize = kernel
-        .merged_caches()?
-        .iter()
-        .map(Vec::len)
-        .filter(|&names| names > 1)
-        .sum();
+    let sizes = kernel.merged_caches()?.iter().map(Vec::len);
+    let merged: usize = sizes.filter(|&names| names > 1).sum();
     let otherwise = match backend {
         Some(Backend::Patched) => "rely on sites and --type",
         _ => "use --type",

@@ -60,12 +60,8 @@ impl FormatOptions {
 
     /// As in `--html FILE`.
     pub fn file_after_flag(&self) -> Option<&Path> {
-        [&self.html, &self.folded, &self.pprof]
-            .into_iter()
-            .flatten()
-            .flatten()
-            .next()
-            .map(PathBuf::as_path)
+        let flags = [&self.html, &self.folded, &self.pprof];
+        flags.into_iter().find_map(|flag| flag.as_ref()?.as_deref())
     }
 
     pub fn wants_callers(&self) -> bool {

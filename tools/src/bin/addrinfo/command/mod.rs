@@ -69,16 +69,12 @@ impl Arguments {
 
 /// Only what holds for all the kernels: an assertion may be meant for one of two.
 fn remark_on_assertions(kernels: &[&Kernel]) {
-    let each: Vec<_> = kernels
-        .iter()
-        .map(|kernel| kernel.remarks_on_assertions())
-        .collect();
-    for remark in each
-        .iter()
-        .take(1)
-        .flatten()
-        .filter(|remark| each.iter().all(|others| others.contains(remark)))
-    {
+    let each = kernels.iter().map(|kernel| kernel.remarks_on_assertions());
+    let common = each.reduce(|mut common, others| {
+        common.retain(|remark| others.contains(remark));
+        common
+    });
+    for remark in common.unwrap_or_default() {
         complain(format_args!("note: {remark}"));
     }
 }

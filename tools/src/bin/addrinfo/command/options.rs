@@ -50,11 +50,8 @@ impl KernelFiles {
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.vmlinux
-            .iter()
-            .chain(&self.module)
-            .chain(&self.kallsyms)
-            .chain(&self.btf)
-            .map(PathBuf::as_path)
+        let built = self.vmlinux.iter().chain(&self.module);
+        let copied = self.kallsyms.iter().chain(&self.btf);
+        built.chain(copied).map(PathBuf::as_path)
     }
 }

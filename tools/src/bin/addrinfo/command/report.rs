@@ -85,20 +85,13 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     // In `--html FILE` alone, the file is the one to read: a recording must never be taken for an output.
+    let after_flag = options.format.file_after_flag();
     let (input, after_flag) = match options.file.as_deref().or(options.input.as_deref()) {
-        Some(input) => (input, options.format.file_after_flag()),
-        None => (
-            options
-                .format
-                .file_after_flag()
-                .unwrap_or(Path::new("perf.data")),
-            None,
-        ),
+        Some(input) => (input, after_flag),
+        None => (after_flag.unwrap_or(Path::new("perf.data")), None),
     };
-    let output = options.format.open(
-        after_flag,
-        &options.kernel.paths().chain([input]).collect::<Vec<_>>(),
-    )?;
+    let inputs: Vec<_> = options.kernel.paths().chain([input]).collect();
+    let output = options.format.open(after_flag, &inputs)?;
     ensure!(
         !options.tui || Screen::is_possible(),
         "--tui needs a terminal"
@@ -119,10 +112,8 @@ pub fn run(options: &Options) -> Result<()> {
     analysis.kernel.check_assertions()?;
 
     if !options.functions.is_empty() {
-        analysis
-            .kernel
-            .symbols()
-            .context("--function needs symbols")?;
+        let symbols = analysis.kernel.symbols();
+        symbols.context("--function needs symbols")?;
         if !analysis.has_callers {
             complain("note: without call graphs, only a function's own samples count: see perf record -g");
         }
@@ -155,10 +146,8 @@ fn show_struct(
     options: &Options,
     output: &Output,
 ) -> Result<()> {
-    let types = analysis
-        .kernel
-        .types()
-        .context("--struct needs the kernel's types")?;
+    let types = analysis.kernel.types();
+    let types = types.context("--struct needs the kernel's types")?;
     let name = bare_name(typed);
     let mut found = types.structs(name, None);
     if found.is_empty() {
@@ -170,10 +159,8 @@ fn show_struct(
         found.extend(row.and_then(|(_, row)| Some(row.placement.as_ref()?.ty.clone())));
     }
     let in_each = |ty: Arc<CType>| -> Vec<_> {
-        profiles
-            .iter()
-            .map(|profile| Layout::of(ty.clone(), profile))
-            .collect()
+        let layout = |profile| Layout::of(ty.clone(), profile);
+        profiles.iter().map(layout).collect()
     };
     // Modules may have different structs of one name, and the samples tell which is meant.
     let samples_in = |layouts: &Vec<Layout>| -> u64 {
@@ -190,15 +177,11 @@ fn show_struct(
             layouts[0].ty.name
         ));
     }
-    with_summaries(
-        profiles,
-        options,
-        output,
-        |out, place, is_json| match is_json {
-            true => view::layout::write_json(out, &layouts[place], &profiles[place].subject.event),
-            false => view::layout::write(out, &layouts[place], analysis.recording.line_size),
-        },
-    )
+    let is_json = options.format.format() == Format::Json;
+    with_summaries(profiles, is_json, output, |out, place| match is_json {
+        true => view::layout::write_json(out, &layouts[place], &profiles[place].subject.event),
+        false => view::layout::write(out, &layouts[place], analysis.recording.line_size),
+    })
 }
 
 fn show_sharing(
@@ -211,37 +194,26 @@ fn show_sharing(
         bail!("sharing cannot be judged, since {lack}");
     }
     let findings = analysis.sharing(profiles);
-    with_summaries(
-        profiles,
-        options,
-        output,
-        |out, place, is_json| match is_json {
-            true => view::sharing::write_json(
-                out,
-                &findings[place],
-                profiles,
-                &profiles[place].subject.event,
-            ),
-            false => view::sharing::write(out, &findings[place], profiles, options.format.all),
-        },
-    )
+    let is_json = options.format.format() == Format::Json;
+    with_summaries(profiles, is_json, output, |out, place| match is_json {
+        true => view::sharing::write_json(out, &findings[place], profiles, place),
+        false => view::sharing::write(out, &findings[place], profiles, options.format.all),
+    })
 }
 
-/// `write` gets the place of a profile, and whether JSON is wanted.
+/// `write` gets the place of a profile.
 fn with_summaries(
     profiles: &[Profile],
-    options: &Options,
+    is_json: bool,
     output: &Output,
-    write: impl Fn(&mut dyn std::io::Write, usize, bool) -> std::io::Result<()>,
+    write: impl Fn(&mut dyn std::io::Write, usize) -> std::io::Result<()>,
 ) -> Result<()> {
     output.write(|out| {
-        if options.format.format() != Format::Json {
-            return view::write_each(out, profiles, view::summary, |out, place| {
-                write(out, place, false)
-            });
+        if !is_json {
+            return view::write_each(out, profiles, view::summary, write);
         }
         profiles.iter().flat_map(view::summary).for_each(complain);
-        (0..profiles.len()).try_for_each(|place| write(out, place, true))
+        (0..profiles.len()).try_for_each(|place| write(out, place))
     })
 }
 

@@ -43,13 +43,8 @@ impl Run {
 
     pub fn is_over(&mut self) -> bool {
         self.signals.have_come()
-            || self
-                .deadline
-                .is_some_and(|deadline| Instant::now() >= deadline)
-            || self
-                .workload
-                .as_mut()
-                .is_some_and(|workload| workload.status().is_some())
+            || self.deadline.is_some_and(|end| Instant::now() >= end)
+            || self.workload.as_mut().and_then(Workload::status).is_some()
             || self.target.has_ended()
     }
 

@@ -49,13 +49,8 @@ pub fn run(Options { sampling, command }: &Options) -> Result<ExitCode> {
             set.description
         ));
     }
-    let mut run = Run::start(
-        signals,
-        target,
-        command,
-        Streams::Inherited,
-        sampling.duration,
-    )?;
+    let duration = sampling.duration;
+    let mut run = Run::start(signals, target, command, Streams::Inherited, duration)?;
     while !run.is_over() {
         thread::sleep(TICK);
     }

@@ -102,17 +102,9 @@ impl Words {
     }
 
     fn add_word(&mut self, word: &str) {
-        if let (
-            true,
-            Some(Item {
-                question: Ok(last),
-                word: last_word,
-                ..
-            }),
-        ) = (self.is_last_open, self.items.last_mut())
-        {
-            if last.qualify(word) {
-                *last_word += &format!(" {word}");
+        if let Some(last) = self.items.last_mut().filter(|_| self.is_last_open) {
+            if last.question.as_mut().is_ok_and(|one| one.qualify(word)) {
+                last.word += &format!(" {word}");
                 return;
             }
         }

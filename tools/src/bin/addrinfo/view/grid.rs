@@ -36,12 +36,8 @@ impl Grid {
     }
 
     pub fn add(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.lines.push(Line::Cells(
-            cells
-                .into_iter()
-                .map(|cell| ForTerminal(cell).to_string())
-                .collect(),
-        ));
+        let safe = cells.into_iter().map(|cell| ForTerminal(cell).to_string());
+        self.lines.push(Line::Cells(safe.collect()));
     }
 
     /// A line that ignores the columns.
@@ -55,11 +51,9 @@ impl Grid {
             if let Line::Cells(cells) = line {
                 for (width, cell) in widths.iter_mut().zip(cells) {
                     let own = cell.chars().count();
-                    *width = if own <= MAX_WIDTH {
-                        own.max(*width)
-                    } else {
-                        *width
-                    };
+                    if own <= MAX_WIDTH {
+                        *width = own.max(*width);
+                    }
                 }
             }
         }
@@ -70,11 +64,8 @@ impl Grid {
         self.lines.iter().try_for_each(|line| match line {
             Line::Text(text) => writeln!(out, "{text}"),
             Line::Cells(cells) => {
-                let padded: Vec<_> = cells
-                    .iter()
-                    .zip(widths.iter().zip(&self.alignment))
-                    .map(pad)
-                    .collect();
+                let columns = widths.iter().zip(&self.alignment);
+                let padded: Vec<_> = cells.iter().zip(columns).map(pad).collect();
                 writeln!(out, "{}", padded.join("  ").trim_end())
             }
         })

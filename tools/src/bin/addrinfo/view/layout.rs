@@ -16,11 +16,8 @@ use std::io::{self, Write};
 
 pub fn write(out: &mut dyn Write, layout: &Layout, line_size: u64) -> io::Result<()> {
     let (ty, total) = (&layout.ty, layout.total());
-    let asserted = if layout.is_asserted {
-        ", some on asserted types"
-    } else {
-        ""
-    };
+    let asserted = layout.is_asserted.then_some(", some on asserted types");
+    let asserted = asserted.unwrap_or_default();
     let lines = ty.size.div_ceil(line_size);
     let title = format!(
         "{}: {} bytes, {lines} cache line{} of {line_size} if aligned, {} samples{asserted}",
@@ -33,19 +30,12 @@ pub fn write(out: &mut dyn Write, layout: &Layout, line_size: u64) -> io::Result
 
     let columns = Columns::for_total(&total).without(&[Column::Cpus, Column::Remote]);
     let place = [("offset", Align::Right), ("size", Align::Right)];
-    let mut grid = Grid::new(
-        place
-            .into_iter()
-            .chain(columns.titles())
-            .chain([("", Align::Left)]),
-    );
+    let titles = place.into_iter().chain(columns.titles());
+    let mut grid = Grid::new(titles.chain([("", Align::Left)]));
     let (mut depth, mut last_line) = (0, None);
     for entry in layout.entries() {
-        if let Some(line) = entry
-            .start()
-            .map(|start| start / line_size)
-            .filter(|&line| Some(line) > last_line)
-        {
+        let line = entry.start().map(|start| start / line_size);
+        if let Some(line) = line.filter(|_| line > last_line) {
             grid.add_text(&format!("--- cache line {line} ---"));
             last_line = Some(line);
         }
@@ -55,10 +45,9 @@ pub fn write(out: &mut dyn Write, layout: &Layout, line_size: u64) -> io::Result
             Entry::Close => (None, columns.blanks(), "};".into()),
             Entry::Hole(bytes) => (Some(bytes), columns.blanks(), "/* hole */".into()),
             Entry::Member(member, bytes, counts) => {
-                let figures = if counts.samples == 0 {
-                    columns.blanks()
-                } else {
-                    columns.cells(counts)
+                let figures = match counts.samples {
+                    0 => columns.blanks(),
+                    _ => columns.cells(counts),
                 };
                 (Some(bytes), figures, declaration(member))
             }
@@ -67,12 +56,8 @@ pub fn write(out: &mut dyn Write, layout: &Layout, line_size: u64) -> io::Result
         let place = bytes.map_or(Default::default(), |bytes| {
             [bytes.start, bytes.end - bytes.start].map(|number| number.to_string())
         });
-        grid.add(
-            place
-                .into_iter()
-                .chain(figures)
-                .chain(["  ".repeat(depth) + &text]),
-        );
+        let text = "  ".repeat(depth) + &text;
+        grid.add(place.into_iter().chain(figures).chain([text]));
         depth += usize::from(matches!(entry, Entry::Open(..)));
     }
     grid.write(out)
@@ -82,14 +67,10 @@ fn declaration(member: &Member) -> String {
     let mut name = member.name.clone();
     let mut ty = &member.ty;
     while let Shape::Array(element) = &ty.shape {
-        let length = ty
-            .size
-            .checked_div(element.size)
-            .filter(|&length| length != 0);
-        name += &format!(
-            "[{}]",
-            length.map(|length| length.to_string()).unwrap_or_default()
-        );
+        name += &match ty.size.checked_div(element.size) {
+            Some(length @ 1..) => format!("[{length}]"),
+            _ => "[]".into(),
+        };
         ty = element;
     }
     name.extend(member.bits.map(|bits| format!(":{bits}")));

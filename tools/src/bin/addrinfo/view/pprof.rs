@@ -53,6 +53,11 @@ impl Message {
         Writer::new(&mut self.0).write_with_tag(field << 3, |writer| writer.write_uint64(value))
     }
 
+    /// Adds a message that has only numbers.
+    fn numbers(&mut self, field: u32, numbers: &[(u32, u64)]) -> Result<()> {
+        self.bytes(field, &Self::of(numbers)?.0)
+    }
+
     fn bytes(&mut self, field: u32, value: &[u8]) -> Result<()> {
         Writer::new(&mut self.0)
             .write_with_tag((field << 3) | 2, |writer| writer.write_bytes(value))
@@ -114,35 +119,25 @@ fn encode(profiles: &[Profile]) -> Result<Message> {
     for profile in profiles {
         let is_clock = profile.subject.is_clock();
         for (place, what) in TYPES.into_iter().enumerate() {
-            let unit = if is_clock && place >= WEIGHED {
-                "nanoseconds"
-            } else {
-                "count"
-            };
+            let is_time = is_clock && place >= WEIGHED;
+            let unit = if is_time { "nanoseconds" } else { "count" };
             let name = strings.index(&type_name(profile, what));
-            whole.bytes(
-                SAMPLE_TYPE,
-                &Message::of(&[(1, name), (2, strings.index(unit))])?.0,
-            )?;
+            whole.numbers(SAMPLE_TYPE, &[(1, name), (2, strings.index(unit))])?;
         }
         for line in summary(profile) {
             whole.number(COMMENT, strings.index(&line))?;
         }
     }
     let each = [(1, strings.index("samples")), (2, strings.index("count"))];
-    whole.bytes(PERIOD_TYPE, &Message::of(&each)?.0)?;
+    whole.numbers(PERIOD_TYPE, &each)?;
     whole.number(PERIOD, 1)?;
     if let Some(first) = profiles.first() {
-        whole.number(
-            DEFAULT_SAMPLE_TYPE,
-            strings.index(&type_name(first, TYPES[WEIGHED])),
-        )?;
+        let name = strings.index(&type_name(first, TYPES[WEIGHED]));
+        whole.number(DEFAULT_SAMPLE_TYPE, name)?;
     }
     // It says that the functions have their names, or pprof would look for a binary.
-    whole.bytes(
-        MAPPING,
-        &Message::of(&[(1, KERNEL), (5, strings.index("[kernel]")), (7, 1)])?.0,
-    )?;
+    let file = strings.index("[kernel]");
+    whole.numbers(MAPPING, &[(1, KERNEL), (5, file), (7, 1)])?;
 
     let rows = profiles
         .iter()
@@ -169,25 +164,17 @@ fn encode(profiles: &[Profile]) -> Result<Message> {
             values(counts, place, profiles.len())
                 .into_iter()
                 .try_for_each(|value| sample.number(2, value))?;
-            for (key, value) in labels
-                .iter()
-                .filter_map(|&(key, value)| Some((key, value?)))
-            {
-                sample.bytes(
-                    3,
-                    &Message::of(&[(1, strings.index(key)), (2, strings.index(value))])?.0,
-                )?;
+            for (key, value) in labels {
+                let Some(value) = value else { continue };
+                sample.numbers(3, &[(1, strings.index(key)), (2, strings.index(value))])?;
             }
             whole.bytes(SAMPLE, &sample.0)?;
         }
     }
     for (id, name) in (1..).zip(functions.in_order()) {
-        whole.bytes(
-            FUNCTION,
-            &Message::of(&[(1, id), (2, strings.index(&name))])?.0,
-        )?;
+        whole.numbers(FUNCTION, &[(1, id), (2, strings.index(&name))])?;
         let mut location = Message::of(&[(1, id), (2, KERNEL)])?;
-        location.bytes(4, &Message::of(&[(1, id)])?.0)?;
+        location.numbers(4, &[(1, id)])?;
         whole.bytes(LOCATION, &location.0)?;
     }
     // pprof prints them as they are.

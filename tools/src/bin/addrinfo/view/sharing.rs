@@ -103,7 +103,7 @@ pub fn write_json(
     out: &mut dyn Write,
     findings: &[Finding],
     profiles: &[Profile],
-    event: &str,
+    place: usize,
 ) -> io::Result<()> {
     let access = |one: &Use| {
         Object::default()
@@ -121,7 +121,7 @@ pub fn write_json(
         Object::default()
             .with("sharing", verdict_label(finding.verdict))
             .with_address("line", finding.line)
-            .with("event", event)
+            .with("event", &profiles[place].subject.event)
             .with("contended", finding.contended)
             .with("share", finding.share)
             .with_objects("accesses", finding.uses.iter().map(access))

@@ -32,31 +32,21 @@ pub fn headline(profile: &Profile) -> String {
 
 /// What a reader must know to judge the shares.
 pub fn notes(profile: &Profile) -> Vec<String> {
-    let rule = profile.rule.map(|rule| match rule {
-        Rule::Finished => "Rule: a sample names the access that had just finished",
-        Rule::Next => "Old rule: a sample names the access that was about to run, so slow accesses are missed, and idle time counts as data",
-    });
-    let unweighed = profile
-        .subject
-        .lacks_periods
-        .then_some("No periods: each sample counts as one, whatever its event");
-    let throttled = Some(profile.totals.throttled)
-        .filter(|&times| times != 0)
-        .map(|times| {
-            format!(
-                "Throttled: the kernel paused sampling {} times, so lower the rate",
-                grouped(times)
-            )
-        });
-    [
-        idleness(profile),
-        rule.map(String::from),
-        unweighed.map(String::from),
-        throttled,
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    let mut notes = Vec::from_iter(idleness(profile));
+    notes.extend(profile.rule.map(|rule| match rule {
+        Rule::Finished => "Rule: a sample names the access that had just finished".into(),
+        Rule::Next => "Old rule: a sample names the access that was about to run, so slow accesses are missed, and idle time counts as data".into(),
+    }));
+    if profile.subject.lacks_periods {
+        notes.push("No periods: each sample counts as one, whatever its event".into());
+    }
+    if profile.totals.throttled != 0 {
+        let times = grouped(profile.totals.throttled);
+        notes.push(format!(
+            "Throttled: the kernel paused sampling {times} times, so lower the rate"
+        ));
+    }
+    notes
 }
 
 /// The headline, and then the notes.
@@ -115,20 +105,9 @@ fn idleness(profile: &Profile) -> Option<String> {
 fn where_no_address(profile: &Profile) -> Option<String> {
     let rows = profile.rows_of(|category| category == Category::NoAddress);
     let functions = Group::of(rows).split(Level::Function);
-    let shown = functions.iter().take(FUNCTIONS);
-    let shown: Vec<_> = shown
-        .map(|one| {
-            format!(
-                "{} {}",
-                one.label,
-                percent(one.counts.share_of(&profile.totals.all))
-            )
-        })
-        .collect();
-    let more = if functions.len() > FUNCTIONS {
-        ", ..."
-    } else {
-        ""
-    };
-    (!shown.is_empty()).then(|| format!("No address in: {}{more}", shown.join(", ")))
+    let share = |one: &Group| percent(one.counts.share_of(&profile.totals.all));
+    let show = |one: &Group| format!("{} {}", one.label, share(one));
+    let mut shown: Vec<_> = functions.iter().take(FUNCTIONS).map(show).collect();
+    shown.extend((functions.len() > FUNCTIONS).then(|| "...".into()));
+    (!shown.is_empty()).then(|| format!("No address in: {}", shown.join(", ")))
 }

@@ -32,11 +32,8 @@ fn write_rows(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Res
         } else if ty.has_no_address() {
             reasons.push(("-".to_owned(), ty));
         } else {
-            names.extend(
-                ty.split(Level::Name)
-                    .into_iter()
-                    .map(|name| (ty.label.clone(), name)),
-            );
+            let each = ty.split(Level::Name).into_iter();
+            names.extend(each.map(|name| (ty.label.clone(), name)));
         }
     }
     let hottest_first = |(_, group): &(String, Group)| Reverse(group.counts.period);
@@ -50,21 +47,15 @@ fn write_rows(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Res
     let words = ["type", "name, field", "hottest function"].map(|title| (title, Align::Left));
     let mut grid = Grid::new(columns.titles().chain(words));
     let mut add = |counts: &Counts, words: [&str; 3]| {
-        grid.add(
-            columns
-                .cells(counts)
-                .into_iter()
-                .chain(words.map(String::from)),
-        );
+        let figures = columns.cells(counts).into_iter();
+        grid.add(figures.chain(words.map(String::from)));
     };
     for (ty, name) in &names {
         if name.has_no_address() {
             add(&name.counts, [ty, &name.label, ""]);
             for function in name.split(Level::Function).iter().take(limit(FIELDS)) {
-                add(
-                    &function.counts,
-                    ["", &format!("  in {}", function.label), ""],
-                );
+                let label = format!("  in {}", function.label);
+                add(&function.counts, ["", &label, ""]);
             }
             continue;
         }
@@ -74,10 +65,8 @@ fn write_rows(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Res
             fields.clear();
         }
         let function = name.hottest_function().filter(|_| fields.is_empty());
-        add(
-            &name.counts,
-            [ty, &name.label, &function.unwrap_or_default()],
-        );
+        let function = function.unwrap_or_default();
+        add(&name.counts, [ty, &name.label, &function]);
         for field in fields.iter().take(limit(FIELDS)) {
             let function = field.hottest_function().unwrap_or_default();
             let label = format!("  {}", field.title());
@@ -85,12 +74,9 @@ fn write_rows(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Res
         }
     }
     if !rest.is_empty() {
-        let mut counts = Counts::default();
-        rest.iter().for_each(|(_, name)| counts.add(&name.counts));
-        add(
-            &counts,
-            ["", &format!("{} more names: see --all", rest.len()), ""],
-        );
+        let counts = rest.iter().map(|(_, name)| &name.counts).sum();
+        let label = format!("{} more names: see --all", rest.len());
+        add(&counts, ["", &label, ""]);
     }
     if let Some(ty) = nameless.filter(|_| show_all) {
         for function in ty.split(Level::Function) {

@@ -9,8 +9,9 @@ use addrinfo::{
 };
 use rustc_hash::FxHashMap;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Level {
+    #[default]
     Type,
     Name,
     Field,
@@ -28,11 +29,9 @@ pub struct Group<'a> {
 
 impl<'a> Group<'a> {
     pub fn of(rows: Vec<(&'a Answer, &'a Row)>) -> Self {
-        let mut counts = Counts::default();
-        rows.iter().for_each(|(_, row)| counts.add(&row.counts));
         Self {
             label: String::new(),
-            counts,
+            counts: rows.iter().map(|(_, row)| &row.counts).sum(),
             rows,
         }
     }

@@ -62,12 +62,8 @@ impl Picture<'_> {
     }
 
     fn figures(&self, group: &Group) -> String {
-        let [samples, reads, writes] = [
-            group.counts.samples,
-            group.counts.reads,
-            group.counts.writes,
-        ]
-        .map(grouped);
+        let counts = &group.counts;
+        let [samples, reads, writes] = [counts.samples, counts.reads, counts.writes].map(grouped);
         let function = group.hottest_function().unwrap_or(group.label.clone());
         safe(&format!(
             "{}: {samples} samples, {reads} reads, {writes} writes, most in {function}",
@@ -76,15 +72,9 @@ impl Picture<'_> {
     }
 
     fn link(&self, group: &Group, depth: usize) -> Option<String> {
-        let (name, _) = group
-            .answer()
-            .filter(|_| depth != 0)?
-            .field
-            .as_ref()?
-            .split_once('.')?;
-        self.layouts
-            .iter()
-            .position(|layout| layout.ty.name == name)
-            .map(|index| format!("#{}", structs::anchor(self.part, index)))
+        let answer = group.answer().filter(|_| depth != 0)?;
+        let (name, _) = answer.field.as_ref()?.split_once('.')?;
+        let index = self.layouts.iter().position(|one| one.ty.name == name)?;
+        Some(format!("#{}", structs::anchor(self.part, index)))
     }
 }

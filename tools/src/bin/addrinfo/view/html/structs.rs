@@ -25,11 +25,8 @@ struct Cell {
 }
 
 pub fn hottest(profile: &Profile) -> Vec<Layout> {
-    Layout::hottest(profile)
-        .into_iter()
-        .take(STRUCTS)
-        .map(|ty| Layout::of(ty, profile))
-        .collect()
+    let types = Layout::hottest(profile).into_iter().take(STRUCTS);
+    types.map(|ty| Layout::of(ty, profile)).collect()
 }
 
 /// `part` is the place of the profile on the page.
@@ -48,16 +45,14 @@ pub fn colour(counts: &Counts, strength: f64) -> String {
 
 pub fn draw(layouts: &[Layout], part: usize, line_size: u64) -> Markup {
     let key = |reads, writes| {
-        colour(
-            &Counts {
-                period: 1,
-                reads,
-                writes,
-                write_period: writes,
-                ..Counts::default()
-            },
-            0.6,
-        )
+        let counts = Counts {
+            period: 1,
+            reads,
+            writes,
+            write_period: writes,
+            ..Counts::default()
+        };
+        colour(&counts, 0.6)
     };
     html! {
         @if !layouts.is_empty() {
@@ -86,31 +81,15 @@ pub fn draw(layouts: &[Layout], part: usize, line_size: u64) -> Markup {
 
 fn lines(layout: &Layout, line_size: u64) -> Markup {
     let entries = layout.entries();
-    let starts = layout
-        .offsets()
-        .filter(|&offset| offset < layout.ty.size)
-        .map(|offset| offset / line_size * line_size);
+    let offsets = layout.offsets().filter(|&offset| offset < layout.ty.size);
+    let starts: BTreeSet<_> = offsets.map(|at| at / line_size * line_size).collect();
     let of_line = |start| {
-        (
-            start,
-            cells(
-                layout,
-                &entries,
-                start..layout.ty.size.min(start + line_size),
-            ),
-        )
+        let line = start..layout.ty.size.min(start + line_size);
+        (start, cells(layout, &entries, line))
     };
-    let lines: Vec<_> = starts
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .map(of_line)
-        .collect();
-    let most = lines
-        .iter()
-        .flat_map(|(_, cells)| cells)
-        .map(|cell| cell.counts.period)
-        .max()
-        .unwrap_or(0);
+    let lines: Vec<_> = starts.into_iter().map(of_line).collect();
+    let all = lines.iter().flat_map(|(_, cells)| cells);
+    let most = all.map(|cell| cell.counts.period).max().unwrap_or(0);
     html! {
         @for (start, cells) in &lines {
             .line {
@@ -140,11 +119,7 @@ fn cells(layout: &Layout, entries: &[Entry], line: Range<u64>) -> Vec<Cell> {
         .clone()
         .flat_map(|(_, bytes)| [bytes.start, bytes.end])
         .filter(|edge| line.contains(edge));
-    let edges: Vec<_> = edges
-        .chain([line.start, line.end])
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect();
+    let edges = Vec::from_iter(BTreeSet::from_iter(edges.chain([line.start, line.end])));
     let cell = |pair: &[u64]| {
         let names = members
             .clone()

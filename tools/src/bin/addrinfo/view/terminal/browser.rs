@@ -8,21 +8,12 @@ use ratatui::crossterm::event::KeyCode;
 
 const PAGE: usize = 10;
 
+#[derive(Default)]
 pub struct Browser {
     /// The rows that were opened, and the level of each.
     path: Vec<(Level, String)>,
     level: Level,
     selected: Option<String>,
-}
-
-impl Default for Browser {
-    fn default() -> Self {
-        Self {
-            path: Vec::new(),
-            level: Level::Type,
-            selected: None,
-        }
-    }
 }
 
 pub struct Page<'a> {
@@ -67,10 +58,8 @@ impl Browser {
             KeyCode::Char('o') => return self.open(rows.get(at), Level::Object),
             KeyCode::Enter | KeyCode::Right | KeyCode::Char('l') if !is_leaf => {
                 let row = rows.get(at);
-                return self.open(
-                    row,
-                    row.map_or(self.level, |row| level_below(row, self.level)),
-                );
+                let level = row.map_or(self.level, |row| level_below(row, self.level));
+                return self.open(row, level);
             }
             _ => return,
         };
@@ -92,16 +81,11 @@ impl Browser {
     }
 
     fn rows<'a>(&self, profile: &'a Profile) -> (Vec<Group<'a>>, usize) {
-        let opened = self
-            .path
-            .iter()
-            .fold(Group::whole(profile), |group, (level, label)| {
-                group
-                    .split(*level)
-                    .into_iter()
-                    .find(|part| part.label == *label)
-                    .unwrap_or_default()
-            });
+        let mut opened = Group::whole(profile);
+        for (level, label) in &self.path {
+            let mut parts = opened.split(*level).into_iter();
+            opened = parts.find(|part| part.label == *label).unwrap_or_default();
+        }
         let mut rows = opened.split(self.level);
         // It is often the largest, but nobody came for it.
         rows.sort_by_key(|row| self.level == Level::Type && row.is_unexplained());
@@ -113,16 +97,10 @@ impl Browser {
 }
 
 fn level_below(row: &Group, level: Level) -> Level {
+    let is_labelled = |field: &Group| !field.label.is_empty();
     match level {
         Level::Type if !row.has_no_address() => Level::Name,
-        Level::Name
-            if row
-                .split(Level::Field)
-                .iter()
-                .any(|field| !field.label.is_empty()) =>
-        {
-            Level::Field
-        }
+        Level::Name if row.split(Level::Field).iter().any(is_labelled) => Level::Field,
         _ => Level::Function,
     }
 }

@@ -61,10 +61,8 @@ impl Contents<'_> {
         )
         .areas(area);
 
-        frame.render_widget(
-            Paragraph::new(headline.bold()).wrap(Wrap { trim: true }),
-            first,
-        );
+        let headline = Paragraph::new(headline.bold()).wrap(Wrap { trim: true });
+        frame.render_widget(headline, first);
         frame.render_widget(Paragraph::new(notes), second);
 
         let title = match page.level {
@@ -74,57 +72,29 @@ impl Contents<'_> {
             Level::Function => "function",
             Level::Object => "object",
         };
-        let path: Vec<_> = ["all"]
-            .into_iter()
-            .chain(page.path.iter().map(String::as_str))
-            .collect();
-        let table = self
-            .table(&page.rows, &path.join(" > "), title)
-            .row_highlight_style(Style::new().reversed());
-        frame.render_stateful_widget(
-            table,
-            list,
-            &mut TableState::new().with_selected(page.selected),
-        );
-        if let Some(row) = page
-            .rows
-            .get(page.selected)
-            .filter(|_| !page.preview.is_empty())
-        {
+        let path = [&["all".into()], &page.path[..]].concat().join(" > ");
+        let table = self.table(&page.rows, &path, title);
+        let table = table.row_highlight_style(Style::new().reversed());
+        let mut state = TableState::new().with_selected(page.selected);
+        frame.render_stateful_widget(table, list, &mut state);
+        if let (Some(row), [_, ..]) = (page.rows.get(page.selected), &page.preview[..]) {
             let shown = &page.preview[..page.preview.len().min(preview.height.into())];
-            frame.render_widget(
-                self.table(shown, &format!("hottest in {}", row.title()), ""),
-                preview,
-            );
+            let title = format!("hottest in {}", row.title());
+            frame.render_widget(self.table(shown, &title, ""), preview);
         }
 
-        let keys = format!(
-            "{KEYS}{}{}  q quit",
-            if self.profile.is_one_of_several {
-                "  Tab event"
-            } else {
-                ""
-            },
-            if self.is_live { "  z zero" } else { "" }
-        );
-        let note = self
-            .note
-            .as_deref()
-            .unwrap_or_default()
-            .trim_start_matches("addrinfo:")
-            .trim_end();
-        frame.render_widget(
-            safe(&format!("{keys}  {note}")).style(self.accent()),
-            footer,
-        );
+        let mut keys = String::from(KEYS);
+        keys.extend(self.profile.is_one_of_several.then_some("  Tab event"));
+        keys.extend(self.is_live.then_some("  z zero"));
+        let note = self.note.as_deref().unwrap_or_default();
+        let note = note.trim_start_matches("addrinfo:").trim_end();
+        let line = safe(&format!("{keys}  q quit  {note}"));
+        frame.render_widget(line.style(self.accent()), footer);
     }
 
     fn table(&self, groups: &[Group], title: &str, label_title: &str) -> Table<'static> {
         let columns = Columns::for_total(&self.profile.totals.all);
-        let titles: Vec<_> = columns
-            .titles()
-            .map(|(title, _)| title.to_owned())
-            .collect();
+        let titles: Vec<String> = columns.titles().map(|(title, _)| title.into()).collect();
         // No row has a wider figure than the total.
         let widest = columns.cells(&self.profile.totals.all);
         let widths = titles
@@ -133,26 +103,15 @@ impl Contents<'_> {
             .map(|(title, cell)| Constraint::Length(title.len().max(cell.len()) as u16));
         let widths: Vec<_> = widths.chain([Constraint::Fill(1)]).collect();
         let row = |figures: Vec<String>, label: &str| {
-            Row::new(
-                figures
-                    .into_iter()
-                    .map(|cell| Line::from(cell).right_aligned())
-                    .chain([safe(label)]),
-            )
+            let cells = figures.into_iter().map(Line::from).map(Line::right_aligned);
+            Row::new(cells.chain([safe(label)]))
         };
-        Table::new(
-            groups
-                .iter()
-                .map(|group| row(columns.cells(&group.counts), group.title())),
-            widths,
-        )
-        .header(row(titles, label_title).style(self.accent()))
-        .column_spacing(2)
-        .block(
-            Block::new()
-                .borders(Borders::TOP)
-                .title(safe(&format!("{title} ")).bold()),
-        )
+        let of_group = |group: &Group| row(columns.cells(&group.counts), group.title());
+        let title = safe(&format!("{title} ")).bold();
+        Table::new(groups.iter().map(of_group), widths)
+            .header(row(titles, label_title).style(self.accent()))
+            .column_spacing(2)
+            .block(Block::new().borders(Borders::TOP).title(title))
     }
 
     fn accent(&self) -> Style {
