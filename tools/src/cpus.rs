@@ -6,6 +6,7 @@ use crate::abi::sample::MAX_CPUS;
 use anyhow::{ensure, Context, Error, Result};
 use std::{fmt, str::FromStr};
 
+/// A set of CPUs. It is parsed from, and shown as, a list such as `0-3,8`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cpus {
     /// Apart, so that most machines need no allocation.
@@ -15,26 +16,29 @@ pub struct Cpus {
 
 impl Cpus {
     #[inline]
-    pub fn insert(&mut self, cpu: u32) {
+    pub(crate) fn insert(&mut self, cpu: u32) {
         *self.word(cpu as usize / 64) |= 1 << (cpu % 64);
     }
 
-    pub fn add(&mut self, other: &Self) {
+    pub(crate) fn add(&mut self, other: &Self) {
         for (index, word) in other.words().enumerate() {
             *self.word(index) |= word;
         }
     }
 
+    /// Says whether a CPU is in the set.
     pub fn contains(&self, cpu: u32) -> bool {
         self.words()
             .nth(cpu as usize / 64)
             .is_some_and(|word| (word >> (cpu % 64)) & 1 != 0)
     }
 
+    /// Counts the CPUs.
     pub fn count(&self) -> u32 {
         self.words().map(u64::count_ones).sum()
     }
 
+    /// Lists the CPUs in order.
     pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
         (0..).zip(self.words()).flat_map(|(index, word)| {
             (0..64)

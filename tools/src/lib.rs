@@ -26,6 +26,8 @@
 //! # anyhow::Ok(())
 //! ```
 
+#![warn(missing_docs)]
+
 pub mod abi;
 mod analysis;
 mod answer;

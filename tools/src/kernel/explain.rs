@@ -12,7 +12,7 @@ use crate::{
 
 impl Kernel {
     /// `address` matters only in the image and in modules, and is 0 if it is not known.
-    pub fn explain(&self, address: u64, records: &Records) -> (Answer, Option<Placement>) {
+    pub(crate) fn explain(&self, address: u64, records: &Records) -> (Answer, Option<Placement>) {
         let mut answer = Answer::new(records);
         answer.site = records
             .site()
@@ -37,6 +37,7 @@ impl Kernel {
         (answer, placement)
     }
 
+    /// Names the function that an instruction is in, with its module if it has one.
     pub fn function_at(&self, ip: u64) -> Option<String> {
         let symbol = self.symbols_if_any()?.function_at(ip)?;
         let name = format!("{:#}", rustc_demangle::demangle(&symbol.name));
@@ -47,7 +48,7 @@ impl Kernel {
     }
 
     /// Without its size, a symbol would lend its name to the string constants after it.
-    pub fn is_doubtful(&self, answer: &Answer) -> bool {
+    pub(crate) fn is_doubtful(&self, answer: &Answer) -> bool {
         answer.kind == Some(Kind::Rodata)
             && !(answer.name.is_none() && self.symbols_if_any().is_some_and(Symbols::has_sizes))
     }

@@ -31,6 +31,7 @@ trait Facts: Send {
     fn has_changed(&mut self) -> bool;
 }
 
+/// Names addresses with the symbols, types and caches of one kernel, each read when first needed.
 pub struct Kernel {
     facts: Box<dyn Facts>,
     symbols: Lazy<Symbols>,
@@ -72,6 +73,7 @@ impl Kernel {
         let _ = self.sites.require(|| self.facts.sites());
     }
 
+    /// Fails unless each assertion names exactly one struct of this kernel.
     pub fn check_assertions(&self) -> Result<()> {
         if self.chooser.has_assertions() {
             self.chooser
@@ -80,10 +82,12 @@ impl Kernel {
         Ok(())
     }
 
+    /// Lists the assertions that have had no use so far, or a doubtful one.
     pub fn remarks_on_assertions(&self) -> Vec<String> {
         self.chooser.remarks()
     }
 
+    /// Makes it read everything again if modules have come or gone.
     pub fn forget_what_has_changed(&mut self) {
         if self.facts.has_changed() {
             self.symbols.forget();
@@ -93,14 +97,17 @@ impl Kernel {
         }
     }
 
+    /// Returns the symbols, or why they cannot be had.
     pub fn symbols(&self) -> Result<&Symbols> {
         self.symbols.require(|| self.facts.symbols())
     }
 
+    /// Returns, for each slab cache that can be merged, all the names that it has had.
     pub fn merged_caches(&self) -> Result<&Vec<Vec<String>>> {
         self.merged_caches.require(|| self.facts.merged_caches())
     }
 
+    /// Returns the types, or why they cannot be had.
     pub fn types(&self) -> Result<&Types> {
         self.types.require(|| self.facts.types())
     }

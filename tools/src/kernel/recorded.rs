@@ -16,16 +16,19 @@ use crate::{
 use anyhow::{anyhow, bail, ensure, Context, Result};
 use std::{collections::BTreeSet, env, fs, path::PathBuf};
 
-/// The files that the user named.
+/// Holds the files of a recorded kernel that the user named.
 #[derive(Clone, Default)]
 pub struct Files {
-    pub vmlinux: Vec<Elf>,
-    pub modules: Vec<(String, Elf)>,
+    pub(crate) vmlinux: Vec<Elf>,
+    pub(crate) modules: Vec<(String, Elf)>,
+    /// A copy of its `/proc/kallsyms`.
     pub kallsyms: Option<PathBuf>,
+    /// A copy of its `/sys/kernel/btf/vmlinux`.
     pub btf: Option<PathBuf>,
 }
 
 impl Files {
+    /// Opens images and modules. If they are of several kernels, the build ids sort them out.
     pub fn open(vmlinux: &[PathBuf], modules: &[PathBuf]) -> Result<Self> {
         let module = |path: &PathBuf| Elf::open(path).and_then(|elf| Ok((elf.module_name()?, elf)));
         let vmlinux = vmlinux.iter().map(|path| Elf::open(path));

@@ -9,10 +9,10 @@ use std::{cmp::Reverse, iter::Sum};
 /// For each row. Beyond it the coldest objects are lumped together.
 const MAX_OBJECTS: usize = 512;
 
-/// A figure that only some samples have.
+/// Adds up a figure that only some samples have.
 #[derive(Clone, Copy, Default)]
 pub struct Partial {
-    /// With each sample as one.
+    /// The sum of the figure, with each sample as one.
     pub sum: u64,
     weighted: f64,
     period: f64,
@@ -37,35 +37,42 @@ impl Partial {
         self.period += other.period;
     }
 
-    /// Weighed by the periods.
+    /// Returns the mean, weighed by the periods, if any sample had the figure.
     pub fn mean(self) -> Option<f64> {
         (self.period != 0.0).then(|| self.weighted / self.period)
     }
 }
 
-/// All of one event, since the periods of two have different units.
+/// Adds up samples, all of one event since the periods of two have different units.
 #[derive(Clone, Default)]
 pub struct Counts {
+    /// The number of samples.
     pub samples: u64,
-    /// An instruction that modifies memory counts as both.
+    /// Those that read. An instruction that modifies memory both reads and writes.
     pub reads: u64,
+    /// Those that write.
     pub writes: u64,
     /// The sum of the samples' periods, which every share and every order goes by.
     pub period: u64,
+    /// The part of that sum that reads.
     pub read_period: u64,
+    /// The part that writes.
     pub write_period: u64,
+    /// The CPUs that made the accesses.
     pub cpus: Cpus,
-    /// From a CPU on another node than the memory.
+    /// Whether an access came from another NUMA node than the memory's.
     pub remote: Partial,
+    /// The cycles that an access took.
     pub latency: Partial,
+    /// Whether the line came from another core's cache.
     pub transfers: Partial,
-    /// Until a PMU has given one, a lack of transfers may only mean that it cannot see them.
+    /// Whether the PMU has shown that it sees transfers. Until then, a lack of them says nothing.
     pub has_snoop_result: bool,
 }
 
 impl Counts {
     #[inline(always)]
-    pub fn count(&mut self, sample: &Sample) {
+    pub(crate) fn count(&mut self, sample: &Sample) {
         let (reads, writes) = (u64::from(sample.is_read), u64::from(sample.is_write));
         let period = sample.period;
         self.samples += 1;
@@ -83,6 +90,7 @@ impl Counts {
         self.has_snoop_result |= sample.source.has_snoop_result();
     }
 
+    /// Adds other samples of the same event.
     pub fn add(&mut self, other: &Self) {
         self.samples += other.samples;
         self.reads += other.reads;
@@ -103,12 +111,12 @@ impl Counts {
         self.write_period = self.write_period.saturating_add(written);
     }
 
-    /// From 0 to 1.
+    /// Returns the share, from 0 to 1, that these samples have of `whole`.
     pub fn share_of(&self, whole: &Self) -> f64 {
         whole.share_for(self.period)
     }
 
-    /// The share that so much period has of these samples.
+    /// Returns the share that so much period has of these samples.
     pub fn share_for(&self, period: u64) -> f64 {
         period as f64 / self.period.max(1) as f64
     }
@@ -122,15 +130,17 @@ impl<'a> Sum<&'a Counts> for Counts {
     }
 }
 
-/// The hottest objects of a row, by their addresses.
+/// Keeps the hottest objects of a row apart.
 #[derive(Default)]
 pub struct Objects {
+    /// The samples of each. In a symbol, the address is that of the access.
     pub by_address: FxHashMap<u64, Counts>,
+    /// The samples of the colder ones.
     pub others: Counts,
 }
 
 impl Objects {
-    pub fn at(&mut self, address: u64) -> &mut Counts {
+    pub(crate) fn at(&mut self, address: u64) -> &mut Counts {
         if self.by_address.len() >= MAX_OBJECTS && !self.by_address.contains_key(&address) {
             let mut all: Vec<_> = self.by_address.drain().collect();
             all.sort_by_key(|(_, counts)| Reverse(counts.period));
@@ -141,7 +151,7 @@ impl Objects {
         self.by_address.entry(address).or_default()
     }
 
-    pub fn add(&mut self, other: &Self) {
+    pub(crate) fn add(&mut self, other: &Self) {
         self.others.add(&other.others);
         for (&address, counts) in &other.by_address {
             self.at(address).add(counts);

@@ -12,15 +12,18 @@ use crate::{
 };
 use std::collections::BTreeMap;
 
+/// Holds what one of two profiles has of a field or a name.
 #[derive(Default)]
 pub struct Side<'a> {
+    /// Its samples.
     pub counts: Counts,
-    /// Of its profile, from 0 to 1.
+    /// Their share of the profile, from 0 to 1.
     pub share: f64,
-    /// That of the hottest row, if it has any samples.
+    /// The answer of its hottest row, if it has any samples.
     pub answer: Option<&'a Answer>,
 }
 
+/// Compares the samples of one field or name.
 pub struct Change<'a> {
     /// The answer of one of its rows, which names it.
     pub answer: &'a Answer,
@@ -28,10 +31,14 @@ pub struct Change<'a> {
     pub sides: [Side<'a>; 2],
 }
 
+/// Compares the sharing of the cache lines that hold the same things.
 pub struct SharingChange<'a> {
+    /// Whether that sharing is true or false.
     pub verdict: Verdict,
     contents: BTreeMap<Identity<'a>, &'a Answer>,
+    /// The contended samples before and after.
     pub contended: [u64; 2],
+    /// What those samples are of their profiles.
     pub shares: [f64; 2],
 }
 
@@ -72,12 +79,13 @@ impl SharingChange<'_> {
 }
 
 impl Change<'_> {
+    /// Returns by how much its share has grown.
     pub fn growth(&self) -> f64 {
         self.sides[1].share - self.sides[0].share
     }
 }
 
-/// The places of the profiles to compare: those of one event, or the only ones.
+/// Gives the places of the profiles to compare: those of one event, or the only ones.
 pub fn pairs(before: &[Profile], after: &[Profile]) -> Vec<[usize; 2]> {
     if let ([_], [_]) = (before, after) {
         return vec![[0, 0]];

@@ -19,6 +19,7 @@ pub enum Entry<'a> {
 }
 
 impl Entry<'_> {
+    /// Returns the offset at which it starts, if it has one.
     pub fn start(&self) -> Option<u64> {
         match self {
             Self::Open(_, start) => Some(*start),
@@ -28,14 +29,17 @@ impl Entry<'_> {
     }
 }
 
+/// Holds the samples of one struct, by their offsets in it.
 pub struct Layout {
+    /// The struct.
     pub ty: Arc<CType>,
+    /// Whether some of its samples rest on the user's word.
     pub is_asserted: bool,
     by_offset: BTreeMap<u64, Counts>,
 }
 
 impl Layout {
-    /// It includes the instances that are embedded in other structs.
+    /// Gathers the samples in a struct, also where it is embedded in others.
     pub fn of(ty: Arc<CType>, profile: &Profile) -> Self {
         let mut layout = Self {
             ty,
@@ -54,7 +58,7 @@ impl Layout {
         layout
     }
 
-    /// The types of the objects that were sampled, the hottest first.
+    /// Lists the types of the objects that were sampled, the hottest first.
     pub fn hottest(profile: &Profile) -> Vec<Arc<CType>> {
         let mut types: Vec<(Arc<CType>, u64)> = Vec::new();
         for (_, row) in profile.rows() {
@@ -69,19 +73,22 @@ impl Layout {
         types.into_iter().map(|(ty, _)| ty).collect()
     }
 
-    /// Those that have samples.
+    /// Lists the offsets that have samples.
     pub fn offsets(&self) -> impl Iterator<Item = u64> + '_ {
         self.by_offset.keys().copied()
     }
 
+    /// Adds up the samples in some bytes.
     pub fn counts_in(&self, bytes: Range<u64>) -> Counts {
         self.by_offset.range(bytes).map(|(_, counts)| counts).sum()
     }
 
+    /// Adds up all its samples.
     pub fn total(&self) -> Counts {
         self.counts_in(0..u64::MAX)
     }
 
+    /// Lists the members and holes in order, with those of anonymous structs and unions.
     pub fn entries(&self) -> Vec<Entry<'_>> {
         let mut entries = Vec::new();
         self.list(&self.ty, 0, &mut entries);

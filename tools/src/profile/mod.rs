@@ -10,7 +10,7 @@ mod rule;
 pub mod sharing;
 mod tally;
 
-pub use counts::{Counts, Objects};
-pub use rows::{Profile, Row, Subject};
+pub use counts::{Counts, Objects, Partial};
+pub use rows::{Profile, Row, Stack, Subject, Totals};
 pub use rule::Rule;
-pub use tally::{Detail, Tally};
+pub use tally::{Accesses, Detail, Tally};

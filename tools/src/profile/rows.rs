@@ -16,30 +16,42 @@ use rustc_hash::FxHashMap;
 use std::{cmp::Reverse, rc::Rc};
 
 /// The function that was running, and then its callers if those are kept.
+///
+/// As in perf, code that has no symbol goes by `[user]`, `[guest]` or `[unknown]`.
 pub type Stack = Vec<Rc<str>>;
 
+/// Holds the samples that have one answer.
 #[derive(Default)]
 pub struct Row {
+    /// The type of the objects and the place in it, if that is known.
     pub placement: Option<Placement>,
+    /// All its samples.
     pub counts: Counts,
+    /// The same samples, by the code that made the accesses.
     pub stacks: FxHashMap<Stack, Counts>,
+    /// The same by object, which takes [`Detail::objects`](super::Detail::objects).
     pub objects: Objects,
 }
 
+/// Adds up all the samples of a profile.
 #[derive(Default)]
 pub struct Totals {
     /// What the shares are of: everything but idle time.
     pub all: Counts,
+    /// The samples of CPUs that had nothing to do.
     pub idle: Counts,
-    /// Those for which no reason is known.
+    /// How many have no address, and no known reason for that.
     pub no_address: u64,
+    /// How many have a coarser answer, because their memory was changing hands.
     pub raced: u64,
-    /// These two are of all the events together.
+    /// How many samples were dropped, of all the events together.
     pub lost: u64,
+    /// How often the kernel paused sampling, of all the events together.
     pub throttled: u64,
 }
 
 impl Totals {
+    /// Counts the samples, idle or not.
     pub fn samples(&self) -> u64 {
         self.all.samples + self.idle.samples
     }
@@ -69,12 +81,16 @@ impl Subject {
     }
 }
 
-/// The samples of one event.
+/// Holds the samples of one event, with a row for each answer.
 #[derive(Default)]
 pub struct Profile {
+    /// The event.
     pub subject: Subject,
+    /// Whether other events were sampled with it.
     pub is_one_of_several: bool,
+    /// Which instruction was decoded, if any was.
     pub rule: Option<Rule>,
+    /// The sums over all rows.
     pub totals: Totals,
     /// The share of the time that the sampled CPUs were idle, by the kernel's own account.
     pub idle_time: Option<f64>,
@@ -84,6 +100,7 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// Makes an empty profile for each of the events that are sampled together.
     pub fn of_each(subjects: &[Subject]) -> Vec<Self> {
         let empty = |subject: &Subject| Self {
             subject: subject.clone(),
@@ -149,6 +166,7 @@ impl Profile {
     pub fn rows_of(&self, is_wanted: impl Fn(Category) -> bool) -> Vec<(&Answer, &Row)> {
         let mut rows: Vec<_> = self.rows.iter().collect();
         rows.retain(|(answer, _)| is_wanted(answer.category()));
+        // A type that is not known has a name to go by too.
         rows.sort_unstable_by_key(|&(answer, row)| {
             (
                 Reverse(row.counts.period),
@@ -206,5 +224,36 @@ impl<'a> FunctionNames<'a> {
                 .map_or("[unknown]".into(), Rc::from),
         };
         self.by_address.entry(ip).or_insert_with(name).clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_that_are_equally_hot_go_by_names_and_not_by_numbers() {
+        let expected = [
+            (Some(Type::Slab), None, Flags::empty()),
+            (Some(Type::Slab), Some(Kind::Kfence), Flags::empty()),
+            (Some(Type::Slab), Some(Kind::Object), Flags::MERGED),
+            (Some(Type::Slab), Some(Kind::Object), Flags::RACED),
+            (Some(Type::Text), None, Flags::empty()),
+            (None, None, Flags::empty()),
+            (Some(Type::User), None, Flags::empty()),
+        ];
+        let mut profile = Profile::default();
+        for (address_type, kind, flags) in expected {
+            let answer = Answer {
+                address_type,
+                kind,
+                flags,
+                ..Answer::default()
+            };
+            profile.rows.insert(answer, Row::default());
+        }
+        let rows = profile.rows().into_iter();
+        let order = rows.map(|(answer, _)| (answer.address_type, answer.kind, answer.flags));
+        assert_eq!(order.collect::<Vec<_>>(), expected);
     }
 }

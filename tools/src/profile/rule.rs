@@ -4,17 +4,19 @@
 
 use crate::abi::{records::Records, Flags};
 
+/// Says which instruction a decoded sample names.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
     /// The one that was about to run. Stored recordings have this.
     Next,
+    /// The one that had just finished.
     Finished,
 }
 
 impl Rule {
     /// `None` if the sample does not tell: it was not decoded, or had no access.
     #[inline]
-    pub fn of(records: &Records) -> Option<Self> {
+    pub(crate) fn of(records: &Records) -> Option<Self> {
         let flags = records.flags();
         match flags.intersects(Flags::CREDITED | Flags::IDLE | Flags::HELD_BACK) {
             true => Some(Self::Finished),

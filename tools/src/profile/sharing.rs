@@ -21,44 +21,54 @@ pub const USUAL_LINE_SIZE: u64 = 64;
 /// With less than this, an object that was freed and used again is as likely a cause.
 const MIN_CONTENDED: u64 = 3;
 
+/// Says how CPUs share a cache line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
+    /// They use different bytes of it.
     False,
+    /// They use the same bytes.
     True,
 }
 
-/// What one event saw of one CPU at one address.
+/// Holds what one event saw of one CPU at one address.
 #[derive(Clone)]
 pub struct Use {
+    /// The address, without its tag.
     pub address: u64,
+    /// The CPU that made the accesses.
     pub cpu: u32,
     /// The place of its profile.
     pub event: usize,
-    /// Of that profile.
+    /// Its share of that profile.
     pub share: f64,
+    /// What the address is.
     pub answer: Rc<Answer>,
     /// If the samples do not say how wide the access was, those of the field.
     bytes: Range<u64>,
+    /// The samples.
     pub accesses: Accesses,
-    /// The hottest.
+    /// The function that has the most of them.
     pub function: Rc<str>,
 }
 
+/// Describes a cache line that is shared.
 pub struct Finding {
+    /// How it is shared.
     pub verdict: Verdict,
+    /// Its address.
     pub line: u64,
     /// The samples of one event that may have had to wait for the line.
     pub contended: u64,
     /// What those are of their profile. It is the rank.
     pub share: f64,
-    /// Those of every event.
+    /// The uses that bear on the verdict, of every event.
     pub uses: Vec<Use>,
 }
 
 /// For each profile: false sharing first, since moving a field cures it, and then the worst first.
 ///
 /// All events bear on a verdict, since PEBS has one for loads and another for stores.
-pub fn find(
+pub(crate) fn find(
     tally: &Tally,
     profiles: &[Profile],
     kernel: &Kernel,

@@ -21,11 +21,14 @@ const LARGE: Kinds = Kinds::of(&[Kind::LargeKmalloc]);
 pub const IN_USER_SPACE: u64 = 0;
 pub const IN_A_GUEST: u64 = 1;
 
-/// What to keep beyond the rows and their functions. Each costs memory.
+/// Says what to keep beyond the rows and their functions. Each costs memory.
 #[derive(Clone, Copy, Default)]
 pub struct Detail {
+    /// The call chains.
     pub callers: bool,
+    /// The hottest objects of each row.
     pub objects: bool,
+    /// Each CPU's accesses to each address, by which sharing is judged.
     pub accesses: bool,
 }
 
@@ -57,20 +60,25 @@ pub struct AccessKey {
     pub spot: Spot,
 }
 
+/// Adds up the accesses of one CPU to one address.
 #[derive(Clone, Copy)]
 pub struct Accesses {
+    /// The number of samples.
     pub samples: u64,
+    /// The sum of their periods.
     pub period: u64,
+    /// Those that read.
     pub reads: u64,
+    /// Those that write.
     pub writes: u64,
-    pub first: u64,
-    pub last: u64,
+    pub(crate) first: u64,
+    pub(crate) last: u64,
     /// If one task made them all. The idle tasks of different CPUs are different tasks.
-    pub task: Option<u32>,
+    pub(crate) task: Option<u32>,
 }
 
 impl Accesses {
-    pub fn add(&mut self, other: &Self) {
+    pub(crate) fn add(&mut self, other: &Self) {
         self.samples += other.samples;
         self.period = self.period.saturating_add(other.period);
         self.reads += other.reads;
@@ -99,6 +107,7 @@ impl OfEvent {
     }
 }
 
+/// Holds samples that are counted but not yet named, for [`Profile::add`](super::Profile::add).
 #[derive(Default)]
 pub struct Tally {
     detail: Detail,
@@ -106,12 +115,12 @@ pub struct Tally {
     pub(super) events: Vec<OfEvent>,
     /// Of all events, since one may see the reads of a line and another its writes.
     pub(super) accesses: FxHashMap<AccessKey, Accesses>,
-    pub lost: u64,
-    pub throttled: u64,
+    pub(crate) lost: u64,
+    pub(crate) throttled: u64,
 }
 
 impl Tally {
-    pub fn new(detail: Detail) -> Self {
+    pub(crate) fn new(detail: Detail) -> Self {
         Self {
             detail,
             ..Self::default()
@@ -119,12 +128,12 @@ impl Tally {
     }
 
     /// Leaves it empty.
-    pub fn take(&mut self) -> Self {
+    pub(crate) fn take(&mut self) -> Self {
         std::mem::replace(self, Self::new(self.detail))
     }
 
     #[inline(always)]
-    pub fn count(&mut self, sample: &Sample) {
+    pub(crate) fn count(&mut self, sample: &Sample) {
         let spot = spot_of(sample);
         let ip = match sample.mode {
             CpuMode::Kernel => sample.instruction,

@@ -11,8 +11,9 @@ use table::{Symbol, SymbolTable, END_OF_MODULE_CODE};
 
 const SMALLEST_PAGE: u64 = 4096;
 
+/// Holds the symbols of a kernel and its modules, where they were in memory.
 pub struct Symbols {
-    pub table: SymbolTable,
+    pub(crate) table: SymbolTable,
     /// The address and the size of each symbol that has one, sorted. kallsyms has no sizes.
     sizes: Option<Vec<(u64, u64)>>,
     /// The code of the kernel and of the modules whose symbols are in the table.
@@ -20,7 +21,7 @@ pub struct Symbols {
 }
 
 impl Symbols {
-    pub fn new(symbols: Vec<Symbol>, mut sizes: Option<Vec<(u64, u64)>>) -> Self {
+    pub(crate) fn new(symbols: Vec<Symbol>, mut sizes: Option<Vec<(u64, u64)>>) -> Self {
         let mut code = code_of_modules(&symbols);
         let table = SymbolTable::new(symbols);
         sizes.iter_mut().for_each(|sizes| sizes.sort_unstable());
@@ -34,11 +35,12 @@ impl Symbols {
         self.table.address_of("init_task").is_some()
     }
 
+    /// Says whether the sizes of the symbols are known, which takes a `vmlinux`.
     pub fn has_sizes(&self) -> bool {
         self.sizes.is_some()
     }
 
-    pub fn function_at(&self, ip: u64) -> Option<&Symbol> {
+    pub(crate) fn function_at(&self, ip: u64) -> Option<&Symbol> {
         let code = self.code.iter().find(|code| code.contains(&ip))?;
         self.table
             .at(ip, code.start)
@@ -46,7 +48,7 @@ impl Symbols {
     }
 
     /// For an address in the image or in a module.
-    pub fn name_global(&self, address: u64, answer: &mut Answer) -> Option<&Symbol> {
+    pub(crate) fn name_global(&self, address: u64, answer: &mut Answer) -> Option<&Symbol> {
         let section = address.checked_sub(answer.offset?)?;
         let symbol = self.table.at(address, section)?;
         let is_same_owner = match &symbol.module {
@@ -59,7 +61,7 @@ impl Symbols {
         Some(symbol)
     }
 
-    pub fn name_percpu(&self, answer: &mut Answer) -> Option<&Symbol> {
+    pub(crate) fn name_percpu(&self, answer: &mut Answer) -> Option<&Symbol> {
         let (symbol, offset) = self.table.percpu_at(answer.offset?)?;
         self.may_reach(symbol, offset).then_some(())?;
         answer.symbol = Some(symbol.name.clone());
@@ -69,7 +71,7 @@ impl Symbols {
     }
 
     /// The size of a symbol, or a bound on it.
-    pub fn room_at(&self, symbol: &Symbol) -> u64 {
+    pub(crate) fn room_at(&self, symbol: &Symbol) -> u64 {
         self.size_of(symbol)
             .unwrap_or_else(|| self.table.room_at(symbol))
     }

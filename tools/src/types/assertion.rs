@@ -6,9 +6,12 @@ use super::sites::Site;
 use anyhow::{Context, Error, Result};
 use std::str::FromStr;
 
+/// Gives some objects a struct on the user's word. It is parsed from `TARGET=STRUCT`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assertion {
+    /// The cache, the allocation site or the symbol.
     pub target: String,
+    /// The name of the struct, without the keyword.
     pub struct_name: String,
 }
 
@@ -33,7 +36,7 @@ impl FromStr for Assertion {
 
 impl Assertion {
     /// A site may be given whole, as `FILE:LINE`, as `FILE:FUNCTION` or as `FUNCTION`.
-    pub fn is_of_site(&self, site: &str) -> bool {
+    pub(crate) fn is_of_site(&self, site: &str) -> bool {
         let Some(site) = Site::parse(site) else {
             return false;
         };
@@ -50,7 +53,7 @@ impl Assertion {
     }
 }
 
-/// `dentry`, of `struct dentry *` and the like.
+/// Strips a type as C writes it, such as `struct dentry *`, down to its name.
 pub fn bare_name(typed: &str) -> &str {
     let name = typed.trim_matches(|c: char| c.is_whitespace() || "*;".contains(c));
     match name.split_once(char::is_whitespace) {

@@ -27,6 +27,7 @@ pub struct ModuleBtf {
 type Owner = Option<usize>;
 type Structs = Vec<Arc<CType>>;
 
+/// Holds the C types of a kernel and its modules.
 pub struct Types {
     kernel: Btf,
     modules: Vec<(ModuleBtf, OnceCell<Option<Btf>>)>,
@@ -36,7 +37,7 @@ pub struct Types {
 }
 
 impl Types {
-    pub fn new(kernel: &[u8], modules: Vec<ModuleBtf>) -> Result<Self> {
+    pub(crate) fn new(kernel: &[u8], modules: Vec<ModuleBtf>) -> Result<Self> {
         let unparsed = |module| (module, OnceCell::new());
         Ok(Self {
             kernel: Btf::from_bytes(checked(kernel)?)?,
@@ -46,7 +47,7 @@ impl Types {
         })
     }
 
-    /// The different structs, unions and typedefs of them that have a name.
+    /// Finds the different structs, unions and typedefs of them that have a name.
     ///
     /// Those of `module` hide the kernel's, which hide those of other modules.
     pub fn structs(&self, name: &str, module: Option<&str>) -> Structs {
@@ -77,7 +78,7 @@ impl Types {
     }
 
     /// The type of a variable, unless several of that name differ. BTF often has per-CPU ones only.
-    pub fn variable(&self, name: &str, module: Option<&str>) -> Option<Arc<CType>> {
+    pub(crate) fn variable(&self, name: &str, module: Option<&str>) -> Option<Arc<CType>> {
         let owner = match module {
             Some(_) => Some(self.module(module)?),
             None => None,

@@ -11,13 +11,15 @@ const SMALL: u64 = 16;
 /// A byte of an object whose type is known.
 #[derive(Clone)]
 pub struct Placement {
+    /// The type of the object.
     pub ty: Arc<CType>,
+    /// The place of the byte in it.
     pub offset: u64,
 }
 
 impl Placement {
     /// In an array of structs, it is the element that counts.
-    pub fn new(mut ty: Arc<CType>, mut offset: u64) -> Option<Self> {
+    pub(crate) fn new(mut ty: Arc<CType>, mut offset: u64) -> Option<Self> {
         while let Shape::Array(element) = &ty.shape {
             (offset < ty.size).then_some(())?;
             (ty, offset) = (element.clone(), offset.checked_rem(element.size)?);
@@ -25,19 +27,19 @@ impl Placement {
         (!ty.members().is_empty()).then_some(Self { ty, offset })
     }
 
-    /// Such as `struct dentry.d_hash`. `None` in a hole, or past the end.
+    /// Names the field, as in `struct dentry.d_hash`. There is none in a hole, or past the end.
     pub fn field(&self) -> Option<String> {
         let path = either(paths(&self.ty, self.offset, true))?;
         Some(format!("{}.{path}", self.ty.name))
     }
 
     /// The widest scalar that holds the byte: what one access there may have touched.
-    pub fn extent(&self) -> Option<Range<u64>> {
+    pub(crate) fn extent(&self) -> Option<Range<u64>> {
         extent(&self.ty, self.offset)
     }
 
     /// The byte in terms of the struct `name`: the object's own, or one embedded in it.
-    pub fn within(&self, name: &str) -> Option<Self> {
+    pub(crate) fn within(&self, name: &str) -> Option<Self> {
         let (mut ty, mut offset) = (&self.ty, self.offset);
         // An array has the name of its elements.
         while ty.name != name || matches!(ty.shape, Shape::Array(_)) {

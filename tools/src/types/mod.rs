@@ -11,10 +11,14 @@ mod shape;
 mod sites;
 
 pub use assertion::{bare_name, Assertion};
-pub use btf::{ModuleBtf, Types};
-pub use choice::{Choice, Chooser};
+pub use btf::Types;
 pub use field::Placement;
-#[cfg(test)]
-pub use shape::build;
 pub use shape::{CType, Member, Shape};
-pub use sites::Sites;
+
+#[cfg(test)]
+use shape::build;
+pub(crate) use {
+    btf::ModuleBtf,
+    choice::{Choice, Chooser},
+    sites::Sites,
+};

@@ -4,36 +4,47 @@
 
 use std::{ops::Range, sync::Arc};
 
+/// Describes the layout of a C type.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CType {
-    /// Such as `struct dentry`, or the typedef of a struct that has no name of its own.
+    /// Its name, such as `struct dentry`, or the typedef of a struct that has none of its own.
     pub name: String,
+    /// Its size in bytes.
     pub size: u64,
+    /// What it is made of.
     pub shape: Shape,
 }
 
+/// Says what a type is made of.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Shape {
+    /// A number or a pointer.
     Scalar,
-    /// A flexible array has the size 0.
+    /// Elements of one type. A flexible array has the size 0.
     Array(Arc<CType>),
+    /// Members that follow each other.
     Struct(Vec<Member>),
+    /// Members that overlap.
     Union(Vec<Member>),
 }
 
+/// Describes a member of a struct or a union.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Member {
-    /// Empty for an anonymous struct or union.
+    /// Its name, which is empty for an anonymous struct or union.
     pub name: String,
     /// Its type as the source spells it, without the bounds of arrays.
     pub declared: String,
+    /// Where it starts.
     pub bit_offset: u64,
-    /// Of a bit field.
+    /// Its width, if it is a bit field.
     pub bits: Option<u64>,
+    /// Its type, with typedefs resolved.
     pub ty: Arc<CType>,
 }
 
 impl CType {
+    /// Lists the members, which only a struct or a union has.
     pub fn members(&self) -> &[Member] {
         match &self.shape {
             Shape::Struct(members) | Shape::Union(members) => members,
@@ -42,7 +53,7 @@ impl CType {
     }
 
     /// Where the array starts that a struct ends with, and whether it is flexible.
-    pub fn trailing_array(&self) -> Option<(u64, bool)> {
+    pub(crate) fn trailing_array(&self) -> Option<(u64, bool)> {
         match &self.shape {
             Shape::Array(_) => Some((0, self.size == 0)),
             Shape::Struct(members) => {
@@ -54,12 +65,12 @@ impl CType {
         }
     }
 
-    pub fn is_flexible(&self) -> bool {
+    pub(crate) fn is_flexible(&self) -> bool {
         matches!(self.trailing_array(), Some((_, true)))
     }
 
     /// Whether it is `other`, or extends it as `struct rtable` does `struct dst_entry`.
-    pub fn starts_with(&self, other: &Self) -> bool {
+    pub(crate) fn starts_with(&self, other: &Self) -> bool {
         self.name == other.name
             || self
                 .members()
@@ -69,6 +80,7 @@ impl CType {
 }
 
 impl Member {
+    /// Returns the bytes of its parent that it takes up.
     pub fn bytes(&self) -> Range<u64> {
         let start = self.bit_offset / 8;
         match self.bits {

@@ -23,8 +23,10 @@ use kcore::Kcore;
 use std::ops::Range;
 use vmallocinfo::Areas;
 
+/// Asks the module what addresses are. The module cannot be unloaded until this is dropped.
 pub struct Lookup {
     device: Device,
+    /// The running kernel, which names the module's records.
     pub kernel: Kernel,
     areas: Lazy<Areas>,
     structures: Lazy<Vec<Structure>>,
@@ -32,6 +34,7 @@ pub struct Lookup {
 }
 
 impl Lookup {
+    /// Opens the module's device, which takes `CAP_PERFMON`.
     pub fn open(kernel: Kernel) -> Result<Self> {
         Ok(Self {
             device: Device::open()?,
@@ -42,12 +45,13 @@ impl Lookup {
         })
     }
 
-    /// For use before each batch, since input may go on for days.
+    /// Drops what it has read of modules and vmalloc areas, as a long run must between batches.
     pub fn forget_what_may_have_changed(&mut self) {
         self.areas.forget();
         self.kernel.forget_what_has_changed();
     }
 
+    /// Says what each address is now, in order.
     pub fn look_up<'a>(
         &'a self,
         addresses: &'a [u64],
@@ -61,11 +65,8 @@ impl Lookup {
         let (mut answer, _) = self.kernel.explain(address, records);
         let mut extent = None;
         if answer.kind == Some(Kind::Vmalloc) {
-            if let Some(area) = self
-                .areas
-                .get(Areas::load)
-                .and_then(|all| all.find(address))
-            {
+            let areas = self.areas.get(Areas::load);
+            if let Some(area) = areas.and_then(|all| all.find(address)) {
                 (answer.owner, extent) = (Some(area.owner.clone()), Some(&area.range));
             }
         }

@@ -2,7 +2,7 @@
 
 //! Makes sense of one word.
 
-/// `START`, `START+OFFSET`, or `START+OFFSET/SIZE` as in a call trace.
+/// Stands for an address: `START`, `START+OFFSET`, or `START+OFFSET/SIZE` as in a call trace.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Question {
     pub(super) start: Start,
@@ -25,6 +25,7 @@ const WRAPPING: &[char] = &['[', ']', '<', '>', '(', ')', '"', '\'', '`', ':'];
 const ADDRESS_DIGITS: usize = 16;
 
 impl Question {
+    /// Reads a word, with whatever a log puts around it. An error reads on from the word.
     pub fn parse(word: &str) -> Result<Self, &'static str> {
         let word = word.trim_end_matches('.').trim_matches(WRAPPING);
         let word = without_selector(word);
@@ -52,9 +53,12 @@ impl Question {
         };
         let name = word.strip_prefix('[').and_then(|s| s.strip_suffix(']'));
         let is_address = |name: &str| name.len() >= 8 && hex(name).is_some();
-        let name =
-            name.filter(|name| module.is_none() && is_module_name(name) && !is_address(name));
-        name.map(|name| *module = Some(name.into())).is_some()
+        let name = name.filter(|name| is_module_name(name) && !is_address(name));
+        let is_taken = module.is_none() && name.is_some();
+        if is_taken {
+            *module = name.map(String::from);
+        }
+        is_taken
     }
 }
 

@@ -14,6 +14,8 @@ use std::path::Path;
 const SHOWN_CANDIDATES: usize = 4;
 
 impl Lookup {
+    /// Finds the address that a question means, which for a per-CPU variable is the copy of `cpu`.
+    ///
     /// An error reads on from the word that was typed.
     pub fn resolve(&self, question: &Question, cpu: u32) -> Result<u64> {
         let start = match &question.start {

@@ -7,14 +7,17 @@ use crate::abi::{device, sample::bit};
 use anyhow::{anyhow, Result};
 use perf_event::{events::Software, Builder};
 
+/// Says who owns the counters, which depends on the kernel.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Backend {
+    /// The kernel has the patches, so perf events carry the records.
     Patched,
+    /// The module owns the counters, and their samples come through its tracepoint.
     Stock,
 }
 
 impl Backend {
-    /// Fails, with the cause and the cure, if there is no way to sample.
+    /// Asks the running kernel. If there is no way to sample, the error has the cause and the cure.
     pub fn detect() -> Result<Self> {
         // The module knows best, and can be asked where `perf_event_open()` is forbidden.
         let Err(of_device) = Device::open() else {

@@ -26,12 +26,14 @@ impl Shared {
     }
 }
 
+/// Counts samples in the background, from `start` to `stop`.
 pub struct Collector {
     shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Collector {
+    /// Starts the counters, and a thread that reads them.
     pub fn start(mut counters: Counters, target: &Target, detail: Detail) -> Result<Self> {
         let shared = Arc::new(Shared {
             tally: Mutex::new(Tally::new(detail)),
@@ -52,11 +54,12 @@ impl Collector {
         })
     }
 
-    /// What has arrived since the last call.
+    /// Takes what has arrived since the last call.
     pub fn take(&self) -> Tally {
         self.shared.tally().take()
     }
 
+    /// Stops the counters. Their last samples are there to take afterwards.
     pub fn stop(&mut self) {
         self.shared.should_stop.store(true, Ordering::Relaxed);
         if let Some(Err(panic)) = self.thread.take().map(JoinHandle::join) {

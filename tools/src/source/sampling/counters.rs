@@ -33,6 +33,7 @@ const IOC_SET_OUTPUT: libc::Ioctl = libc::_IO(b'$' as u32, 5);
 const RING_SIZE: usize = 256 << 10;
 const MAX_RATE: &str = "/proc/sys/kernel/perf_event_max_sample_rate";
 
+/// Holds the open events of a set, with their ring buffers. Dropping it ends the sampling.
 pub struct Counters {
     rings: Vec<(Sampler, Ring)>,
     /// Those that write to another's ring, or to none.
@@ -40,12 +41,14 @@ pub struct Counters {
     context: ring::Context,
 }
 
-/// What is done with the samples.
+/// Says what is done with the samples.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reading {
     /// They only fire `addrinfo:sample`.
     Nothing,
+    /// They are read.
     Samples,
+    /// They are read with their call chains.
     WithCallers,
 }
 
@@ -56,7 +59,7 @@ impl Reading {
 }
 
 impl Counters {
-    /// The first of `sets` that works. No sample reaches a ring until `start`.
+    /// Opens the first of `sets` that works, and returns it too. No ring fills until `start`.
     pub fn open(
         backend: Backend,
         sets: Vec<EventSet>,
@@ -210,6 +213,7 @@ impl Counters {
         Ok(file)
     }
 
+    /// Starts sampling or, if the target is a command, lets that start with its program.
     pub fn start(&mut self, target: &Target) -> Result<()> {
         // Those start by themselves, with the program. The tracepoint's events are not among them.
         if self.context.in_module.is_some() || !matches!(target.tasks, Tasks::Children) {
@@ -221,7 +225,7 @@ impl Counters {
     }
 
     /// Returns when a ring is half full, or after `milliseconds`.
-    pub fn wait(&self, milliseconds: i32) {
+    pub(crate) fn wait(&self, milliseconds: i32) {
         let entry = |(ring, _): &(Sampler, _)| libc::pollfd {
             fd: ring.as_raw_fd(),
             events: libc::POLLIN,
@@ -238,7 +242,7 @@ impl Counters {
     }
 
     /// A ring reports its losses only with its next sample, so the last of them are asked for.
-    pub fn finish(mut self, tally: &mut Tally) {
+    pub(crate) fn finish(mut self, tally: &mut Tally) {
         self.all().for_each(|counter| _ = counter.disable());
         self.drain(tally);
         let lost: u64 = self
@@ -256,7 +260,7 @@ impl Counters {
             .chain(&mut self.others)
     }
 
-    pub fn drain(&mut self, tally: &mut Tally) {
+    pub(crate) fn drain(&mut self, tally: &mut Tally) {
         for (sampler, ring) in &mut self.rings {
             // No more than it held at the start, since a watchpoint on our own work could refill it.
             let mut left = RING_SIZE;

@@ -13,10 +13,11 @@ use std::path::Path;
 /// The shortest load that PEBS reports, in cycles, as in `perf mem`.
 const MIN_LATENCY: u32 = 30;
 
+/// Holds events that are sampled together, such as PEBS's loads and stores.
 pub struct EventSet {
-    /// For people.
+    /// What people call it.
     pub description: String,
-    pub events: Vec<Event>,
+    pub(crate) events: Vec<Event>,
     /// sysfs has its PMU, so people will want to know why it fails.
     is_listed: bool,
     /// Why each better set that the machine lists cannot be used.
@@ -48,12 +49,9 @@ pub fn first_to_open<T>(
     mut open: impl FnMut(&EventSet) -> Result<T>,
 ) -> Result<(T, EventSet)> {
     let (mut passed_over, mut failure) = (Vec::new(), anyhow!("no event to sample"));
-    for mut set in sets {
+    for set in sets {
         match open(&set) {
-            Ok(opened) => {
-                set.passed_over = passed_over;
-                return Ok((opened, set));
-            }
+            Ok(opened) => return Ok((opened, EventSet { passed_over, ..set })),
             Err(error) => failure = error,
         }
         if set.is_listed {
@@ -63,12 +61,14 @@ pub fn first_to_open<T>(
     Err(failure)
 }
 
+/// Lists the sets that this machine may have, the best first.
+///
 /// Whether one works is known only once it is opened: a guest may list what it cannot use.
 pub fn candidates() -> Vec<EventSet> {
     candidates_in(Path::new(pmu::DEVICES))
 }
 
-/// The events that the user asked for.
+/// Makes a set of the events that the user wrote, as for `perf record -e`.
 pub fn named(typed: &[String]) -> Result<EventSet> {
     let mut events = Vec::new();
     for one in typed.iter().flat_map(|list| split(list)) {

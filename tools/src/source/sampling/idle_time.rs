@@ -8,6 +8,7 @@ use std::fs;
 
 const STAT: &str = "/proc/stat";
 
+/// Measures how long the sampled CPUs are idle.
 pub struct IdleTime {
     cpus: Cpus,
     start: Ticks,
@@ -20,7 +21,7 @@ struct Ticks {
 }
 
 impl IdleTime {
-    /// `None` if only some tasks are sampled.
+    /// Starts measuring, unless only some tasks are sampled.
     pub fn from_now(target: &Target) -> Option<Self> {
         matches!(target.tasks, Tasks::All).then_some(())?;
         Some(Self {
@@ -29,13 +30,14 @@ impl IdleTime {
         })
     }
 
+    /// Forgets the time so far.
     pub fn restart(&mut self) {
         if let Ok(stat) = fs::read_to_string(STAT) {
             self.start = Ticks::of(&self.cpus, &stat);
         }
     }
 
-    /// From 0 to 1.
+    /// Returns the share of the time, from 0 to 1, that was idle.
     pub fn share(&self) -> Option<f64> {
         self.share_in(&fs::read_to_string(STAT).ok()?)
     }

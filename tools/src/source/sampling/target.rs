@@ -17,13 +17,15 @@ pub enum Tasks {
     Children,
 }
 
+/// Says which tasks to sample, and on which CPUs.
 pub struct Target {
-    pub tasks: Tasks,
-    pub cpus: Cpus,
-    pub has_all_cpus: bool,
+    pub(crate) tasks: Tasks,
+    pub(crate) cpus: Cpus,
+    pub(crate) has_all_cpus: bool,
 }
 
 impl Target {
+    /// Picks `processes` or, with none, either the programs that this one starts or every task.
     pub fn new(processes: &[i32], cpus: Option<&Cpus>, only_children: bool) -> Result<Self> {
         let online: Cpus = fs::read_to_string(ONLINE).context(ONLINE)?.parse()?;
         let cpus = cpus.unwrap_or(&online).clone();
@@ -56,7 +58,7 @@ impl Target {
     }
 
     /// As `perf_event_open()` takes them.
-    pub fn pids(&self) -> &[i32] {
+    pub(crate) fn pids(&self) -> &[i32] {
         match &self.tasks {
             Tasks::All => &[-1],
             Tasks::Children => &[0],
@@ -64,12 +66,12 @@ impl Target {
         }
     }
 
-    pub fn cpus_with<'a>(&'a self, event: &'a Event) -> impl Iterator<Item = u32> + 'a {
+    pub(crate) fn cpus_with<'a>(&'a self, event: &'a Event) -> impl Iterator<Item = u32> + 'a {
         let has_it = |&cpu: &u32| event.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu));
         self.cpus.iter().filter(has_it)
     }
 
-    /// Whether there is nothing left to sample.
+    /// Says whether there is nothing left to sample.
     pub fn has_ended(&self) -> bool {
         let is_alive = |tid: &i32| {
             let stat = fs::read(Path::new(&format!("/proc/{tid}/stat"))).unwrap_or_default();

@@ -51,13 +51,8 @@ fn describe(backend: Backend) -> &'static str {
 
 fn event_set(backend: Backend) -> Result<String> {
     let target = Target::new(&[], None, false)?;
-    let (_, set) = Counters::open(
-        backend,
-        sampling::candidates(),
-        &target,
-        1,
-        Reading::Samples,
-    )?;
+    let sets = sampling::candidates();
+    let (_, set) = Counters::open(backend, sets, &target, 1, Reading::Samples)?;
     let is_measured = set.is_measured();
     Ok(verdict(&set.description, is_measured, &set.passed_over))
 }

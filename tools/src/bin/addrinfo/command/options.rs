@@ -42,11 +42,9 @@ impl KernelFiles {
         for path in self.kallsyms.iter().chain(&self.btf) {
             File::open(path).with_context(|| path.display().to_string())?;
         }
-        Ok(Files {
-            kallsyms: self.kallsyms.clone(),
-            btf: self.btf.clone(),
-            ..Files::open(&self.vmlinux, &self.module)?
-        })
+        let mut files = Files::open(&self.vmlinux, &self.module)?;
+        (files.kallsyms, files.btf) = (self.kallsyms.clone(), self.btf.clone());
+        Ok(files)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {

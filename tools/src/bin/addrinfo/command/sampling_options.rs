@@ -38,7 +38,7 @@ pub struct SamplingOptions {
 }
 
 impl SamplingOptions {
-    /// The counters, what they follow, and their set.
+    /// The counters, what they follow, and their set of events.
     pub fn open(
         &self,
         has_command: bool,
