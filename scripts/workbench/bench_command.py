@@ -111,7 +111,7 @@ PARTS = {
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
-        description="Prints the cost tables of docs/cost.md, and fails if a target is missed.",
+        description="Prints the cost tables of docs/results.md, and fails if a target is missed.",
         epilog="By default all parts run, but cycles only where KVM works.",
     )
     parser.add_argument("parts", metavar="PART", nargs="*", help=f"any of: {', '.join(PARTS)}")

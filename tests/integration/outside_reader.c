@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A program that is built against unpatched headers, and knows nothing but the
- * 40 bytes in docs/sample-format.md.
+ * 40 bytes in docs/reference.md.
  *
  * For each address in its arguments it waits for a watchpoint to fire, while it
  * writes to its standard input, and prints the type, name and flags.

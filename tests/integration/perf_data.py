@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Writes the perf.data files that this machine cannot record, such as those of memory events.
 
-The layout is from perf.data-file-format.txt and docs/sample-format.md.
+The layout is from perf.data-file-format.txt and docs/reference.md.
 """
 
 import struct

@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Runs the commands of docs/cookbook.md, in order, and looks for the output that it shows."""
+"""Runs the console blocks of docs/use.md, in order, and looks for the output that it shows."""
 
 import re
 
 import pytest
 from workbench import cache
 
-PAGE = (cache.PROJECT / "docs/cookbook.md").read_text()
-RECIPES = re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", PAGE, re.MULTILINE)
+PAGE = (cache.PROJECT / "docs/use.md").read_text()
+SECTIONS = re.findall(r"^##+ (.*)\n((?:(?!##+ ).*\n)*)", PAGE, re.MULTILINE)
+RECIPES = [(name, text) for name, text in SECTIONS if "```console" in text]
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The classifier's answers, against the numbers in `docs/sample-format.md`.
+//! The classifier's answers, against the numbers in `docs/reference.md`.
 
 use crate::{
     abstractions::on_the_wire, classify::type_in_guest, fake_machine::FakeMachine, wire::*,

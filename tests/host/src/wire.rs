@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The numbers of the types and flags, as `docs/sample-format.md` gives them.
+//! The numbers of the types and flags, as `docs/reference.md` gives them.
 
 pub(crate) const INVALID: u32 = 0;
 pub(crate) const USER: u32 = 1;
