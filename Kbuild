@@ -1,36 +1,43 @@
 # SPDX-License-Identifier: GPL-2.0
 # Builds perf_addrinfo.ko: one Rust crate, its C helpers and its bindings.
 
-obj-m := perf_addrinfo.o
-perf_addrinfo-y := src/addrinfo.o rust/helpers.o rust/trace.o
-perf_addrinfo-$(CONFIG_ARM64) += rust/arch/arm64_helpers.o
-perf_addrinfo-$(CONFIG_X86_64) += rust/arch/x86_64_helpers.o
-# The tracing macros include trace_event.h again, from a kernel header.
-CFLAGS_rust/trace.o := -I$(src)/rust
-
-bindgen_input := rust/bindings.h
-bindgen_parameters := rust/bindgen_parameters
-ifndef CONFIG_PERF_EVENTS_ADDRINFO
-include $(src)/rust/stock/Kbuild.include
+ifdef KBUILD_EXTMOD
+CONFIG_PERF_ADDRINFO := m
+uapi := $(src)/uapi
+else
+uapi := $(srctree)/include/uapi/linux
 endif
 
-bindings := rust/bindings_generated.rs
+# rust/backend/mod.rs chooses by the same option.
+backend := rust/backend/$(if $(CONFIG_PERF_EVENTS_ADDRINFO),patched,stock)
+
+obj-$(CONFIG_PERF_ADDRINFO) += perf_addrinfo.o
+perf_addrinfo-y := src/addrinfo.o rust/bindings/helpers.o rust/perf/trace.o $(backend)/helpers.o
+perf_addrinfo-$(CONFIG_ARM64) += rust/arch/arm64/helpers.o
+perf_addrinfo-$(CONFIG_X86_64) += rust/arch/x86_64/helpers.o
+# The tracing macros include the headers of the events again, from a kernel header.
+ccflags-y += -iquote $(uapi) -iquote $(src)/rust/perf -iquote $(src)/$(backend)
+
+bindings := rust/bindings/bindings_generated.rs
 targets += $(bindings)
 export PERF_ADDRINFO_BINDINGS := $(abspath $(obj)/$(bindings))
 
 # libclang rejects many of GCC's flags, so it gets only those that change what the headers say.
 bindgen_cflags = -w -fno-builtin -D__BINDGEN__ -DMODULE $(modname_flags) -Wp,-MMD,$(depfile) \
 	$(NOSTDINC_FLAGS) $(LINUXINCLUDE) -include $(srctree)/include/linux/compiler_types.h \
-	$(ccflags-y) \
-	$(filter -D% -std=% -fms-% -funsigned-char --target=%,$(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS))
+	$(ccflags-y) --target=$(if $(CONFIG_ARM64),aarch64,x86_64)-linux-gnu \
+	$(filter -D% -std=% -fms-% -funsigned-char,$(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS))
 
 quiet_cmd_bindgen = BINDGEN $@
       cmd_bindgen = $(BINDGEN) $< \
-	$(shell grep -hv '^$(pound)' $(addprefix $(src)/,$(bindgen_parameters))) \
+	$(shell grep -hv '^$(pound)' $(patsubst %,$(src)/%/bindgen_parameters,rust/bindings $(backend))) \
 	--rust-target 1.85 --use-core --ctypes-prefix ffi --no-layout-tests --no-derive-debug \
 	--no-prepend-enum-name --no-doc-comments -o $@ -- $(bindgen_cflags)
 
-$(obj)/$(bindings): $(src)/$(bindgen_input) FORCE
+$(obj)/$(bindings): $(src)/$(backend)/bindings.h FORCE
 	$(call if_changed_dep,bindgen)
 
 $(obj)/src/addrinfo.o: $(obj)/$(bindings)
+
+# A back end may have rules of its own.
+-include $(src)/$(backend)/Kbuild.include

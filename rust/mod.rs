@@ -2,46 +2,25 @@
 
 //! Safe abstractions over the kernel, written as if for the `kernel` crate.
 //!
-//! All of the module's `unsafe` is here. `access`, `detail`, `layout`, `page_walk`, `record`,
-//! `snapshot`, `percpu::units` and `slab::protocol` need only `core`, so that the host tests can
-//! use them. For a kernel without the patches, `stock/` replaces what needs them.
+//! All of the module's `unsafe` is here. A file that says that it needs only `core` is also
+//! compiled into the host tests.
 
-pub(crate) mod access;
-#[cfg_attr(CONFIG_ARM64, path = "arch/arm64.rs")]
-#[cfg_attr(CONFIG_X86_64, path = "arch/x86_64.rs")]
+pub(crate) mod abi;
 pub(crate) mod arch;
+pub(crate) mod backend;
 mod bindings;
-mod cpu;
-pub(crate) mod cpu_areas;
-pub(crate) mod detail;
+pub(crate) mod code;
+pub(crate) mod cpu;
 pub(crate) mod device;
-pub(crate) mod folio;
-#[cfg_attr(stock, path = "stock/hook.rs")]
-pub(crate) mod hook;
-#[cfg_attr(stock, path = "stock/image.rs")]
-mod image;
-pub(crate) mod interrupted;
-pub(crate) mod layout;
-pub(crate) mod memory_map;
+pub(crate) mod mm;
 pub(crate) mod modules;
-mod notifier;
-mod online;
-pub(crate) mod page;
-pub(crate) mod page_table;
-mod page_walk;
-#[cfg_attr(stock, path = "stock/percpu.rs")]
-pub(crate) mod percpu;
 pub(crate) mod perf;
-mod range_map;
-pub(crate) mod rcu;
-pub(crate) mod record;
-pub(crate) mod sites;
-#[cfg_attr(stock, path = "stock/slab.rs")]
-pub(crate) mod slab;
-pub(crate) mod snapshot;
-pub(crate) mod stack;
-#[cfg(stock)]
-pub(crate) mod stock;
-pub(crate) mod text;
-pub(crate) mod trace;
-pub(crate) mod uapi;
+pub(crate) mod sync;
+
+use kernel::{fmt, prelude::*};
+
+/// Says in the log why the module will not load, and returns the error for that.
+fn refuse(cause: impl fmt::Display) -> Error {
+    pr_err!("not loading: {}\n", cause);
+    EINVAL
+}

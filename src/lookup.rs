@@ -4,12 +4,10 @@
 
 use crate::{
     abstractions::{
-        detail::{Detail, Kind},
+        abi::uapi::{Lookup, ANSWER_SIZE, IOC_LOOKUP, LOOKUP_MAX},
+        backend::{ActiveHook, Client, Hook},
         device::OpenFile,
-        hook, perf,
-        rcu::ReadSection,
-        record::Record,
-        uapi::{Lookup, ANSWER_SIZE, IOC_LOOKUP, LOOKUP_MAX},
+        perf,
     },
     running_kernel::RunningKernel,
     site_table,
@@ -23,12 +21,14 @@ use kernel::{
     uaccess::UserSlice,
 };
 
-pub(crate) type Hook = Arc<hook::Registration<RunningKernel>>;
+type KernelHook = ActiveHook<RunningKernel>;
 
 /// One open file of the device.
 #[pin_data]
 pub(crate) struct LookupFile {
-    hook: Hook,
+    hook: Arc<KernelHook>,
+    #[pin]
+    client: <KernelHook as Hook<RunningKernel>>::Client,
     /// Taken anew by each read from the start, so that the reads that follow fit together.
     #[pin]
     site_table: Mutex<KVVec<u8>>,
@@ -36,13 +36,14 @@ pub(crate) struct LookupFile {
 
 impl OpenFile for LookupFile {
     type Owner = crate::LocalModule;
-    type Shared = Hook;
+    type Shared = Arc<KernelHook>;
 
-    /// Whoever may record samples may read the table that goes with them.
-    fn open(hook: &Hook) -> Result<Pin<KBox<Self>>> {
+    /// Lets in whoever may record samples, since the table of sites goes with those.
+    fn open(hook: &Arc<KernelHook>) -> Result<Pin<KBox<Self>>> {
         perf::check_may_profile_kernel()?;
-        let file = pin_init!(Self {
+        let file = try_pin_init!(Self {
             hook: hook.clone(),
+            client <- Hook::client(hook),
             site_table <- new_mutex!(KVVec::new()),
         });
         KBox::pin_init(file, GFP_KERNEL)
@@ -62,23 +63,16 @@ impl OpenFile for LookupFile {
 
     fn ioctl(&self, command: u32, argument: UserPtr) -> Result<isize> {
         if command != IOC_LOOKUP {
-            return Err(ENOTTY);
+            return self.client.ioctl(command, argument);
         }
-        check_may_ask()?;
+        perf::check_may_monitor_kernel()?;
+        self.client.prepare_lookup()?;
         self.look_up(
             &UserSlice::new(argument, size_of::<Lookup>())
                 .reader()
                 .read()?,
         )
     }
-}
-
-/// Unlike samples, a batch can map all of memory: `perf_event_paranoid` does not open it.
-pub(crate) fn check_may_ask() -> Result {
-    if !perf::is_perfmon_capable() {
-        return Err(EACCES);
-    }
-    perf::check_may_profile_kernel()
 }
 
 impl LookupFile {
@@ -105,11 +99,7 @@ impl LookupFile {
                     Ok(answered)
                 };
             }
-            let address = addresses.read::<u64>()? as usize;
-            let (mut record, mut detail) = (Record::BLANK, Detail::new(Kind::None));
-            ReadSection::enter(|section| {
-                kernel.describe(address, section, &mut record, &mut detail)
-            });
+            let (record, detail) = kernel.look_up(addresses.read::<u64>()? as usize);
             answers.write(&record)?;
             answers.write(&detail)?;
             might_sleep();

@@ -3,10 +3,11 @@
 //! What the classifier may ask about the machine. It needs only `core`, so the tests can fake it.
 
 use crate::abstractions::{
-    detail::SiteHandle,
-    layout::{Layout, Section},
-    record::Name,
-    snapshot::{CacheLabel, CpuArea, FolioState, PercpuCopy, Raced, Slots},
+    abi::{detail::SiteHandle, record::Name},
+    mm::{
+        layout::{Layout, Section},
+        snapshot::{CacheLabel, CpuArea, FolioState, KfenceObject, PercpuCopy, Raced, Slots},
+    },
 };
 use core::ops::Range;
 
@@ -20,60 +21,75 @@ pub(crate) trait Machine: Copy {
     /// Proof that a page was part of a slab.
     type Slab;
 
-    /// The address ranges that are fixed at boot.
+    /// Proof that an address was mapped.
+    type Mapping;
+
+    /// Returns the address ranges that are fixed at boot.
     fn layout(&self) -> &Layout;
 
-    /// The address that the CPU would look up, which has no tag. All that follow take only such.
+    /// Removes an address's tag, as the CPU would. The other methods take no address with one.
     fn untagged(&self, address: usize) -> usize;
 
-    /// The kernel stack of the task that was sampled.
+    /// Returns the kernel stack of the task that was sampled.
     fn own_stack(&self) -> Range<usize>;
 
-    /// The physical address that a kernel address is mapped to, if it is mapped.
-    fn translate(&self, address: usize) -> Result<Option<usize>, Raced>;
+    /// Finds what a kernel address is mapped to, if it is mapped.
+    fn mapping(&self, address: usize) -> Result<Option<Self::Mapping>, Raced>;
 
-    /// Whether an address in the module area is mapped to memory that was allocated for code.
-    fn is_for_code(&self, address: usize) -> bool;
+    /// Says whether a mapping is still the same.
+    fn has_lasted(&self, mapping: &Self::Mapping) -> bool;
 
-    /// `page` and `slab` in one, for the usual case. It is quicker, and gives up on any other.
-    fn glance(&self, address: usize) -> Option<(Self::Page, Option<Self::Slab>)>;
+    /// Says whether a mapping in the module area is of memory that was allocated for code.
+    fn is_for_code(&self, mapping: &Self::Mapping) -> bool;
 
-    /// The page behind an address in the linear map, unless that is a hole.
+    /// Finds the page that a mapping leads to, unless that is a hole or a device.
+    fn mapped_page(&self, mapping: &Self::Mapping) -> Option<Self::Page>;
+
+    /// Finds the page behind an address in the linear map, unless that is a hole.
     fn page(&self, address: usize) -> Option<Self::Page>;
 
-    /// The page at a physical address, unless that is a hole or a device.
-    fn physical_page(&self, physical: usize) -> Option<Self::Page>;
-
-    /// The NUMA node of a page.
+    /// Returns the NUMA node of a page.
     fn node(&self, page: &Self::Page) -> u16;
 
-    /// One reading of a page's folio, unless what was read does not fit together.
+    /// Reads a page's folio once, unless what was read does not fit together.
     fn folio(&self, page: &Self::Page) -> Option<FolioState>;
 
-    /// One search for the buddy allocator's free block that has the page in it.
+    /// Finds the code that allocated a page's folio.
+    fn folio_site(&self, page: &Self::Page) -> Option<SiteHandle>;
+
+    /// Searches for the buddy allocator's free block that has the page in it.
     fn free_block(&self, page: &Self::Page) -> Option<Range<usize>>;
 
-    /// One attempt to find the slab that the page is part of, if it is.
+    /// Says whether the buddy allocator has exactly this block.
+    fn is_free_block(&self, block: &Range<usize>) -> bool;
+
+    /// Says whether an address is in KFENCE's pool, whose pages only look like slabs.
+    fn is_kfence_address(&self, address: usize) -> bool;
+
+    /// Makes one attempt to find the last object in a page of that pool, with its cache.
+    fn kfence_object(&self, page: &Self::Page) -> Result<Option<KfenceObject>, Raced>;
+
+    /// Makes one attempt to find the slab that a page is part of. On KFENCE's objects, all fail.
     fn slab(&self, page: &Self::Page) -> Result<Option<Self::Slab>, Raced>;
 
-    /// The cache that owns a slab.
+    /// Names the cache that owns a slab.
     fn cache_label(&self, slab: &Self::Slab) -> CacheLabel;
 
-    /// Where a slab's objects are.
+    /// Says where a slab's objects are.
     fn slots(&self, slab: &Self::Slab) -> Slots;
 
-    /// The code that allocated the object at the address that led to a slab. KFENCE's have none.
+    /// Finds the code that allocated the object at the address that led to a slab.
     fn object_site(&self, slab: &Self::Slab) -> Option<SiteHandle>;
 
-    /// The module that owns an address, and which part of it that is.
+    /// Finds the module that owns an address, and which part of it that is.
     fn module_section(&self, address: usize) -> Option<(&Name, Section)>;
 
-    /// Whose per-CPU memory an address is.
+    /// Says whose per-CPU memory an address is.
     fn percpu(&self, address: usize) -> Option<PercpuCopy>;
 
-    /// Whether a per-CPU pointer is to a static variable of a module.
+    /// Says whether a per-CPU pointer is to a static variable of a module.
     fn is_module_percpu(&self, pointer: usize) -> bool;
 
-    /// The IRQ stack or the entry area that has an address in it.
+    /// Finds the IRQ stack or the entry area that has an address in it.
     fn cpu_area(&self, address: usize) -> Option<CpuArea>;
 }

@@ -4,33 +4,36 @@
 
 use crate::{
     abstractions::{
-        access::{Credit, OutOfMemory},
-        arch,
-        cpu_areas::CpuAreaMap,
-        detail::{Detail, Kind, SiteHandle},
-        interrupted::Interrupted,
-        layout::{Layout, Section},
-        memory_map::MemoryMap,
-        modules::{
-            text_map::{KernelHeap, TextIndex, TextMap},
-            ModuleMap,
+        abi::{
+            detail::{Detail, SiteHandle},
+            kinds::{Kind, Type},
+            record::{Name, Record},
         },
-        page::Page,
-        page_table::PageTables,
-        percpu::PercpuMap,
-        perf::{Classifier, Observed, Sample},
-        rcu::ReadSection,
-        record::{Name, Record, Type},
-        slab::Slab,
-        snapshot::{CacheLabel, CpuArea, FolioState, PercpuCopy, Raced, Slots},
-        stack,
-        text::LiveImage,
-        trace,
+        arch,
+        backend::{Active, Backend, PercpuMap, Slab},
+        code::{
+            access::{Credit, OutOfMemory},
+            interrupted::Interrupted,
+            text::LiveImage,
+            text_map::{KernelHeap, TextIndex, TextMap},
+        },
+        cpu::areas::CpuAreaMap,
+        mm::{
+            layout::{Layout, Section},
+            memory_map::MemoryMap,
+            page::Page,
+            page_table::{Mapping, PageTables},
+            slab::is_kfence_address,
+            snapshot::{CacheLabel, CpuArea, FolioState, KfenceObject, PercpuCopy, Raced, Slots},
+            stack,
+        },
+        modules::ModuleMap,
+        perf::{trace, Classifier, Observed, Sample},
+        sync::rcu::ReadSection,
     },
-    classify::{classify, type_in_guest},
+    classify::{classify, classify_in_guest},
     credit::{credit, index::Index, lateness::is_late, Interrupt},
     decode::Native,
-    describe::describe,
     machine::Machine,
 };
 use core::ops::Range;
@@ -46,7 +49,7 @@ pub(crate) struct RunningKernel {
     #[pin]
     modules: ModuleMap,
     #[pin]
-    percpu: PercpuMap,
+    percpu: <Active as Backend>::PercpuMap,
     #[pin]
     cpu_areas: CpuAreaMap,
     #[pin]
@@ -56,11 +59,11 @@ pub(crate) struct RunningKernel {
 impl RunningKernel {
     pub(crate) fn new() -> impl PinInit<Self, Error> {
         try_pin_init!(Self {
-            layout: arch::layout(),
+            layout: arch::layout(Active::image()),
             memory <- MemoryMap::new(),
-            page_tables: PageTables::new(&memory),
+            page_tables: PageTables::new(&memory)?,
             modules <- ModuleMap::new(),
-            percpu <- PercpuMap::new(),
+            percpu <- <Active as Backend>::PercpuMap::new(),
             cpu_areas <- CpuAreaMap::new(),
             text <- TextMap::new(),
         })
@@ -70,16 +73,20 @@ impl RunningKernel {
         &self.modules
     }
 
-    /// Serves both samples and lookups.
-    #[inline(always)]
-    pub(crate) fn describe(
-        &self,
-        address: usize,
-        section: ReadSection<'_>,
-        record: &mut Record,
-        detail: &mut Detail,
-    ) {
-        describe(self.during(section), address, record, detail);
+    /// Says what `address` is now, as for a sample.
+    pub(crate) fn look_up(&self, address: usize) -> (Record, Detail) {
+        let (mut record, mut detail) = (Record::BLANK, Detail::new(Kind::None));
+        // A question always has an address, so its 0 is a null pointer just as 1 is.
+        let address = address.max(1);
+        ReadSection::enter(|section| {
+            classify(
+                self.during(section),
+                address,
+                &mut record,
+                Some(&mut detail),
+            )
+        });
+        (record, detail)
     }
 
     #[inline]
@@ -92,7 +99,7 @@ impl RunningKernel {
 }
 
 impl TextIndex for Index<Native, KernelHeap> {
-    fn of(image: &LiveImage) -> Result<Self, OutOfMemory> {
+    fn of(image: &LiveImage<'_>) -> Result<Self, OutOfMemory> {
         Self::new(image)
     }
 }
@@ -118,34 +125,22 @@ impl Classifier for RunningKernel {
     }
 
     #[inline(always)]
-    fn classify(&self, sample: Sample<'_>, record: &mut Record) {
+    fn classify(&self, sample: Sample<'_>, record: &mut Record, detail: Option<&mut Detail>) {
         if sample.is_from_guest {
-            record.set_type(type_in_guest(sample.address));
+            classify_in_guest(sample.address, record, detail);
         } else {
-            classify(self.during(sample.section), sample.address, record);
-        }
-    }
-
-    #[inline(always)]
-    fn classify_in_detail(&self, sample: Sample<'_>, record: &mut Record, detail: &mut Detail) {
-        match sample.address {
-            0 if !record.is_decoded() => *detail = Detail::new(Kind::None),
-            address if sample.is_from_guest => {
-                record.set_type(type_in_guest(address));
-                *detail = Detail::new(Kind::Guest);
-            }
-            address => self.describe(address, sample.section, record, detail),
+            classify(self.during(sample.section), sample.address, record, detail);
         }
     }
 
     fn observe(&self, sample: &Observed<'_>) {
         let physical = match (sample.record.address_type(), sample.detail.kind()) {
-            (Type::Invalid, _) | (_, Kind::Guest) => Ok(None),
+            (Type::Invalid, _) | (_, Kind::Guest) => None,
             _ => self
                 .page_tables
                 .translate_here(sample.address, &self.memory),
         };
-        trace::sample(sample, physical.unwrap_or(None));
+        trace::sample(sample, physical);
     }
 }
 
@@ -157,88 +152,126 @@ struct DuringSample<'a> {
 
 impl<'a> Machine for DuringSample<'a> {
     type Page = Page<'a>;
-    type Slab = Slab<'a>;
+    type Slab = <Active as Backend>::Slab<'a>;
+    type Mapping = Mapping;
 
+    #[inline]
     fn layout(&self) -> &Layout {
         &self.kernel.layout
     }
 
-    #[inline(always)]
+    #[inline]
     fn untagged(&self, address: usize) -> usize {
         arch::untagged(address)
     }
 
+    #[inline]
     fn own_stack(&self) -> Range<usize> {
         stack::of_current_task()
     }
 
-    fn translate(&self, address: usize) -> Result<Option<usize>, Raced> {
+    #[inline]
+    fn mapping(&self, address: usize) -> Result<Option<Mapping>, Raced> {
         self.kernel
             .page_tables
-            .translate(address, &self.kernel.memory)
+            .mapping(address, &self.kernel.memory)
     }
 
-    fn is_for_code(&self, address: usize) -> bool {
+    #[inline]
+    fn has_lasted(&self, mapping: &Mapping) -> bool {
         self.kernel
             .page_tables
-            .is_for_code(address, &self.kernel.memory)
+            .has_lasted(mapping, &self.kernel.memory)
     }
 
-    #[inline(always)]
-    fn glance(&self, address: usize) -> Option<(Page<'a>, Option<Slab<'a>>)> {
-        let page = self.kernel.memory.page_at_a_glance(address, self.section)?;
-        Some((page, page.slab_at_a_glance().ok()?))
+    #[inline]
+    fn is_for_code(&self, mapping: &Mapping) -> bool {
+        self.kernel.page_tables.is_for_code(mapping)
     }
 
+    #[inline]
+    fn mapped_page(&self, mapping: &Mapping) -> Option<Page<'a>> {
+        self.kernel
+            .memory
+            .physical_page(mapping.physical, self.section)
+    }
+
+    #[inline]
     fn page(&self, address: usize) -> Option<Page<'a>> {
         self.kernel.memory.page(address, self.section)
     }
 
-    fn physical_page(&self, physical: usize) -> Option<Page<'a>> {
-        self.kernel.memory.physical_page(physical, self.section)
-    }
-
+    #[inline]
     fn node(&self, page: &Page<'a>) -> u16 {
         page.node()
     }
 
+    #[inline(always)]
     fn folio(&self, page: &Page<'a>) -> Option<FolioState> {
-        page.folio_state(&self.kernel.modules)
+        page.folio_state()
     }
 
+    #[inline(always)]
+    fn folio_site(&self, page: &Page<'a>) -> Option<SiteHandle> {
+        self.kernel.modules.site(page.folio_tag()?, self.section)
+    }
+
+    #[inline]
     fn free_block(&self, page: &Page<'a>) -> Option<Range<usize>> {
         page.free_block()
     }
 
-    fn slab(&self, page: &Page<'a>) -> Result<Option<Slab<'a>>, Raced> {
-        page.slab()
+    #[inline]
+    fn is_free_block(&self, block: &Range<usize>) -> bool {
+        self.page(block.start)
+            .is_some_and(|head| head.heads_free_block(block))
     }
 
-    fn cache_label(&self, slab: &Slab<'a>) -> CacheLabel {
+    #[inline]
+    fn is_kfence_address(&self, address: usize) -> bool {
+        is_kfence_address(address)
+    }
+
+    fn kfence_object(&self, page: &Page<'a>) -> Result<Option<KfenceObject>, Raced> {
+        Active::kfence_object(page)
+    }
+
+    #[inline(always)]
+    fn slab(&self, page: &Page<'a>) -> Result<Option<Self::Slab>, Raced> {
+        Active::slab(page)
+    }
+
+    #[inline]
+    fn cache_label(&self, slab: &Self::Slab) -> CacheLabel {
         slab.cache_label()
     }
 
-    fn slots(&self, slab: &Slab<'a>) -> Slots {
+    #[inline]
+    fn slots(&self, slab: &Self::Slab) -> Slots {
         slab.slots()
     }
 
     #[inline(always)]
-    fn object_site(&self, slab: &Slab<'a>) -> Option<SiteHandle> {
-        slab.site(&self.kernel.modules)
+    fn object_site(&self, slab: &Self::Slab) -> Option<SiteHandle> {
+        self.kernel.modules.site(slab.object_tag()?, self.section)
     }
 
+    #[inline]
     fn module_section(&self, address: usize) -> Option<(&Name, Section)> {
         self.kernel.modules.section_at(address, self.section)
     }
 
+    #[inline]
     fn percpu(&self, address: usize) -> Option<PercpuCopy> {
         self.kernel.percpu.find(address, self.section)
     }
 
+    #[inline]
     fn is_module_percpu(&self, pointer: usize) -> bool {
         self.kernel.modules.has_percpu_symbol(pointer, self.section)
     }
 
+    #[inline]
     fn cpu_area(&self, address: usize) -> Option<CpuArea> {
         self.kernel.cpu_areas.find(address, self.section)
     }

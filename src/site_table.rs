@@ -2,20 +2,33 @@
 
 //! Writes the table of allocation sites as text.
 
-use crate::abstractions::{modules::ModuleMap, sites::Site};
+use crate::abstractions::{mm::sites::Site, modules::ModuleMap};
 use kernel::{
     fmt::{self, Write},
     prelude::*,
 };
 
-/// One line for each site: `HANDLE FILE:LINE:FUNCTION`, and then `[MODULE]` if it is in one.
+/// Writes one line for each site: `HANDLE FILE:LINE:FUNCTION`, then `[MODULE]` if it is in one.
 pub(crate) fn as_text(modules: &ModuleMap) -> Result<KVVec<u8>> {
-    let mut text = Text(KVVec::new());
-    modules.for_each_site(|site| text.add_line(site).map_err(|_| ENOMEM))?;
-    Ok(text.0)
+    let mut room = 0;
+    // An allocation can stall, and the walk holds up modules. So a walk that runs out of room only
+    // measures, and another follows.
+    loop {
+        let bytes = KVVec::with_capacity(room, GFP_KERNEL_ACCOUNT)?;
+        let mut text = Text { bytes, length: 0 };
+        modules.for_each_site(|site| text.add_line(site).unwrap_or_default());
+        if text.length == text.bytes.len() {
+            return Ok(text.bytes);
+        }
+        room = text.length;
+    }
 }
 
-struct Text(KVVec<u8>);
+/// Keeps as much as it has room for, and counts all of it.
+struct Text {
+    bytes: KVVec<u8>,
+    length: usize,
+}
 
 impl Text {
     fn add_line(&mut self, site: &Site<'_>) -> fmt::Result {
@@ -31,7 +44,8 @@ impl Text {
         self.write_char('\n')
     }
 
-    /// The path of a module's source can have anything in it, a newline included.
+    /// Adds text as one word. The path of a module's source can have anything in it, even a
+    /// newline.
     fn add_word(&mut self, word: &CStr) -> fmt::Result {
         let plain = |&byte: &u8| {
             if byte.is_ascii_graphic() {
@@ -49,8 +63,10 @@ impl Text {
 
 impl Write for Text {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0
-            .extend_from_slice(text.as_bytes(), GFP_KERNEL_ACCOUNT)
-            .map_err(|_| fmt::Error)
+        self.length = self.length.saturating_add(text.len());
+        for byte in text.bytes() {
+            self.bytes.push_within_capacity(byte).unwrap_or_default();
+        }
+        Ok(())
     }
 }

@@ -11,7 +11,9 @@
 #include <linux/perf_event.h>
 #include <linux/types.h>
 
+#ifndef PERF_ADDRINFO_NAME_LEN
 #include "perf_addrinfo_records.h"
+#endif
 
 #define PERF_ADDRINFO_DEVICE		"/dev/perf_addrinfo"
 #define PERF_ADDRINFO_LOOKUP_MAX	65536

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
  * The two records, for a <linux/perf_event.h> that does not have them.
+ * scripts/kinds writes the lists of types, flags and kinds.
  */
 #ifndef _UAPI_PERF_ADDRINFO_RECORDS_H
 #define _UAPI_PERF_ADDRINFO_RECORDS_H

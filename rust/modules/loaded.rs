@@ -4,7 +4,12 @@
 //!
 //! C header: `include/linux/module.h`.
 
-use super::super::{bindings, detail::Kind, record::Name, sites::TagArray, text::LiveImage};
+use crate::abstractions::{
+    abi::{kinds::Kind, record::Name},
+    backend::{Active, Backend},
+    bindings,
+    code::text::LiveImage,
+};
 use core::ops::Range;
 use kernel::{
     bindings::{
@@ -30,22 +35,26 @@ const INIT: [(mod_mem_type, Kind); 3] = [
 ];
 static_assert!(LASTING.len().wrapping_add(INIT.len()) == mod_mem_type_MOD_MEM_NUM_TYPES as usize);
 
+/// A module that is loaded, or is being loaded.
+///
 /// # Invariants
 ///
 /// It points to a formed module, whose name and lasting memory do not change while this exists.
 /// Nor does its init memory, unless the loader has cleared the record of that.
-pub(super) struct Module(*const module);
+pub(crate) struct Module(*const module);
 
 impl Module {
+    /// Makes a view of `module`.
+    ///
     /// # Safety
     ///
     /// The invariants hold of `module`.
-    pub(super) unsafe fn from_raw(module: *const module) -> Self {
-        // INVARIANT: By the safety requirements.
+    pub(crate) unsafe fn from_raw(module: *const module) -> Self {
+        // INVARIANT: The caller guarantees them.
         Self(module)
     }
 
-    pub(super) fn id(&self) -> usize {
+    pub(crate) fn id(&self) -> usize {
         self.0.addr()
     }
 
@@ -58,13 +67,13 @@ impl Module {
         LASTING.map(|(memory_type, kind)| (self.memory(memory_type), kind))
     }
 
-    /// They mean something only while the module is coming: later, the loader clears them.
+    /// Returns its init sections, which the loader clears once the module is no longer coming.
     pub(super) fn init_sections(&self) -> [(Range<usize>, Kind); 3] {
         INIT.map(|(memory_type, kind)| (self.memory(memory_type), kind))
     }
 
-    /// Its lasting text, or while it is coming its init text.
-    pub(super) fn image(&self, is_init: bool) -> LiveImage {
+    /// Returns its lasting text, or while it is coming its init text.
+    pub(crate) fn image(&self, is_init: bool) -> LiveImage<'_> {
         let (mut keys, mut fixups, mut symbols) = (0..0, 0..0, 0..0);
         // SAFETY: The module exists, by the invariant. The loader only ever shrinks the tables.
         unsafe {
@@ -72,17 +81,15 @@ impl Module {
             bindings::addrinfo_helper_module_fixups(self.0, &mut fixups.start, &mut fixups.end);
             bindings::addrinfo_helper_module_symbols(self.0, &mut symbols.start, &mut symbols.end);
         }
-        // INVARIANT: By that of `Module` the text stays, and the caller drops this before `self`.
-        LiveImage {
-            text: self.memory(if is_init { INIT_TEXT } else { TEXT }),
-            constants: self.memory(RODATA),
-            detour_tables: [keys, fixups],
-            // That table lacks the symbols of the init text.
-            symbols: (!is_init).then_some(symbols),
-        }
+        let text = self.memory(if is_init { INIT_TEXT } else { TEXT });
+        // That table lacks the symbols of the init text.
+        let symbols = (!is_init).then_some(symbols);
+        // SAFETY: By the invariant the text stays while `self` exists, which the result borrows.
+        // The other ranges are in the module's memory too.
+        unsafe { LiveImage::new(text, self.memory(RODATA), [keys, fixups], symbols) }
     }
 
-    /// The per-CPU pointers of the module's static per-CPU variables.
+    /// Returns the per-CPU pointers of the module's static per-CPU variables.
     pub(super) fn percpu_symbols(&self) -> Range<usize> {
         let mut symbols = 0..0;
         // SAFETY: The helper reads fields that do not change, by the invariant.
@@ -92,9 +99,9 @@ impl Module {
         symbols
     }
 
-    /// The module's allocation tags, which it has only once it is live. It may sleep.
+    /// Returns the module's allocation tags, which it has only once it is live. It may sleep.
     pub(super) fn tags(&self) -> Range<usize> {
-        TagArray::find(self.0)
+        Active::tag_array(self.0)
     }
 
     fn memory(&self, memory_type: mod_mem_type) -> Range<usize> {
@@ -112,15 +119,17 @@ impl Module {
     }
 }
 
-/// The modules that are live. Unless the caller holds up their going, the pointers may dangle.
-pub(super) fn live_modules() -> Result<KVVec<*const module>> {
+/// Lists the live modules. Unless the caller holds up their going, the pointers may dangle.
+pub(crate) fn live_modules() -> Result<KVVec<*const module>> {
+    /// Adds a live module to the vector, and stops the walk if that is full.
+    ///
     /// # Safety
     ///
     /// `data` is the only pointer in use to the vector, and RCU protects `module`.
     unsafe extern "C" fn collect(module: *mut module, data: *mut c_void) -> c_int {
-        // SAFETY: By the safety requirements.
+        // SAFETY: The caller passes the only pointer in use to the vector.
         let found = unsafe { &mut *data.cast::<KVVec<*const module>>() };
-        // SAFETY: By the safety requirements. The state changes by single stores.
+        // SAFETY: The caller has RCU protect the module, whose state changes by single stores.
         let is_live = unsafe { (&raw const (*module).state).read_volatile() } == LIVE;
         (is_live && found.push_within_capacity(module).is_err()).into()
     }
@@ -130,7 +139,7 @@ pub(super) fn live_modules() -> Result<KVVec<*const module>> {
         // The walk cannot allocate, so it starts again until there is room to spare.
         let mut found = KVVec::with_capacity(room, GFP_KERNEL)?;
         // SAFETY: The function calls `collect` as that requires, and only before it returns.
-        unsafe { bindings::module_for_each_mod(Some(collect), (&raw mut found).cast()) };
+        unsafe { Active::for_each_module(collect, (&raw mut found).cast()) };
         if found.len() < found.capacity() {
             return Ok(found);
         }

@@ -5,18 +5,18 @@
 //! `__module_address()` will not do in NMI: it has a `BUG_ON()` that races with the freeing of a
 //! module's init memory. So a notifier keeps a table of our own.
 
-mod loaded;
-pub(crate) mod text_map;
+pub(super) mod loaded;
 mod tracker;
 
 use super::{
-    detail::SiteHandle,
-    layout::Section,
-    notifier,
-    rcu::ReadSection,
-    record::Name,
-    sites::{self, Site, Tag, TagArray},
+    abi::{detail::SiteHandle, record::Name},
+    mm::{
+        layout::Section,
+        sites::{Site, Tag, TagArray},
+    },
+    sync::{notifier, rcu::ReadSection},
 };
+use crate::abstractions::backend::{Active, Backend};
 use core::ptr;
 use kernel::prelude::*;
 use tracker::{Contents, Tracker};
@@ -36,7 +36,7 @@ pub(crate) struct ModuleMap {
 impl ModuleMap {
     /// Starts with the modules that are live.
     pub(crate) fn new() -> impl PinInit<Self, Error> {
-        let range = TagArray::find(ptr::null());
+        let range = Active::tag_array(ptr::null());
         let first_handle = 1;
         let next_handle = TagArray::count(&range).saturating_add(first_handle);
         // Listening comes first, so that no module falls between the two.
@@ -48,7 +48,7 @@ impl ModuleMap {
         .pin_chain(|map| unsafe { map.notifier.listener().add_live_modules() })
     }
 
-    /// The module, and the part of it, that had `address` at some instant during the call.
+    /// Finds the module, and the part of it, that had `address` at some instant during the call.
     #[inline]
     pub(crate) fn section_at<'a>(
         &'a self,
@@ -69,34 +69,36 @@ impl ModuleMap {
         ))
     }
 
-    /// Whether a per-CPU pointer is to a static variable of a module.
+    /// Says whether a per-CPU pointer is to a static variable of a module.
     pub(crate) fn has_percpu_symbol(&self, pointer: usize, section: ReadSection<'_>) -> bool {
         let found = self.notifier.listener().regions().find(pointer, section);
         found.is_some_and(|(_, region)| matches!(region.contents, Contents::PercpuSymbols))
     }
 
-    /// The site of a tag that was read in this section. That of an unloaded module has none.
+    /// Finds the site of a tag that was read in this section. That of an unloaded module has none.
     #[inline(always)]
-    pub(super) fn site(&self, tag: Tag, section: ReadSection<'_>) -> Option<SiteHandle> {
-        let handle = if self.kernel_tags.range.contains(&tag.0) {
-            self.kernel_tags.handle(tag)?
-        } else if tag.is_none() {
-            return None;
+    pub(crate) fn site(&self, tag: Tag, section: ReadSection<'_>) -> Option<SiteHandle> {
+        let kernel = &self.kernel_tags.range;
+        let tags = if tag.0 < kernel.end && tag.0 >= kernel.start {
+            self.kernel_tags.clone()
         } else {
             let (range, tags) = self.notifier.listener().tags().find(tag.0, section)?;
-            tags.at(range).handle(tag)?
+            tags.at(range)
         };
-        sites::tags_are_current().then_some(handle)
+        Active::tags_are_current().then(|| tags.handle(tag))
     }
 
-    /// Visits the sites of the kernel and of each live module, and stops at the first error.
-    pub(crate) fn for_each_site(&self, mut visit: impl FnMut(&Site<'_>) -> Result) -> Result {
-        // SAFETY: By the invariant, and the kernel is never unloaded.
-        unsafe { self.kernel_tags.for_each_site(&mut visit) }?;
+    /// Calls `visit` with the sites of the kernel and of each live module.
+    ///
+    /// Meanwhile no module can come or go, so `visit` must not allocate or wait for anything.
+    pub(crate) fn for_each_site(&self, mut visit: impl FnMut(&Site<'_>)) {
+        // SAFETY: By the invariant these are the tags of the kernel, which is never unloaded.
+        unsafe { self.kernel_tags.for_each_site(&mut visit) };
 
-        let modules = self.notifier.listener().tags().update();
-        let mut arrays = modules.iter().map(|(range, tags)| tags.at(range));
-        // SAFETY: By the invariant of `Tracker`, since we hold the lock.
-        arrays.try_for_each(|tags| unsafe { tags.for_each_site(&mut visit) })
+        for (range, tags) in self.notifier.listener().tags().update().iter() {
+            // SAFETY: By the invariant of `Tracker` these are the tags of a module, which stays
+            // loaded while we hold the lock.
+            unsafe { tags.at(range).for_each_site(&mut visit) };
+        }
     }
 }

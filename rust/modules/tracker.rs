@@ -2,16 +2,15 @@
 
 //! Keeps a table of the memory of modules up to date.
 
-use super::{
-    super::{
-        bindings,
-        detail::Kind,
+use super::loaded::{live_modules, Module};
+use crate::abstractions::{
+    abi::{kinds::Kind, record::Name},
+    bindings,
+    mm::sites::TagArray,
+    sync::{
         notifier,
         range_map::{RangeMap, Update},
-        record::Name,
-        sites::TagArray,
     },
-    loaded::{live_modules, Module},
 };
 use core::ops::Range;
 use kernel::{
@@ -61,17 +60,19 @@ impl Tags {
     }
 }
 
+/// The listener that keeps the tables.
+///
 /// # Invariants
 ///
 /// The module of each entry of a map stays loaded for as long as that is locked, because its going
-/// waits for the lock. The ranges in `tags` come from [`TagArray::find`].
+/// waits for the lock. The ranges in `tags` come from `Backend::tag_array`.
 #[pin_data]
 pub(super) struct Tracker {
     #[pin]
     regions: RangeMap<Region>,
-    /// Apart, because it is searched for every object that a module allocated. Locked second.
+    /// The tags, with a directory since every object of a module is looked up. Locked second.
     #[pin]
-    tags: RangeMap<Tags>,
+    tags: RangeMap<Tags, true>,
     next_handle: Atomic<u64>,
 }
 
@@ -91,10 +92,12 @@ impl Tracker {
     }
 
     #[inline]
-    pub(super) fn tags(&self) -> &RangeMap<Tags> {
+    pub(super) fn tags(&self) -> &RangeMap<Tags, true> {
         &self.tags
     }
 
+    /// Adds the modules that were loaded before this one.
+    ///
     /// A module that is still coming is left to its notification: if its load fails early enough,
     /// nobody is told that it went.
     ///
@@ -113,6 +116,8 @@ impl Tracker {
         regions.add(live().flat_map(|module| regions_of(&module, LIVE)))
     }
 
+    /// Brings the tables up to date with one announcement.
+    ///
     /// A module is announced as coming, live and going. The loader frees its init memory after the
     /// second, and the rest after the third.
     fn follow(
@@ -186,12 +191,12 @@ fn regions_of(
 // SAFETY: Both use the module chain, which is blocking, and passes a state and a module.
 unsafe impl notifier::Listener for Tracker {
     unsafe fn register(block: *mut notifier_block) -> c_int {
-        // SAFETY: The safety requirements are the same.
+        // SAFETY: The caller keeps `block` valid until it is unregistered.
         unsafe { bindings::register_module_notifier(block) }
     }
 
     unsafe fn unregister(block: *mut notifier_block) {
-        // SAFETY: The safety requirements are the same.
+        // SAFETY: The caller has registered `block` on this chain.
         unsafe { bindings::unregister_module_notifier(block) };
     }
 

@@ -12,6 +12,9 @@ MODULE_COUNTS = (10, 100, 1000)
 CPU_COUNTS = (1, 2, 4, 8)
 # A generous count for one round of a binary search.
 SEARCH_STEP = 16
+# Instructions for both records, which is what the commands ask for.
+MOST_FOR_A_SLAB = 300
+MOST_FOR_OTHERS = 450
 DENTRY = "slab: a dentry"
 
 
@@ -68,15 +71,14 @@ def _side_by_side(figures: Figures, address: str) -> tuple[int, int, int, int | 
 
 
 def samples(figures: Figures) -> Table:
-    heading = ["address", "bit 25", "C", "ratio", "both records", "BPF", "target"]
+    heading = ["address", "bit 25", "C", "both records", "BPF", "target"]
     table = Table("Instructions added to a sample:", heading)
     for address in figures.addresses():
         record, peer, both, bpf = _side_by_side(figures, address)
-        if bpf is None:
-            verdict = table.judge(("≤ C", record <= peer))
-        else:
-            verdict = table.judge(("≤ 0.8 C", 5 * record <= 4 * peer), ("≤ BPF", both <= bpf))
-        table.add(address, record, peer, f"{record / peer:.2f}", both, bpf or "", verdict)
+        most = MOST_FOR_OTHERS if bpf is None else MOST_FOR_A_SLAB
+        checks = [("bit 25 ≤ C", record <= peer), (f"both ≤ {most}", both <= most)]
+        verdict = table.judge(*checks, *([] if bpf is None else [("both ≤ BPF", both <= bpf)]))
+        table.add(address, record, peer, both, bpf or "", verdict)
     return table
 
 

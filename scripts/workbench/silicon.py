@@ -13,7 +13,7 @@ from . import build_root, cache, sandbox
 from .cache import PROJECT, Step
 from .console import run_logged
 
-SOURCES = ["rust/access.rs", "src/credit", "src/decode/x86_64", "tests/silicon/src"]
+SOURCES = ["rust/code/access.rs", "src/credit", "src/decode/x86_64", "tests/silicon/src"]
 SOURCES += ["tests/silicon/Cargo.toml", "tests/silicon/Cargo.lock"]
 TARGET = "x86_64-unknown-linux-gnu"
 

@@ -10,7 +10,7 @@ use super::{
     sweep::{Sweep, STRETCH, WORD_SPAN},
     ways::Ways,
 };
-use crate::abstractions::access::{Heap, Image, OutOfMemory};
+use crate::abstractions::code::access::{Heap, Image, OutOfMemory};
 use core::hash::{Hash, Hasher};
 
 impl<I: InstructionSet, H: Heap> Index<I, H> {

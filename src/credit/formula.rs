@@ -3,7 +3,7 @@
 //! A number that is worked out from registers, such as the address of an operand.
 
 use super::isa::bit;
-use crate::abstractions::access::Registers;
+use crate::abstractions::code::access::Registers;
 
 /// A constant plus up to three registers. It is packed because the index holds many.
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
@@ -123,7 +123,7 @@ impl Formula {
         terms.fold(0, |all, term| all | bit(term.register))
     }
 
-    /// The same with `value` in the place of a register, if that can be written as a formula.
+    /// Puts `value` in the place of a register, if the result can be written as a formula.
     pub(crate) fn replacing(self, register: u8, value: Self) -> Option<Self> {
         let mut result = Self {
             terms: [None; 3],

@@ -8,7 +8,7 @@ use super::{
     isa::{Flow, InstructionSet},
     sweep::{Sweep, STRETCH},
 };
-use crate::abstractions::access::{Code, Heap, Image};
+use crate::abstractions::code::access::{Code, Heap, Image};
 use core::ops::Range;
 
 impl<I: InstructionSet, M: Image, H: Heap> Sweep<'_, I, M, H> {

@@ -6,7 +6,7 @@ use super::{
     isa::InstructionSet,
     step::{Step, StepId},
 };
-use crate::abstractions::access::Heap;
+use crate::abstractions::code::access::Heap;
 
 /// The bytes of text that one [`Chunk`] stands for.
 pub(super) const CHUNK_SIZE: u64 = 32;

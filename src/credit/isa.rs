@@ -3,7 +3,7 @@
 //! What crediting needs to know of an instruction set.
 
 use super::formula::Formula;
-use crate::abstractions::access::{Access, Code, Direction, Registers};
+use crate::abstractions::code::access::{Access, Code, Direction, Registers};
 use core::{hash::Hash, ops::Range};
 
 /// An instruction set. A function that takes `code` reads the instruction that this starts with,
@@ -183,7 +183,7 @@ pub(crate) enum Address {
     At(Formula),
     /// Where [`InstructionSet::element`] says.
     Element,
-    /// The same, but there is no access if this register starts as 0.
+    /// At an element too, but there is no access if this register starts as 0.
     Repeated { count: u8 },
     /// At an element that cannot be told afterwards.
     UnknownElement,

@@ -19,7 +19,7 @@ mod step;
 mod sweep;
 mod ways;
 
-use crate::abstractions::access::{Credit, Heap, Registers, Text};
+use crate::abstractions::code::access::{Credit, Heap, Registers, Text};
 use index::Index;
 use isa::InstructionSet;
 use step::{Step, MOST_EFFORT, STEP_EFFORT};

@@ -9,7 +9,7 @@ use super::{
     step::{Culprit, Distance, Operand, Question, Step, StepId, MOST_EFFORT, STEP_EFFORT},
     ways::Ways,
 };
-use crate::abstractions::access::{Code, Heap, Image, OutOfMemory};
+use crate::abstractions::code::access::{Code, Heap, Image, OutOfMemory};
 
 /// Enough for the NOPs before a loop, and for the `ud2` and `jmp` of a `WARN_ON()`.
 const MOST_STEPS_BACK: u32 = 2;

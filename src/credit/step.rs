@@ -3,7 +3,7 @@
 //! What a sample does to find its access: a few questions, and then one formula.
 
 use super::{formula::Formula, isa::InstructionSet};
-use crate::abstractions::access::{Access, Code, Credit, Direction, Registers, Text};
+use crate::abstractions::code::access::{Access, Code, Credit, Direction, Registers, Text};
 
 /// About how many instructions the steps of one place may take. A place that needs more has none.
 pub(super) const MOST_EFFORT: u16 = 160;
@@ -126,7 +126,7 @@ impl<I: InstructionSet> Culprit<I> {
         })
     }
 
-    /// The same, for an access whose address is gone.
+    /// Turns this into the step for an access whose address is gone.
     pub(super) fn lost(self) -> Self {
         Self {
             is_lost: true,

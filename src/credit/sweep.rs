@@ -6,7 +6,7 @@
 //! and the sweep starts afresh at the next symbol.
 
 use super::isa::{bit, Flow, InstructionSet};
-use crate::abstractions::access::{Heap, Image, OutOfMemory};
+use crate::abstractions::code::access::{Heap, Image, OutOfMemory};
 use core::{marker::PhantomData, ops::Range};
 
 /// Functions start at a multiple of this where there is padding, and so padding ends at one.

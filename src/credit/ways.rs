@@ -6,7 +6,7 @@ use super::{
     isa::InstructionSet,
     sweep::{Edge, Sweep, WORD_SPAN},
 };
-use crate::abstractions::access::{Code, Heap, Image, OutOfMemory};
+use crate::abstractions::code::access::{Code, Heap, Image, OutOfMemory};
 use core::iter::successors;
 
 const END_OF_LIST: u32 = u32::MAX;
@@ -54,7 +54,7 @@ impl<'a, I: InstructionSet, M: Image, H: Heap> Ways<'a, I, M, H> {
         (self.are_known(place) && !self.sweep.targets.has(place)).then(|| self.falling_to(place))?
     }
 
-    /// The same for any one way.
+    /// Finds the instruction before `place`, if there is only one way there, of any sort.
     pub(super) fn sole(&self, place: u64) -> Option<u64> {
         let mut ways = self.are_known(place).then(|| self.to(place))?;
         ways.next().filter(|_| ways.next().is_none())

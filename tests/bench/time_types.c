@@ -89,7 +89,7 @@ static void time_address(const char *row, __u64 addr)
 
 int main(int argc, char **argv)
 {
-	struct fixture_region slab;
+	struct fixture_region slab, pages;
 	__u64 dentry, generated;
 
 	if (argc != 3 && argc != 5)
@@ -125,5 +125,16 @@ int main(int argc, char **argv)
 	time_address("module: generated code", generated);
 	time_address("per-CPU", hold(FIXTURE_KERNEL_PERCPU, 0, "").start);
 	time_address("vmalloc: IRQ stack", hold(FIXTURE_IRQ_STACK_FRAME, 0, "").start);
+	pages = hold(FIXTURE_FOLIO, 64 << 10, "");
+	time_address("linear: end of a large folio", pages.start + pages.size - 1);
+	time_address("linear: page table", hold(FIXTURE_CALLER_PAGE_TABLE, 0, "").start);
+	time_address("linear: reserved", hold(FIXTURE_IMAGE_ALIAS, 0, "").start);
+	pages = hold(FIXTURE_FREED_FOLIO, 4 << 20, "");
+	time_address("linear: end of a large free block", pages.start + pages.size - 1);
+	time_address("linear: just freed", hold(FIXTURE_FREED_FOLIO, 4096, "").start);
+	time_address("per-CPU: of a module", hold(FIXTURE_MODULE_PERCPU, 0, "").start);
+	time_address("per-CPU: allocated", hold(FIXTURE_DYNAMIC_PERCPU, 64, "").start);
+	time_address("kernel: NMI stack", hold(FIXTURE_NMI_STACK, 0, "").start);
+	time_address("kernel: fixmap", hold(FIXTURE_FIXMAP, 0, "").start);
 	return 0;
 }

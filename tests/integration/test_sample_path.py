@@ -32,8 +32,8 @@ def test_no_panic_is_reachable_and_the_stack_is_small():
 
 @pytest.mark.long
 def test_the_check_sees_a_panic_and_a_large_frame_far_down(make, tmp_path):
-    walker = tmp_path / "rust/page_walk.rs"
-    anchor = "        let mut slot = self.slot(address, format);\n"
+    walker = tmp_path / "rust/mm/page_walk.rs"
+    anchor = "        let mut index = self.index(address, format);\n"
     planted = "let _ = core::hint::black_box([0u8; 600])[address];\n"
     walker.write_text(walker.read_text().replace(anchor, anchor + planted))
     assert make().returncode == 0

@@ -6,7 +6,7 @@ import os
 import random
 
 import drgn
-from drgn.helpers.linux import cpumask, mm, pid
+from drgn.helpers.linux import cpumask, mm, module, pid
 from physical import IS_STOCK, NODES, PAGE, arch, frame_of, node_of, node_of_frame, prog
 
 STACK_SIZE = prog["THREAD_SIZE"].value_()
@@ -59,12 +59,22 @@ def cpu_stacks():
     return [functools.partial(_read_cpu_stacks, cpu) for cpu in cpumask.for_each_online_cpu()]
 
 
+def _in_module(code):
+    """What follows the name of a function there."""
+    for loaded in module.for_each_module():
+        text = loaded.mem[prog["MOD_TEXT"]]
+        if 0 <= code - text.base.value_() < text.size.value_():
+            return f"[{loaded.name.string_().decode()}]"
+    return ""
+
+
 def _read_area(start, asker_stack):
     area = mm.find_vmap_area(start)
     if not area or not area.vm or not area.vm.nr_pages or start == asker_stack:
         return {}
     size = area.vm.size.value_() - PAGE
-    owners = {symbol.name for symbol in prog.symbols(area.vm.caller.value_())}
+    caller = area.vm.caller.value_()
+    owners = {symbol.name + _in_module(caller) for symbol in prog.symbols(caller)}
     facts = _across(start, size, 3001, {"type": "vmalloc", "kind": "vmalloc", "owner": owners})
     facts[start + size] = {"type": "vmalloc", "kind": "unmapped", "owner": None}
     return facts

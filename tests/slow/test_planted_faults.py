@@ -16,22 +16,26 @@ def delay(microseconds):
 
 CACHE_WORD = "        head.head().link()\n"
 AROUND_THE_CACHE_WORD = (
-    "rust/slab/loads.rs",
+    "rust/mm/slab/loads.rs",
     CACHE_WORD,
     f"{delay(200)} let word = {CACHE_WORD}; {delay(200)} word",
 )
-LABEL = "    pub(crate) fn cache_label(&self) -> CacheLabel {\n"
+LABEL = "    fn cache_label(&self) -> CacheLabel {\n"
 # Only these caches are destroyed.
-IS_BRIEF = '(*self.label()).name.starts_with(b"torture-brief")'
+IS_BRIEF = '(*label_of(self.cache)).name.starts_with(b"torture-brief")'
 BEFORE_THE_NAME = (
-    "rust/slab/mod.rs",
+    "rust/backend/patched/slab.rs",
     LABEL,
     f"{LABEL} if unsafe {{ {IS_BRIEF} }} {{ {delay(2000) * 3} }}",
 )
-NO_VALIDATION = ("rust/slab/protocol.rs", "page.sequence(self.head) == self.sequence", "true")
-NO_GRACE_PERIOD = ("patches/0001-*.patch", "+\t\tsynchronize_rcu();\n", "+\t\tbarrier();\n")
-NO_COUNTING = ("rust/stock/page_frees.rs", "counter(head).map_or(0, rcu::load)", "0")
-NO_CHECK_AT_LOAD = ("rust/stock/check.rs", "page_frees::count(head) == before", "before != 0")
+NO_VALIDATION = ("rust/mm/slab/protocol.rs", "page.sequence(self.head) == self.sequence", "true")
+NO_GRACE_PERIOD = ("patches/*-mm-slab-*.patch", "+\t\tsynchronize_rcu();\n", "+\t\tbarrier();\n")
+NO_COUNTING = ("rust/backend/stock/page_frees.rs", "counter(head).map_or(0, rcu::load)", "0")
+NO_CHECK_AT_LOAD = (
+    "rust/backend/stock/check.rs",
+    "page_frees::count(head) == before",
+    "before != 0",
+)
 
 
 @pytest.fixture

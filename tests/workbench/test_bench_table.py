@@ -11,16 +11,24 @@ def slab_figures(record=160, both=300, peer_answer="8 dentry"):
     return Figures.parse(
         f"ours/record/slab\t{record}\nours/both/slab\t{both}\nours/answer/slab\t8 dentry\n"
         f"peer/record/slab\t200\npeer/answer/slab\t{peer_answer}\n"
-        "ours/bpf/slab\t300\nours/bpf answer/slab\t8 dentry\n"
+        "ours/bpf/slab\t290\nours/bpf answer/slab\t8 dentry\n"
     )
 
 
 @pytest.mark.parametrize(
-    ("record", "both", "missed"), [(160, 300, 0), (161, 300, 1), (161, 301, 2)]
+    ("record", "both", "missed"), [(200, 290, 0), (201, 290, 1), (200, 300, 1), (201, 301, 3)]
 )
-def test_a_slab_has_two_targets(record, both, missed):
+def test_a_slab_has_three_targets(record, both, missed):
     table = bench_table.samples(slab_figures(record, both))
     assert (table.missed, str(table).count("MISSED")) == (missed, missed)
+
+
+@pytest.mark.parametrize(("both", "missed"), [(450, 0), (451, 1)])
+def test_other_kinds_have_more_room(both, missed):
+    figures = Figures(
+        {key: value for key, value in slab_figures(both=both).items() if "bpf" not in key}
+    )
+    assert bench_table.samples(figures).missed == missed
 
 
 def test_a_peer_with_another_answer_is_not_compared():

@@ -3,7 +3,7 @@
 //! Decodes the exclusive, acquiring, releasing and atomic accesses, whose address is their base.
 
 use super::instruction::{bytes, Instruction, Operand};
-use crate::abstractions::access::Direction::{Read, ReadWrite};
+use crate::abstractions::code::access::Direction::{Read, ReadWrite};
 
 /// What the field of a register holds in an instruction that does not have that register.
 const UNUSED: u8 = 0b1_1111;

@@ -5,8 +5,7 @@
 //! They act on a line or a block whose size only the CPU knows, so the address is not rounded down.
 
 use super::instruction::{Instruction, Operand, SP_OR_ZERO};
-use crate::abstractions::access::Direction;
-use crate::credit::formula::Formula;
+use crate::{abstractions::code::access::Direction, credit::formula::Formula};
 
 /// The top 13 bits of `sys`, of which these are aliases.
 const SYS: u32 = 0b1_1010_1010_0001;

@@ -7,7 +7,7 @@
 //! one form has a negative count, and then the pointers are the ends of the buffers.
 
 use super::instruction::{Instruction, SP_OR_ZERO};
-use crate::abstractions::access::{Access, Direction, Registers};
+use crate::abstractions::code::access::{Access, Direction, Registers};
 
 const PROLOGUE: u32 = 0b00;
 /// In the place of a copy's stage. A fill has its own elsewhere, where this value is unallocated.

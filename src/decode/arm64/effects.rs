@@ -4,7 +4,7 @@
 
 use super::instruction::{Instruction, Operand, SP_OR_ZERO};
 use crate::{
-    abstractions::access::Direction,
+    abstractions::code::access::Direction,
     credit::{
         formula::Formula,
         isa::{bit, Address, Assignment, Decoded},

@@ -4,7 +4,7 @@
 
 use super::instruction::{Instruction, SP_OR_ZERO};
 use crate::{
-    abstractions::access::Registers,
+    abstractions::code::access::Registers,
     credit::isa::{Branch, Flow},
 };
 

@@ -2,7 +2,7 @@
 
 //! Reads the fields that the groups of A64 loads and stores have in common.
 
-use crate::{abstractions::access::Direction, credit::formula::Formula};
+use crate::{abstractions::code::access::Direction, credit::formula::Formula};
 
 /// The stack pointer as a base, and the zero register as an index or as data.
 pub(super) const SP_OR_ZERO: u8 = 31;

@@ -17,7 +17,7 @@ mod structure;
 mod tag;
 
 use crate::{
-    abstractions::access::{Access, Code, Registers},
+    abstractions::code::access::{Access, Code, Registers},
     credit::isa::{Assignment, Branch, Decoded, Flow, InstructionSet},
 };
 use flow::Condition;

@@ -3,7 +3,7 @@
 //! Decodes the loads and stores of two registers: `ldp`, `ldnp`, `ldpsw`, `stp`, `stnp` and `stgp`.
 
 use super::instruction::{bytes, Instruction, Operand};
-use crate::abstractions::access::Direction::{Read, Write};
+use crate::abstractions::code::access::Direction::{Read, Write};
 
 const NON_TEMPORAL: u32 = 0b00;
 const POST_INDEX: u32 = 0b01;

@@ -3,8 +3,10 @@
 //! Decodes the loads and stores of one register, in each addressing mode.
 
 use super::instruction::{bytes, Instruction, Operand, SP_OR_ZERO};
-use crate::abstractions::access::Direction::{self, Read, Write};
-use crate::credit::formula::{Formula, Part, Term};
+use crate::{
+    abstractions::code::access::Direction::{self, Read, Write},
+    credit::formula::{Formula, Part, Term},
+};
 
 /// The direction, and the logarithm of the size in bytes.
 fn transfer(instruction: Instruction) -> Option<(Direction, u32)> {

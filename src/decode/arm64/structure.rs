@@ -3,7 +3,7 @@
 //! Decodes `ld1` to `ld4` and `st1` to `st4`, whose address is their base.
 
 use super::instruction::{Instruction, Operand};
-use crate::abstractions::access::Direction;
+use crate::abstractions::code::access::Direction;
 
 pub(super) fn decode(instruction: Instruction) -> Option<Operand> {
     let is_post_indexed = instruction.bit(23);

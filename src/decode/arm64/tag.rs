@@ -3,8 +3,10 @@
 //! Decodes the loads and stores of MTE tags, as accesses to the memory that has the tags.
 
 use super::instruction::{Instruction, Operand};
-use crate::abstractions::access::Direction::{Read, Write};
-use crate::credit::formula::Finish;
+use crate::{
+    abstractions::code::access::Direction::{Read, Write},
+    credit::formula::Finish,
+};
 
 const GRANULE: i64 = 16;
 

@@ -10,7 +10,7 @@ use super::{
     prefixes::Prefixes,
     NOT_MEMORY, RAX,
 };
-use crate::abstractions::access::{Code, Registers};
+use crate::abstractions::code::access::{Code, Registers};
 
 /// The loop `lea step(%rax),%new; cmpxchg %new; jne`.
 #[derive(Clone, Copy, Hash, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use super::{
     NOT_MEMORY, RBP, RCX, RDI, RSI, RSP,
 };
 use crate::{
-    abstractions::access::{Code, Direction},
+    abstractions::code::access::{Code, Direction},
     credit::{
         formula::{Finish, Formula, Part, Term},
         isa::{bit, Address, Assignment, Decoded},

@@ -8,7 +8,7 @@ use super::{
     Condition, NOT_MEMORY,
 };
 use crate::{
-    abstractions::access::Code,
+    abstractions::code::access::Code,
     credit::isa::{Branch, Flow},
 };
 

@@ -3,14 +3,14 @@
 //! An entry of the opcode tables: where an instruction accesses memory, and how it is encoded.
 
 use super::prefixes::Prefixes;
-use crate::abstractions::access::Direction;
+use crate::abstractions::code::access::Direction;
 
 /// Where the memory is.
 #[derive(Clone, Copy)]
 pub(super) enum Operand {
     /// Where the ModRM byte says, unless that names a register.
     ModRm,
-    /// The same, moved by the bit offset in a register.
+    /// Where the ModRM byte says, moved by the bit offset in a register.
     BitString,
     /// At an address in the instruction: `moffs`.
     Absolute,

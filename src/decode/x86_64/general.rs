@@ -18,7 +18,7 @@ use super::{
         Selector::{self, Np, Pf2, Pf3, P66},
     },
 };
-use crate::abstractions::access::Direction::{self, Read, ReadWrite, Write};
+use crate::abstractions::code::access::Direction::{self, Read, ReadWrite, Write};
 
 const SHORT: u32 = Prefixes::OPERAND_SIZE;
 

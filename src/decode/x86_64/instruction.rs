@@ -6,7 +6,7 @@
 
 use super::{form::Form, general, prefixes::Prefixes, vector, RSP};
 use crate::{
-    abstractions::access::Code,
+    abstractions::code::access::Code,
     credit::formula::{Formula, Term},
 };
 
@@ -38,8 +38,8 @@ impl Instruction {
         Some((instruction, first))
     }
 
-    /// The same, but any prefix other than REX is taken for the opcode. That leaves out the
-    /// `xor` of a static call, which can become a call.
+    /// Opens an instruction, and takes any prefix other than REX for the opcode. That leaves out
+    /// the `xor` of a static call, which can become a call.
     pub(super) fn open_plain(code: &Code) -> (Self, u8) {
         let mut instruction = Self::before(code);
         let first = instruction.byte();

@@ -5,7 +5,7 @@
 //! The tables follow the opcode maps in appendix A of volume 2 of Intel's manual.
 
 use super::{instruction::MAX_LENGTH, NOT_MEMORY};
-use crate::abstractions::access::Code;
+use crate::abstractions::code::access::Code;
 
 /// As much of an instruction as tells where it leads.
 pub(super) struct Outline {

@@ -17,7 +17,7 @@ mod string;
 mod vector;
 
 use crate::{
-    abstractions::access::{Access, Code, Registers},
+    abstractions::code::access::{Access, Code, Registers},
     credit::{
         formula::{Finish, Formula, Part, Term},
         isa::{bit, Assignment, Branch, Decoded, Flow, InstructionSet},

@@ -6,7 +6,7 @@ use super::{
     flag::DIRECTION, form::Operand, general, instruction::Instruction, prefixes::Prefixes, RCX,
     RDI, RSI,
 };
-use crate::abstractions::access::{Access, Code, Direction, Registers};
+use crate::abstractions::code::access::{Access, Code, Direction, Registers};
 
 /// A string instruction.
 #[derive(Clone, Copy, Hash, PartialEq, Eq)]

@@ -22,7 +22,7 @@ use super::{
 /// A load whose VEX form names another register in VEX.vvvv.
 const COMBINE: Form = LOAD.allowing(Prefixes::VEX_VVVV);
 
-/// The same, into a general-purpose register.
+/// Such a load into a general-purpose register.
 const BMI: Form = COMBINE.vex().xmm().scaled(4, Wide).with(REGISTER);
 
 impl Form {

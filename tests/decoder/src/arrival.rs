@@ -3,7 +3,7 @@
 //! Asks the module's code which instruction led to a place, whether or not that is an access.
 
 use crate::{
-    abstractions::access::{Access, Code, Credit, Direction, Image, Registers, Text},
+    abstractions::code::access::{Access, Code, Credit, Direction, Image, Registers, Text},
     credit::{
         credit,
         formula::Formula,

@@ -3,7 +3,7 @@
 //! Asks for the instruction before every place in a kernel, and sets that against a disassembler.
 
 use crate::{
-    abstractions::access::{Image, Registers},
+    abstractions::code::access::{Image, Registers},
     arrival::Arrivals,
     credit::isa::InstructionSet,
     elf::ElfImage,

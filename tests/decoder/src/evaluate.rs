@@ -3,7 +3,7 @@
 //! Puts registers into what a decoder says of one instruction.
 
 use crate::{
-    abstractions::access::{Access, Code, Registers},
+    abstractions::code::access::{Access, Code, Registers},
     credit::{
         formula::Formula,
         isa::{Address, Decoded, InstructionSet},

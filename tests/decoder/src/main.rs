@@ -6,13 +6,15 @@
 
 #[path = "../../../rust"]
 mod abstractions {
-    pub(crate) mod access;
+    pub(crate) mod code {
+        pub(crate) mod access;
+    }
 }
 #[cfg_attr(not(test), expect(dead_code, reason = "only tests have a clock"))]
 #[path = "../../../src/credit/mod.rs"]
 mod credit;
 #[expect(dead_code, reason = "only words are read here")]
-#[path = "../../../tools/src/live/kcore.rs"]
+#[path = "../../../tools/src/source/lookup/kcore.rs"]
 mod kcore;
 
 #[path = "../../silicon/src/elf.rs"]

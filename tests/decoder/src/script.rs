@@ -2,7 +2,7 @@
 
 //! Reads the output of `perf script -F cpu,addr,addrinfo,iregs`.
 
-use crate::abstractions::access::{Access, Credit, Direction};
+use crate::abstractions::code::access::{Access, Credit, Direction};
 
 /// Such as `[001] ff110000034c1008 slab:dentry [decoded,read,credited] insn=-4 width=8 AX:0x1 ...`.
 pub(crate) struct Line<'a> {

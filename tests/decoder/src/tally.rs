@@ -2,7 +2,7 @@
 
 //! Counts how a decoder's answers compare with the truth.
 
-use crate::abstractions::access::Access;
+use crate::abstractions::code::access::Access;
 use serde_json::{json, Value};
 use std::{collections::BTreeMap, fmt::Debug};
 

@@ -4,8 +4,9 @@
 
 use crate::{
     abstractions::{
-        in_words, on_the_wire,
-        snapshot::{CpuArea, FolioState, Usage},
+        in_words,
+        mm::snapshot::{CpuArea, FolioState, Usage},
+        on_the_wire,
     },
     fake_machine::{Arm64, FakeMachine, MIB},
     wire::*,
@@ -55,6 +56,8 @@ fn a_tag_changes_no_answer() {
             expect(&machine, with_tag(object, tag), SLAB, words);
             expect(&machine, with_tag(shape.page, tag), USER, "User");
             expect(&machine, with_tag(16, tag), INVALID, "Null");
+            let zero = if tag == 0 { "None" } else { "Null" };
+            expect(&machine, with_tag(0, tag), INVALID, zero);
         }
     });
 }
@@ -66,7 +69,6 @@ fn the_linear_map_starts_with_the_first_memory() {
         machine.folios.push(FolioState {
             range: start..start + page,
             usage: Usage::PageTable,
-            site: None,
         });
         let last = format!("PageTable offset={} size={page} node=0", page - 1);
         expect(&machine, start + page - 1, LINEAR, &last);

@@ -3,7 +3,13 @@
 //! The classifier's answers, against the numbers in `docs/reference.md`.
 
 use crate::{
-    abstractions::on_the_wire, classify::type_in_guest, fake_machine::FakeMachine, wire::*,
+    abstractions::{
+        abi::{detail::Detail, kinds::Kind, record::Record},
+        in_words, on_the_wire,
+    },
+    classify::classify_in_guest,
+    fake_machine::FakeMachine,
+    wire::*,
 };
 use std::ops::Range;
 
@@ -172,8 +178,14 @@ fn a_race_that_never_ends_soon_gives_a_coarser_answer() {
 
 #[test]
 fn an_address_in_a_guest_gets_no_name() {
-    assert_eq!(type_in_guest(0) as u32, INVALID);
-    for address in [0x400000, 0xffff888000100000] {
-        assert_eq!(type_in_guest(address) as u32, KERNEL);
+    for (address, address_type, kind) in [
+        (0, INVALID, "None"),
+        (0x400000, KERNEL, "Guest"),
+        (0xffff888000100000, KERNEL, "Guest"),
+    ] {
+        let (mut record, mut detail) = (Record::BLANK, Detail::new(Kind::Other));
+        classify_in_guest(address, &mut record, Some(&mut detail));
+        assert_eq!(on_the_wire(record), (address_type, [0; 32], 0));
+        assert_eq!(in_words(detail), kind);
     }
 }

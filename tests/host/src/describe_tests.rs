@@ -4,10 +4,16 @@
 
 use crate::{
     abstractions::{
-        detail::SiteHandle,
-        in_words, on_the_wire,
-        snapshot::{CpuArea, FolioState, PercpuCopy, Raced, Usage},
+        abi::{
+            detail::{Detail, SiteHandle},
+            kinds::{Flags, Kind},
+            record::Record,
+        },
+        in_words,
+        mm::snapshot::{CpuArea, FolioState, PercpuCopy, Raced, Usage},
+        on_the_wire,
     },
+    classify::classify,
     fake_machine::{FakeMachine, MEMORY_SIZE, MIB, PAGE, SECOND_NODE},
     wire::RACED,
 };
@@ -35,15 +41,17 @@ fn expect_raced(machine: &FakeMachine, address: usize, words: &str) {
 
 fn add_folio(machine: &mut FakeMachine, physical: usize, usage: Usage) -> usize {
     let start = machine.layout.linear.start + physical;
-    let (range, site) = (start..start + 2 * MIB, Some(SiteHandle(7)));
-    machine.folios.push(FolioState { range, usage, site });
+    let range = start..start + 2 * MIB;
+    machine.folios.push(FolioState { range, usage });
+    machine.folio_site = Some(SiteHandle(7));
     start
 }
 
 #[test]
 fn values_that_are_not_pointers() {
     for (value, kind) in [
-        (0, "Null"),
+        (0, "None"),
+        (1, "Null"),
         (4095, "Null"),
         (4096, "User"),
         (0x0000800000000000, "NonCanonical"),
@@ -53,6 +61,14 @@ fn values_that_are_not_pointers() {
     ] {
         expect(&machine(), value, kind);
     }
+}
+
+#[test]
+fn a_decoded_zero_is_a_null_pointer() {
+    let (mut record, mut detail) = (Record::BLANK, Detail::new(Kind::None));
+    record.flag(Flags::DECODED);
+    classify(&machine(), 0, &mut record, Some(&mut detail));
+    assert_eq!(in_words(detail), "Null");
 }
 
 #[test]
@@ -87,13 +103,19 @@ fn red_zones_and_the_tail_of_a_slab_are_metadata() {
 fn a_kfence_object_has_its_own_bounds_and_no_site() {
     let mut machine = machine();
     let start = machine.add_slab(b"kmalloc-128", false).start;
-    let slots = &mut machine.slabs[0].1;
-    (slots.slot_size, slots.object_offset, slots.object_size) = (PAGE, 3968, 100);
-    (slots.slab.end, slots.is_kfence) = (start + PAGE, true);
+    let cache = machine.slabs[0].0;
+    machine
+        .kfence_objects
+        .push((cache, start + 3968..start + 4068));
 
     expect(&machine, start + 3967, "Metadata node=0");
     expect(&machine, start + 4067, "Kfence offset=99 size=100 node=0");
     expect(&machine, start + 4068, "Metadata node=0");
+
+    machine.races.set(1);
+    expect(&machine, start + 3968, "Kfence offset=0 size=100 node=0");
+    machine.races.set(1000);
+    expect_raced(&machine, start + 3968, "KernelPage node=0");
 }
 
 #[test]
@@ -126,6 +148,9 @@ fn a_page_without_a_reference_is_free_only_in_a_free_block() {
         "KernelPage offset=0 size=4096 node=0",
     );
     expect(&machine, start + MEMORY_SIZE, "Other");
+
+    machine.allocates_at_once = true;
+    expect_raced(&machine, start + 9000, "KernelPage node=0");
 }
 
 #[test]
@@ -143,13 +168,15 @@ fn a_folio_that_changes_between_the_readings_gets_no_kind_size_or_site() {
             range: start..start + PAGE,
             ..folio.clone()
         }),
-        Some(FolioState {
-            site: Some(SiteHandle(8)),
-            ..folio
-        }),
     ] {
-        machine.next_folios.borrow_mut().push_back(other);
+        machine.next_folios.borrow_mut().push_back(other.clone());
         expect_raced(&machine, start, "KernelPage node=0");
+
+        // The site is vouched for only if it is read before the second reading.
+        if other.is_some() {
+            machine.folio_after_site.replace(other);
+            expect_raced(&machine, start, "KernelPage node=0");
+        }
     }
 
     machine.races.set(1000);

@@ -4,14 +4,20 @@
 
 use crate::{
     abstractions::{
-        arch::arm64_addresses::without_tag,
-        detail::{Detail, Kind, SiteHandle},
-        layout::{Layout, Section},
-        record::{Name, Record},
-        snapshot::{CacheLabel, CpuArea, FolioState, PercpuCopy, Raced, Slots, Usage},
+        abi::{
+            detail::{Detail, SiteHandle},
+            kinds::Kind,
+            record::{Name, Record},
+        },
+        arm64_addresses::without_tag,
+        mm::{
+            layout::{Layout, Section},
+            snapshot::{
+                CacheLabel, CpuArea, FolioState, KfenceObject, PercpuCopy, Raced, Slots, Usage,
+            },
+        },
     },
     classify::classify,
-    describe::describe,
     machine::Machine,
 };
 use std::{
@@ -73,9 +79,15 @@ pub(crate) struct FakeMachine {
     linear_origin: usize,
     pub(crate) stack: Range<usize>,
     pub(crate) memory: Vec<Range<usize>>,
-    pub(crate) slabs: Vec<(CacheLabel, Slots)>,
+    pub(crate) slabs: Vec<(CacheLabel, Slots, Range<usize>)>,
+    /// Each has a page of the pool to itself.
+    pub(crate) kfence_objects: Vec<KfenceObject>,
     pub(crate) folios: Vec<FolioState>,
+    /// The site of every one of those.
+    pub(crate) folio_site: Option<SiteHandle>,
     pub(crate) free_blocks: Vec<Range<usize>>,
+    /// A free block is allocated as soon as it has been found.
+    pub(crate) allocates_at_once: bool,
     pub(crate) modules: Vec<(Name, Section)>,
     /// With the physical address of the start.
     pub(crate) mappings: Vec<(Range<usize>, usize)>,
@@ -89,6 +101,8 @@ pub(crate) struct FakeMachine {
     pub(crate) races: Cell<usize>,
     /// What the next readings give instead of the truth.
     pub(crate) next_folios: RefCell<VecDeque<Option<FolioState>>>,
+    /// What the reading of a folio gives once its site has been read.
+    pub(crate) folio_after_site: RefCell<Option<FolioState>>,
     pub(crate) next_translations: RefCell<VecDeque<Translation>>,
 }
 
@@ -137,8 +151,11 @@ impl FakeMachine {
                 .map(|start| linear + start..linear + start + MEMORY_SIZE)
                 .into(),
             slabs: Vec::new(),
+            kfence_objects: Vec::new(),
             folios: Vec::new(),
+            folio_site: None,
             free_blocks: Vec::new(),
+            allocates_at_once: false,
             modules: Vec::new(),
             mappings: Vec::new(),
             executable: None,
@@ -147,6 +164,7 @@ impl FakeMachine {
             cpu_areas: Vec::new(),
             races: Cell::new(0),
             next_folios: RefCell::default(),
+            folio_after_site: RefCell::default(),
             next_translations: RefCell::default(),
         }
     }
@@ -197,14 +215,26 @@ impl FakeMachine {
 
     pub(crate) fn classify(&self, address: usize) -> Record {
         let mut record = Record::BLANK;
-        classify(self, address, &mut record);
+        classify(self, address, &mut record, None);
         record
     }
 
     pub(crate) fn describe(&self, address: usize) -> (Record, Detail) {
         let (mut record, mut detail) = (Record::BLANK, Detail::new(Kind::None));
-        describe(self, address, &mut record, &mut detail);
+        classify(self, address, &mut record, Some(&mut detail));
         (record, detail)
+    }
+
+    fn race(&self) -> Result<(), Raced> {
+        match self.races.replace(self.races.get().saturating_sub(1)) {
+            0 => Ok(()),
+            _ => Err(Raced),
+        }
+    }
+
+    fn kfence_object_near(&self, address: usize) -> Option<KfenceObject> {
+        let mut all = self.kfence_objects.iter().cloned();
+        all.find(|(_, object)| object.start / PAGE == address / PAGE)
     }
 
     pub(crate) fn add_slab(&mut self, name: &[u8], merged: bool) -> Range<usize> {
@@ -212,13 +242,13 @@ impl FakeMachine {
         let slab = start..start + 8 * self.page_size;
         let name = Name::new(name);
         let slots = Slots {
-            slab: slab.clone(),
+            slab_size: slab.len(),
             slot_size: 64,
             object_offset: 0,
             object_size: 64,
-            is_kfence: false,
         };
-        self.slabs.push((CacheLabel { name, merged }, slots));
+        self.slabs
+            .push((CacheLabel { name, merged }, slots, slab.clone()));
         slab
     }
 
@@ -244,8 +274,10 @@ fn containing<T: Clone>(all: &[T], address: usize, range: fn(&T) -> &Range<usize
 impl Machine for &FakeMachine {
     /// Its address in the linear map.
     type Page = usize;
-    /// With the address that led to it.
+    /// With the offset of the address that led to it.
     type Slab = (CacheLabel, Slots, usize);
+    /// The address, and the physical one.
+    type Mapping = (usize, usize);
 
     fn layout(&self) -> &Layout {
         &self.layout
@@ -262,31 +294,29 @@ impl Machine for &FakeMachine {
         self.stack.clone()
     }
 
-    fn translate(&self, address: usize) -> Translation {
+    fn mapping(&self, address: usize) -> Result<Option<Self::Mapping>, Raced> {
         let mapping = containing(&self.mappings, address, |(range, _)| range);
         let truth = mapping.map(|(range, physical)| physical + (address - range.start));
-        self.next_translations
-            .borrow_mut()
-            .pop_front()
-            .unwrap_or(Ok(truth))
+        let next = self.next_translations.borrow_mut().pop_front();
+        Ok(next
+            .unwrap_or(Ok(truth))?
+            .map(|physical| (address, physical)))
     }
 
-    fn is_for_code(&self, address: usize) -> bool {
-        let may_run = |all: &Vec<Range<usize>>| all.iter().any(|range| range.contains(&address));
-        matches!(self.translate(address), Ok(Some(_))) && self.executable.iter().all(may_run)
+    fn has_lasted(&self, mapping: &Self::Mapping) -> bool {
+        self.mapping(mapping.0) == Ok(Some(*mapping))
     }
 
-    /// It gives up on a race, and on the second node, so that tests there take the careful way.
-    fn glance(&self, address: usize) -> Option<(usize, Option<Self::Slab>)> {
-        let is_usual = self.races.get() == 0 && self.memory[0].contains(&address);
-        is_usual.then(|| (address, self.slab(&address).unwrap()))
+    fn is_for_code(&self, (address, _): &Self::Mapping) -> bool {
+        let may_run = |all: &Vec<Range<usize>>| all.iter().any(|range| range.contains(address));
+        self.executable.iter().all(may_run)
     }
 
     fn page(&self, address: usize) -> Option<usize> {
         containing(&self.memory, address, |bank| bank).map(|_| address)
     }
 
-    fn physical_page(&self, physical: usize) -> Option<usize> {
+    fn mapped_page(&self, (_, physical): &Self::Mapping) -> Option<usize> {
         self.page(self.linear_origin + physical)
     }
 
@@ -299,7 +329,6 @@ impl Machine for &FakeMachine {
         let unused = FolioState {
             range: start..start + self.page_size,
             usage: Usage::Unreferenced,
-            site: None,
         };
         let truth = containing(&self.folios, *page, |folio| &folio.range).unwrap_or(unused);
         self.next_folios
@@ -308,19 +337,35 @@ impl Machine for &FakeMachine {
             .unwrap_or(Some(truth))
     }
 
+    fn folio_site(&self, page: &usize) -> Option<SiteHandle> {
+        let after = self.folio_after_site.take();
+        self.next_folios.borrow_mut().extend(after.map(Some));
+        containing(&self.folios, *page, |folio| &folio.range).and(self.folio_site)
+    }
+
     fn free_block(&self, page: &usize) -> Option<Range<usize>> {
         containing(&self.free_blocks, *page, |block| block)
     }
 
+    fn is_free_block(&self, block: &Range<usize>) -> bool {
+        self.free_blocks.contains(block) && !self.allocates_at_once
+    }
+
+    fn is_kfence_address(&self, address: usize) -> bool {
+        self.kfence_object_near(address).is_some()
+    }
+
+    fn kfence_object(&self, page: &usize) -> Result<Option<KfenceObject>, Raced> {
+        self.race().map(|()| self.kfence_object_near(*page))
+    }
+
     fn slab(&self, page: &usize) -> Result<Option<Self::Slab>, Raced> {
-        match self.races.get().checked_sub(1) {
-            Some(left) => {
-                self.races.set(left);
-                Err(Raced)
-            }
-            None => Ok(containing(&self.slabs, *page, |(_, slots)| &slots.slab)
-                .map(|(label, slots)| (label, slots, *page))),
+        if self.is_kfence_address(*page) {
+            return Err(Raced);
         }
+        let found = containing(&self.slabs, *page, |(.., range)| range);
+        self.race()
+            .map(|()| found.map(|(label, slots, range)| (label, slots, page - range.start)))
     }
 
     fn cache_label(&self, slab: &Self::Slab) -> CacheLabel {
@@ -332,9 +377,8 @@ impl Machine for &FakeMachine {
     }
 
     /// Each slot has a site of its own, which is its number.
-    fn object_site(&self, (_, slots, address): &Self::Slab) -> Option<SiteHandle> {
-        let slot = (address - slots.slab.start) / slots.slot_size;
-        (!slots.is_kfence).then_some(SiteHandle(slot as u64))
+    fn object_site(&self, (_, slots, offset): &Self::Slab) -> Option<SiteHandle> {
+        Some(SiteHandle((offset / slots.slot_size) as u64))
     }
 
     fn module_section(&self, address: usize) -> Option<(&Name, Section)> {

@@ -6,10 +6,8 @@
 #![forbid(unsafe_code)]
 
 mod abstractions;
-#[path = "../../../src/classify.rs"]
+#[path = "../../../src/classify/mod.rs"]
 mod classify;
-#[path = "../../../src/describe/mod.rs"]
-mod describe;
 #[path = "../../../src/machine.rs"]
 mod machine;
 

@@ -3,8 +3,8 @@
 //! The search for a per-CPU address, against the allocator's own formula for making one.
 
 use crate::abstractions::{
-    percpu::units::{runs, Chunk, Unit},
-    snapshot::PercpuCopy,
+    mm::snapshot::PercpuCopy,
+    units::{runs, Chunk, Unit},
 };
 
 const UNIT: usize = 0x40000;

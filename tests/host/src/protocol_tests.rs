@@ -5,7 +5,7 @@
 //! Memory is sequentially consistent here, which gives an exact meaning to "at some instant during
 //! the call". `weak_memory_tests.rs` is about the barriers.
 
-use crate::abstractions::{
+use crate::abstractions::mm::{
     slab::protocol::{find_slab, PageLoads},
     snapshot::Raced,
 };

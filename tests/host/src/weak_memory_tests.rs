@@ -6,7 +6,7 @@
 //! fully ordered operation lies between two `SeqCst` fences. Each test also takes out, one at a
 //! time, the steps that it is meant to show the need for.
 
-use crate::abstractions::slab::protocol::{find_slab, PageLoads};
+use crate::abstractions::mm::slab::protocol::{find_slab, PageLoads};
 use loom::{
     sync::{
         atomic::{

@@ -2,7 +2,7 @@
 
 //! Shows the module's code an ELF file, as it would be in memory.
 
-use crate::abstractions::access::{Code, Image, Text};
+use crate::abstractions::code::access::{Code, Image, Text};
 use anyhow::{ensure, Context, Result};
 use gimli::{BaseAddresses, CieOrFde, EhFrame, LittleEndian, UnwindSection};
 use object::{

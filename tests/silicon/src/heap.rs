@@ -3,7 +3,7 @@
 //! Lets the module's code index text on the host.
 
 use crate::{
-    abstractions::access::{Heap, Image, OutOfMemory},
+    abstractions::code::access::{Heap, Image, OutOfMemory},
     credit::{index::Index, isa::InstructionSet},
 };
 

@@ -6,8 +6,10 @@
 
 #[path = "../../../rust"]
 mod abstractions {
-    #[expect(dead_code, reason = "a program is never idle")]
-    pub(crate) mod access;
+    pub(crate) mod code {
+        #[expect(dead_code, reason = "a program is never idle")]
+        pub(crate) mod access;
+    }
 }
 #[expect(dead_code, reason = "a program cannot tell when its timer was due")]
 #[path = "../../../src/credit/mod.rs"]
@@ -23,7 +25,7 @@ mod process;
 mod sampler;
 mod stopped;
 
-use abstractions::access::Credit;
+use abstractions::code::access::Credit;
 use anyhow::{bail, Context, Result};
 use credit::{credit, Interrupt};
 use decode::Native;

@@ -2,7 +2,7 @@
 
 //! An x86-64 CPU between two instructions, as the module's code sees one.
 
-use crate::abstractions::access::{Code, Registers, Text};
+use crate::abstractions::code::access::{Code, Registers, Text};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cpu {

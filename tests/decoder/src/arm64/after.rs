@@ -9,7 +9,7 @@ use super::{
     reference::{self, number, value},
 };
 use crate::{
-    abstractions::access::{Access, Direction, Registers},
+    abstractions::code::access::{Access, Direction, Registers},
     credit::isa::{bit, InstructionSet},
     evaluate::Afterwards,
     tally::Truth,

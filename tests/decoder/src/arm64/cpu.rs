@@ -4,7 +4,7 @@
 
 use super::decode::Native;
 use crate::{
-    abstractions::access::{Access, Code, Registers},
+    abstractions::code::access::{Access, Code, Registers},
     evaluate::next_access,
 };
 use fastrand::Rng;

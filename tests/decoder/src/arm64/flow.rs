@@ -10,7 +10,7 @@ use super::{
     reference::{number, value},
 };
 use crate::{
-    abstractions::access::{Image, Registers},
+    abstractions::code::access::{Image, Registers},
     before::{Leads, Reference, Verdict},
     credit::isa::{bit, Flow, InstructionSet},
     elf::ElfImage,

@@ -22,7 +22,7 @@ mod rule_tests;
 #[cfg(test)]
 mod sample_tests;
 
-use crate::abstractions::access::Access;
+use crate::abstractions::code::access::Access;
 use cpu::Cpu;
 use llvm::Listing;
 

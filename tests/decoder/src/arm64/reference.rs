@@ -7,7 +7,7 @@ use super::{
     cpu::Cpu,
 };
 use crate::{
-    abstractions::access::{
+    abstractions::code::access::{
         Access,
         Direction::{self, Read, ReadWrite, Write},
     },

@@ -9,7 +9,7 @@ use super::{
     Tally,
 };
 use crate::{
-    abstractions::access::{
+    abstractions::code::access::{
         Code,
         Direction::{self, Read, ReadWrite, Write},
     },

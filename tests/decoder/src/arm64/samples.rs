@@ -14,7 +14,7 @@ use super::{
     text::Text,
     Tally,
 };
-use crate::{abstractions::access::Credit, script::Line, tally::Truth};
+use crate::{abstractions::code::access::Credit, script::Line, tally::Truth};
 use anyhow::{ensure, Context, Result};
 use serde_json::{json, Value};
 use std::io::BufRead;

@@ -3,8 +3,10 @@
 //! Runs bit tests on this machine's CPU, to see which word they use. iced-x86 does not say.
 
 use super::cpu::decode;
-use crate::abstractions::access::{Access, Direction};
-use crate::stopped::Cpu;
+use crate::{
+    abstractions::code::access::{Access, Direction},
+    stopped::Cpu,
+};
 use fastrand::Rng;
 use std::{arch::asm, slice};
 

@@ -4,7 +4,7 @@
 
 use super::decode::Native;
 use crate::{
-    abstractions::access::{Access, Code},
+    abstractions::code::access::{Access, Code},
     evaluate::next_access,
     stopped::Cpu,
 };

@@ -9,7 +9,7 @@ use super::{
     reference::{self, number},
 };
 use crate::{
-    abstractions::access::Image,
+    abstractions::code::access::Image,
     before::{Leads, Reference, Verdict},
     credit::isa::{bit, Flow, InstructionSet},
     elf::ElfImage,

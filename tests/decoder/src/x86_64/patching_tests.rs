@@ -8,7 +8,7 @@ use super::{
     exchange::{flags_of_exchange, ARITHMETIC_FLAGS},
 };
 use crate::{
-    abstractions::access::{Code, Credit, Image, Text},
+    abstractions::code::access::{Code, Credit, Image, Text},
     credit::{credit, Interrupt},
     heap::index_of,
     stopped::{Cpu, Stopped},

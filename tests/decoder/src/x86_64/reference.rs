@@ -3,7 +3,7 @@
 //! What iced-x86 says that an instruction accesses, narrowed to one access as the manual says.
 
 use crate::{
-    abstractions::access::{Access, Direction},
+    abstractions::code::access::{Access, Direction},
     stopped::Cpu,
     tally::Truth,
 };

@@ -3,8 +3,10 @@
 //! The rules that the manual states, on addresses that were worked out without either decoder.
 
 use super::cpu::decode;
-use crate::abstractions::access::Direction::{self, Read, ReadWrite, Write};
-use crate::stopped::Cpu;
+use crate::{
+    abstractions::code::access::Direction::{self, Read, ReadWrite, Write},
+    stopped::Cpu,
+};
 
 const IP: u64 = 0xffff_ffff_8100_0000;
 const GS: u64 = 0xffff_8880_fb00_0000;

@@ -6,7 +6,7 @@
 
 use super::{after::Changes, flow, reference, Tally};
 use crate::{
-    abstractions::access::{Access, Credit},
+    abstractions::code::access::{Access, Credit},
     before::Leads,
     kcore::Kcore,
     script::{hex, Line},

@@ -4,7 +4,7 @@
 
 use super::{decode::Native, reference};
 use crate::{
-    abstractions::access::{Access, Credit},
+    abstractions::code::access::{Access, Credit},
     arrival::Arrivals,
     credit::{credit, Interrupt},
     elf::ElfImage,

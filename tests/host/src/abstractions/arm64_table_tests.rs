@@ -3,9 +3,11 @@
 //! The page table walk on arm64's formats, against tables that are built as the Arm ARM says.
 
 use super::{
-    arch::arm64_addresses::{without_tag, Descriptors, PhysicalBits},
-    page_walk::{Format, Level, TableMemory},
-    snapshot::Raced,
+    arm64_addresses::{without_tag, Descriptors, PhysicalBits},
+    mm::{
+        page_walk::{Format, Level, TableMemory},
+        snapshot::Raced,
+    },
 };
 use std::{cell::RefCell, collections::HashMap};
 
@@ -73,15 +75,18 @@ impl Tables {
 }
 
 impl TableMemory for Tables {
-    fn address_of(&self, physical: usize) -> Option<usize> {
+    type Table = usize;
+
+    fn table_at(&self, physical: usize) -> Option<usize> {
         Some(physical)
     }
 
-    fn read(&self, address: usize) -> Option<usize> {
+    fn entry(&self, table: usize, index: usize) -> usize {
+        let address = table + 8 * index;
         let mut entries = self.entries.borrow_mut();
         let entry = entries.get(&address).copied().unwrap_or(0);
         entries.retain(|&slot, _| slot != address || self.fleeting != Some(slot));
-        Some(entry)
+        entry
     }
 }
 
@@ -127,16 +132,19 @@ fn check<const PAGE_SHIFT: u32>(
 
     for (permission, is_code) in [(0, true), (PRIVILEGED_EXECUTE_NEVER, false)] {
         let mut tables = Tables::new(levels, physical_bits);
-        tables.map(!pattern, physical, 0, permission);
+        let slots = tables.map(!pattern, physical, 0, permission);
         let top = Level::top(tables.top, &format);
         let below = top
             .narrowed((!pattern, !pattern), &format, &tables)
             .unwrap();
         let found = below.walk(!pattern, &format, &tables).unwrap().unwrap();
-        assert_eq!(format.is_for_code(found.leaf), is_code);
+        assert_eq!(format.is_for_code(found.entry), is_code);
+        assert!(found.has_lasted(&tables));
         assert!(top
             .narrowed((!pattern, pattern), &format, &tables)
             .is_none());
+        tables.entries.get_mut().remove(slots.last().unwrap());
+        assert!(!found.has_lasted(&tables));
     }
 }
 

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Out-of-line forms of the macros and inline functions that Rust cannot call.
+ */
+#include <linux/capability.h>
+#include <linux/cpuhotplug.h>
+#include <linux/extable.h>
+#include <linux/hash.h>
+#include <linux/kallsyms.h>
+#include <linux/memory.h>
+#include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/security.h>
+#include <linux/uaccess.h>
+
+#include "helpers.h"
+
+/*
+ * pfn_to_online_page() without its slow path, for sections that are shared with
+ * device memory: that takes a reference. Here such a section has no pages.
+ */
+bool addrinfo_helper_pfn_is_online(unsigned long pfn)
+{
+	struct mem_section *section = __pfn_to_section(pfn);
+
+	return online_section(section) && !online_device_section(section) &&
+	       pfn_section_valid(section, pfn);
+}
+
+/* How many bytes of a block of added memory may hold that block's descriptors. */
+unsigned long addrinfo_helper_self_hosted_size(void)
+{
+#ifdef CONFIG_MEMORY_HOTPLUG
+	if (mhp_supports_memmap_on_memory())
+		return PHYS_PFN(memory_block_size_bytes()) * sizeof(struct page);
+#endif
+	return 0;
+}
+
+int addrinfo_helper_page_to_nid(const struct page *page)
+{
+	return page_to_nid(page);
+}
+
+u32 addrinfo_helper_hash_ptr(const void *ptr, unsigned int bits)
+{
+	return hash_ptr(ptr, bits);
+}
+
+void addrinfo_helper_module_percpu(const struct module *mod, unsigned long *start,
+				   unsigned long *end)
+{
+#ifdef CONFIG_SMP
+	*start = (__force unsigned long)mod->percpu;
+	*end = *start + mod->percpu_size;
+#endif
+}
+
+void addrinfo_helper_module_keys(const struct module *mod, unsigned long *start, unsigned long *end)
+{
+#ifdef CONFIG_JUMP_LABEL
+	*start = (unsigned long)mod->jump_entries;
+	*end = *start + mod->num_jump_entries * sizeof(*mod->jump_entries);
+#endif
+}
+
+void addrinfo_helper_module_fixups(const struct module *mod, unsigned long *start,
+				   unsigned long *end)
+{
+	*start = (unsigned long)READ_ONCE(mod->extable);
+	*end = *start + READ_ONCE(mod->num_exentries) * sizeof(*mod->extable);
+}
+
+void addrinfo_helper_module_symbols(const struct module *mod, unsigned long *start,
+				    unsigned long *end)
+{
+#ifdef CONFIG_KALLSYMS
+	*start = (unsigned long)mod->core_kallsyms.symtab;
+	*end = *start + mod->core_kallsyms.num_symtab * sizeof(Elf_Sym);
+#endif
+}
+
+/* Only as text is the size of a symbol exported. Without a symbol, it writes nothing. */
+void addrinfo_helper_symbol_at(unsigned long addr, unsigned long *start, unsigned long *end)
+{
+	char text[KSYM_SYMBOL_LEN];
+	unsigned long offset, size;
+
+	sprint_symbol(text, addr);
+	if (sscanf(strchrnul(text, '+'), "+%lx/%lx", &offset, &size) == 2) {
+		*start = addr - offset;
+		*end = *start + size;
+	}
+}
+
+/*
+ * The interrupt that takes the sample is one level of the count, be it an NMI.
+ * On arm64 an NMI is two if interrupts were on, as they never are in a handler.
+ */
+bool addrinfo_helper_interrupted_task(const struct pt_regs *regs)
+{
+	if (in_serving_softirq())
+		return false;
+	return hardirq_count() <= HARDIRQ_OFFSET || !regs_irqs_disabled((struct pt_regs *)regs);
+}
+
+bool addrinfo_helper_in_nmi(void)
+{
+	return in_nmi();
+}
+
+static DEFINE_PER_CPU(unsigned int, usual_delay);
+unsigned int addrinfo_helper_usual_delay(void)
+{
+	return this_cpu_read(usual_delay);
+}
+
+void addrinfo_helper_set_usual_delay(unsigned int delay)
+{
+	this_cpu_write(usual_delay, delay);
+}
+
+bool addrinfo_helper_cpu_possible(unsigned int cpu)
+{
+	return cpu_possible(cpu);
+}
+
+unsigned long addrinfo_helper_per_cpu_offset(unsigned int cpu)
+{
+#ifdef CONFIG_SMP
+	return per_cpu_offset(cpu);
+#else
+	return 0;
+#endif
+}
+
+/* Returns a new state with @node as its one instance, or a negative errno. */
+int addrinfo_helper_cpuhp_add(int (*online)(unsigned int cpu, struct hlist_node *node),
+			      struct hlist_node *node)
+{
+	int state = cpuhp_setup_state_multi(CPUHP_AP_ONLINE_DYN, "perf/addrinfo:online", online,
+					    NULL);
+	int err;
+
+	if (state < 0)
+		return state;
+
+	err = cpuhp_state_add_instance_nocalls(state, node);
+	if (err)
+		cpuhp_remove_multi_state(state);
+	return err ?: state;
+}
+
+void addrinfo_helper_cpuhp_remove(int state, struct hlist_node *node)
+{
+	cpuhp_state_remove_instance_nocalls(state, node);
+	cpuhp_remove_multi_state(state);
+}
+
+int addrinfo_helper_register_memory_notifier(struct notifier_block *block)
+{
+	return register_memory_notifier(block);
+}
+
+void addrinfo_helper_unregister_memory_notifier(struct notifier_block *block)
+{
+	unregister_memory_notifier(block);
+}
+
+bool addrinfo_helper_perfmon_capable(void)
+{
+	return perfmon_capable();
+}
+
+int addrinfo_helper_perf_locked_down(void)
+{
+	return security_locked_down(LOCKDOWN_PERF);
+}
