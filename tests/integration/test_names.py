@@ -1,48 +1,39 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The UAPI header defines the types, flags and kinds. The command and the manual must agree.
-
-The module and perf are checked against it as they compile.
-"""
-
-import re
+"""One table defines the types, kinds and flags, and every copy is what it gives."""
 
 import pytest
-from workbench import cache, source
+from workbench import cache, kinds, source
+from workbench.console import Failure
 
 
-def defined(enum, prefix):
-    """The names in an enum of the header, in order, as tools spell them."""
-    patch = next(p for p in source.series() if "+++ b/include/uapi/" in p.read_text()).read_text()
-    body = re.search(rf"\+enum {enum} {{(.*?)}};", patch, re.DOTALL)[1]
-    return [name.lower() for name in re.findall(rf"{prefix}(\w+)\s*=", body)]
+@pytest.fixture(scope="module")
+def linux():
+    with cache.locked():
+        return source.prepare().directory
 
 
-@pytest.mark.parametrize(
-    ("table", "enum", "prefix"),
-    [
-        ("TYPES", "perf_addrinfo_type", "PERF_ADDRINFO_"),
-        ("FLAGS", "perf_addrinfo_flag", "PERF_ADDRINFO_FLAG_"),
-        ("KINDS", "perf_addrinfo_kind", "PERF_ADDRINFO_KIND_"),
-    ],
-)
-def test_the_command_has_the_names_in_order(table, enum, prefix):
-    code = (cache.PROJECT / "tools/src/record.rs").read_text()
-    listed = re.search(rf"const {table}: .*? = &\[(.*?)\];", code, re.DOTALL)[1]
-    assert re.findall(r'"(\w+)"', listed) == defined(enum, prefix) != []
+def stale(groups, linux):
+    return [file for file, text in kinds.copies(groups, linux).items() if file.read_text() != text]
 
 
-def test_the_tracepoint_has_every_name():
-    table = (cache.PROJECT / "rust/trace_names.h").read_text()
-    enums = [("type", ""), ("kind", "KIND_"), ("flag", "FLAG_")]
-    wanted = [
-        (f"{prefix}{name.upper()}", name)
-        for enum, prefix in enums
-        for name in defined(f"perf_addrinfo_{enum}", f"PERF_ADDRINFO_{prefix}")
-    ]
-    assert re.findall(r'\(PERF_ADDRINFO_(\w+), "(\w+)"\)', table) == wanted
+def test_no_copy_is_stale(linux):
+    assert stale(kinds.load(), linux) == [], "run scripts/kinds"
 
 
-def test_the_manual_has_each_kind_with_its_number():
-    manual = (cache.PROJECT / "docs/kinds.md").read_text()
-    rows = {(int(number), kind) for kind, number in re.findall(r"`(\w+)` \((\d+)\)", manual)}
-    assert rows == set(enumerate(defined("perf_addrinfo_kind", "PERF_ADDRINFO_KIND_")))
+def test_a_new_kind_reaches_every_copy(linux, tmp_path):
+    text = kinds.TABLE.read_text().replace(
+        "\n\nflag", "\ndma_buffer | | For DMA | linear |\n\nflag"
+    )
+    # As an editor on Windows would save it.
+    (tmp_path / "kinds.txt").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    groups = kinds.load(tmp_path / "kinds.txt")
+    copies = kinds.copies(groups, linux)
+    assert len(stale(groups, linux)) == len(copies) == 8
+    assert "DmaBuffer = 33" in copies[cache.PROJECT / "rust/abi/kinds.rs"]
+    assert "_KIND_DMA_BUFFER\t\t= 33,\n" in copies[linux / "include/uapi/linux/perf_event.h"]
+
+
+def test_a_short_row_is_named(tmp_path):
+    (tmp_path / "kinds.txt").write_text("type | note | meaning\nslab | A slab\n")
+    with pytest.raises(Failure, match="'slab' needs a plain name and 3 cells"):
+        kinds.load(tmp_path / "kinds.txt")

@@ -1,27 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The types, kinds and flags of an address, with their numbers and their names in tools.
+//! The types, kinds and flags of the records. `scripts/kinds` writes this from `uapi/kinds.txt`.
 
 named! {
-    /// Says broadly what an address is.
+    /// What an address is.
     pub enum Type: u32 {
         /// No address, or not a pointer.
         Invalid = 0 => "invalid",
-        /// In user space.
+        /// User space.
         User = 1 => "user",
-        /// In the kernel, but none of the others.
+        /// None of the other types.
         Kernel = 2 => "kernel",
-        /// In the linear map.
+        /// The linear map, where no slab is known.
         Linear = 3 => "linear",
-        /// In the kernel image, with its data.
+        /// The kernel image, with its data.
         Text = 4 => "text",
-        /// In the vmalloc area.
+        /// The vmalloc area, or a gap in the module area.
         Vmalloc = 5 => "vmalloc",
-        /// On the sampled task's kernel stack.
+        /// The sampled task's kernel stack.
         OwnStack = 6 => "own_stack",
-        /// In a module, whose name comes with it.
+        /// The module area; the name is the module's.
         Module = 7 => "module",
-        /// In a slab, whose cache's name comes with it.
+        /// A slab; the name is the cache's.
         Slab = 8 => "slab",
     }
 }
@@ -29,97 +29,97 @@ named! {
 named! {
     /// Refines the type of an address.
     pub enum Kind: u16 {
-        /// The sample has no address.
+        /// No address.
         None = 0 => "none",
-        /// In the first page: a null pointer plus an offset.
+        /// The first page, including `ZERO_SIZE_PTR`.
         Null = 1 => "null",
-        /// In neither half of the address space.
+        /// Neither a user nor a kernel address.
         NonCanonical = 2 => "non_canonical",
-        /// An errno in a pointer.
+        /// An error pointer.
         ErrPtr = 3 => "err_ptr",
-        /// In the user half.
+        /// User space, mapped or not.
         User = 4 => "user",
-        /// A page's descriptor.
+        /// A page descriptor.
         Vmemmap = 5 => "vmemmap",
-        /// A stack for NMIs and the like.
+        /// A CPU's x86 exception stack.
         ExceptionStack = 6 => "exception_stack",
-        /// What a CPU needs to enter the kernel.
+        /// A CPU's x86 entry area, or the IDT.
         EntryArea = 7 => "entry_area",
-        /// In the fixmap.
+        /// The fixmap.
         Fixmap = 8 => "fixmap",
-        /// In KASAN's shadow.
+        /// KASAN's shadow memory.
         KasanShadow = 9 => "kasan_shadow",
-        /// In the address space of a virtual machine.
+        /// Any address sampled in a guest.
         Guest = 10 => "guest",
-        /// None of the others.
+        /// Anything else, such as absent, offline or device memory.
         Other = 11 => "other",
-        /// A folio of a file.
+        /// A file's pages, including tmpfs.
         PageCache = 12 => "page_cache",
-        /// A folio of anonymous memory.
+        /// Anonymous memory.
         Anon = 13 => "anon",
         /// A page table.
         PageTable = 14 => "page_table",
-        /// From `kmalloc()`, but too large for a slab.
+        /// A `kmalloc()` too large for a slab.
         LargeKmalloc = 15 => "large_kmalloc",
-        /// A folio of hugetlbfs.
+        /// A hugetlb page, used or pooled.
         Hugetlb = 16 => "hugetlb",
         /// Free in the buddy allocator.
         Free = 17 => "free",
-        /// Set aside at boot.
+        /// Reserved at boot.
         Reserved = 18 => "reserved",
-        /// One CPU's copy of per-CPU data.
+        /// A CPU's per-CPU memory.
         Percpu = 19 => "percpu",
         /// A page of which no more is known.
         KernelPage = 20 => "kernel_page",
-        /// Instructions.
+        /// Code.
         Code = 21 => "code",
-        /// Read-only data.
+        /// Read-only data, including `ro_after_init`.
         Rodata = 22 => "rodata",
-        /// Writable data.
+        /// Writable data, including a module's bss.
         Data = 23 => "data",
-        /// Writable data that starts as zero.
+        /// The kernel's bss.
         Bss = 24 => "bss",
-        /// Mapped in the vmalloc area.
+        /// Mapped memory, including other tasks' stacks.
         Vmalloc = 25 => "vmalloc",
-        /// A stack for interrupts.
+        /// A CPU's interrupt stack.
         IrqStack = 26 => "irq_stack",
-        /// Mapped to nothing.
+        /// A guard page, or unused space.
         Unmapped = 27 => "unmapped",
-        /// A task's kernel stack.
+        /// The sampled task's kernel stack.
         TaskStack = 28 => "task_stack",
-        /// Mapped in the module area, but part of no module.
+        /// In no known module, such as a BPF program; it has no name.
         Generated = 29 => "generated",
-        /// The place of an object in a slab.
+        /// An object, allocated or free.
         Object = 30 => "object",
-        /// In a slab, but in no object.
+        /// A red zone, padding or unused tail.
         Metadata = 31 => "metadata",
-        /// An object that KFENCE allocated.
+        /// The latest KFENCE object in its page.
         Kfence = 32 => "kfence",
     }
 }
 
 flags! {
-    /// Qualifies an answer, or the access that was sampled.
+    /// What qualifies an answer.
     pub struct Flags: u32 {
-        /// The memory changed hands meanwhile, so the answer is coarser.
+        /// The memory was changing hands, so the kind is only `kernel_page` or `vmalloc`.
         RACED = 0 => "raced",
-        /// The name was cut.
+        /// The name was cut to 31 bytes.
         TRUNCATED = 1 => "truncated",
-        /// Other caches share this one.
+        /// Other caches have been merged into this one, and the object may be theirs.
         MERGED = 2 => "merged",
-        /// The address comes from decoding an instruction.
+        /// The address was decoded from the interrupted code.
         DECODED = 3 => "decoded",
-        /// The decoded access reads.
+        /// The credited access read memory.
         READ = 4 => "read",
-        /// The decoded access writes.
+        /// The credited access wrote memory.
         WRITE = 5 => "write",
-        /// The access had finished, or was under way.
+        /// The sample goes to an access that had just finished or was under way.
         CREDITED = 6 => "credited",
-        /// The access overwrote its own address.
+        /// The credited access overwrote its own address, so there is none.
         LOST = 7 => "lost",
-        /// There was no access: the CPU was idle.
+        /// Nothing is credited, because the CPU was idle.
         IDLE = 8 => "idle",
-        /// There was no access: interrupts had been off.
+        /// Nothing is credited, because the timer had waited for interrupts to come on.
         HELD_BACK = 9 => "held_back",
     }
 }

@@ -9,7 +9,7 @@ pub const TYPE_TRACEPOINT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tracepoint {
-    /// As `docs/tracepoint.md` lists its fields.
+    /// As `docs/reference.md` lists its fields.
     Sample,
     /// `struct perf_addrinfo_counter_sample`, which has all the detail.
     Answer,
