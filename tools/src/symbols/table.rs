@@ -86,7 +86,15 @@ impl SymbolTable {
         symbols.sort_by_cached_key(|symbol| {
             let underscores = symbol.name.bytes().take_while(|&byte| byte == b'_').count();
             let is_second = SECOND_CHOICES.iter().any(|s| symbol.name.starts_with(s));
-            (symbol.place(), symbol.is_empty, underscores, is_second)
+            // The key of a Rust lock is empty without lockdep too, which kallsyms does not show.
+            let is_rust_key = symbol.name.starts_with("_R") && symbol.name.ends_with("5CLASS");
+            (
+                symbol.place(),
+                symbol.is_empty,
+                is_rust_key,
+                underscores,
+                is_second,
+            )
         });
         Self {
             symbols,
@@ -194,6 +202,7 @@ mod tests {
 3100 D __per_cpu_end
 3100 b in_bss
 3200 b __key.0
+3200 B _RNvNCNvCs1_4demo3new05CLASS
 3200 b __delay_enabled.1
 4000 B _end
 3110 d counter\t[mod]

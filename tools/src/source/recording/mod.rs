@@ -2,7 +2,9 @@
 
 //! Reads `perf.data` as a stream: a file, a pipe or a directory, compressed or not.
 //!
-//! The format is in the kernel's `tools/perf/Documentation/perf.data-file-format.txt`.
+//! The format is in the kernel's `tools/perf/Documentation/perf.data-file-format.txt`. Our records
+//! lie in the middle of a sample, so a reader that drops unknown sample bits, as the crate
+//! linux-perf-data does, would take every later field from the wrong place.
 
 mod events;
 mod features;
