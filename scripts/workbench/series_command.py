@@ -17,7 +17,7 @@ from .series import generate, outbox, sender
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="scripts/series",
-        description="Writes the cover letter and the patches for the mailing lists. "
+        description="Writes the cover letters and the patches for the mailing lists. "
         "It sends nothing. LINUX=<tree> in the environment makes them for your own kernel tree.",
     )
     parser.add_argument("directory", metavar="DIR", help="where to write them")
@@ -43,11 +43,12 @@ def main() -> int:
     with cache.locked():
         base, _ = source.base()
     with tempfile.TemporaryDirectory() as work:
-        mails = generate.write_mails(base, who, Path(work))
+        generate.write_mails(base, who, Path(work))
         try:
-            outbox.deliver(mails, sandbox.mounted(directory))
+            outbox.deliver(Path(work), sandbox.mounted(directory))
         except OSError as error:
             raise Failure(f"cannot write to {directory}: {error.strerror}") from error
-    say(f"Wrote a cover letter and {len(mails) - 1} patches from {who} to {directory}.")
+    say(f"Wrote the first posting from {who} to {directory}.")
+    say("Each patch in fixes/ can be sent alone, and follow-ups/ has the later postings.")
     say("Nothing was sent. They have no Signed-off-by: only you can add that, after review.")
     return 0

@@ -3,21 +3,20 @@
 #   KSRC     its source
 #   KDIR     its build directory, after 'make headers'; by default the same
 #   DESTDIR  where install_with_runner puts the tests and run_kselftest.sh
+#
+# To run them on a test machine with CONFIG_KALLSYMS_ALL, also install the modules that
+# 'make -C ../fixture KDIR=...' builds. They take memory and CPUs offline, and change sysctls.
 KDIR ?= $(KSRC)
 UAPI ?= ../../uapi
 OUTPUT ?= $(CURDIR)
 selftests := $(KSRC)/tools/testing/selftests
 
-CFLAGS += -O2 -g -Wall -Werror -isystem $(KDIR)/usr/include -I$(UAPI) -I../fixture
-TEST_GEN_PROGS := types names kinds slabs cpus sites page_sizes format device sweep permissions
-TEST_GEN_PROGS += lifetime decode_events decode_text decode_loop ring nesting reload torture
-TEST_GEN_PROGS += tracepoint
-ifneq ($(filter arm64 aarch64,$(or $(ARCH),$(shell uname -m))),)
-TEST_GEN_PROGS += arm64
-endif
+FIXTURE := ../fixture
+CFLAGS += -Werror -isystem $(KDIR)/usr/include -I$(UAPI)
+
+include programs.mk
 TEST_GEN_PROGS_EXTENDED := workload
-LDLIBS += -lm
-LOCAL_HDRS := $(wildcard *.h arch/*.h ../fixture/*_uapi.h ../fixture/torture/*_uapi.h $(UAPI)/*.h)
+LOCAL_HDRS += $(wildcard $(UAPI)/*.h)
 
 ifdef STOCK
 include stock/stock.mk

@@ -28,14 +28,15 @@ def kselftest():
 
 
 @pytest.fixture(scope="session")
-def mails(tmp_path_factory):
-    """The cover letter, and then the patches."""
+def patches(tmp_path_factory):
+    """Those of every posting, in order."""
     with cache.locked():
         base, _ = source.base()
-    return generate.write_mails(base, generate.NOBODY, tmp_path_factory.mktemp("series"))
+    mails = generate.write_mails(base, generate.NOBODY, tmp_path_factory.mktemp("series"))
+    return generate.patches_among(mails)
 
 
 @pytest.fixture(scope="module")
-def tree(mails):
+def tree(patches):
     with cache.locked():
-        yield Tree(mails)
+        yield Tree(patches)

@@ -8,8 +8,10 @@ from pathlib import Path
 from workbench import architectures, cache, products, profiles, sandbox, source
 from workbench.console import capture
 from workbench.patches_command import GIT
-from workbench.series import places
 
+MODULE = "drivers/perf/addrinfo"
+FIXTURE = "lib/test_perf_addrinfo"
+SELFTESTS = "tools/testing/selftests/perf_addrinfo"
 # The mm patches come before the option that selects them.
 KCONFIG = """\
 config SERIES_SELECTS_EARLY
@@ -20,9 +22,7 @@ config SERIES_SELECTS_EARLY
 # What builds a file, where that is not the object of the same name.
 OBJECTS = {
     "tools/*": None,
-    "rust/helpers/*": "rust/helpers/helpers.o",
-    "rust/*": "rust/kernel.o",
-    f"{places.MODULE}/*": f"{places.MODULE}/perf_addrinfo.o",
+    f"{MODULE}/*.rs": f"{MODULE}/src/addrinfo.o",
     "mm/percpu-vm.c": "mm/percpu.o",
 }
 # The option without which an object is not built. The first match counts.
@@ -30,11 +30,12 @@ OPTIONS = {
     "arch/x86/*": "X86",
     "arch/arm64/*": "ARM64",
     "drivers/perf/arm_pmu*": "ARM_PMU",
-    f"{places.MODULE}/*": "RUST_ADDRINFO_ABSTRACTIONS",
-    f"{places.FIXTURE}/arch/x86_64*": "TEST_PERF_ADDRINFO X86",
-    f"{places.FIXTURE}/arch/arm64*": "TEST_PERF_ADDRINFO ARM64",
-    f"{places.FIXTURE}/*": "TEST_PERF_ADDRINFO",
-    "kernel/events/addrinfo_trace.o": "RUST_ADDRINFO_ABSTRACTIONS",
+    f"{MODULE}/rust/arch/x86_64/*": "PERF_ADDRINFO X86",
+    f"{MODULE}/rust/arch/arm64/*": "PERF_ADDRINFO ARM64",
+    f"{MODULE}/*": "PERF_ADDRINFO",
+    f"{FIXTURE}/arch/x86_64*": "TEST_PERF_ADDRINFO X86",
+    f"{FIXTURE}/arch/arm64*": "TEST_PERF_ADDRINFO ARM64",
+    f"{FIXTURE}/*": "TEST_PERF_ADDRINFO",
     "kernel/events/addrinfo.o": "PERF_EVENTS_ADDRINFO",
     "kernel/events/*": "PERF_EVENTS",
     "kernel/module/*": "MODULES",
@@ -43,7 +44,6 @@ OPTIONS = {
     "mm/alloc_tag.o": "MEM_ALLOC_PROFILING",
     "mm/kfence/*": "KFENCE",
     "mm/percpu-notifier.o": "PERCPU_CHUNK_NOTIFIER",
-    "rust/*": "RUST",
 }
 
 
@@ -72,7 +72,7 @@ def run(*command, cwd=None):
 class Tree:
     """The caller holds the cache's lock."""
 
-    def __init__(self, mails):
+    def __init__(self, patches):
         base, key = source.base()
         self.top = cache.location() / "series-checks"
         self.path = self.top / "linux"
@@ -88,7 +88,7 @@ class Tree:
             self.git("am", "--quit")
         self.check_out("base")
         self.git("clean", "--force", "-d")
-        self.git("am", "--whitespace=error", *mails[1:])
+        self.git("am", "--whitespace=error", *patches)
         self.commits = self.git("rev-list", "--reverse", "base..").split()
         self.tip = self.commits[-1]
 
@@ -129,8 +129,6 @@ class Build:
         text = profiles.load("arm64" if arm64 else "default").wanted_config()
         lines = only or [line for line in text.splitlines() if line.startswith("CONFIG_")]
         lines = [*lines, "CONFIG_PERF_ADDRINFO=y", "CONFIG_TEST_PERF_ADDRINFO=m"]
-        # The abstractions come before the module that selects them.
-        lines += ["CONFIG_RUST_ADDRINFO_ABSTRACTIONS=y"]
         # Or a warning would show only in the run that first built its object.
         lines += ["CONFIG_WERROR=y"]
         lines += ["CONFIG_SERIES_SELECTS_EARLY=y"] if early else []
@@ -165,12 +163,6 @@ class Build:
             for name in objects_of(files)
             if options.issuperset(_first_match(OPTIONS, name, "").split())
         ]
-        if "RUST" in options and any(name.startswith(places.ABSTRACTIONS) for name in files):
-            assert ("RUST_ADDRINFO_ABSTRACTIONS" in options) == ("PERF_EVENTS_ADDRINFO" in options)
-        # The module's first patches come before its Kconfig entry.
-        early = ["CONFIG_PERF_ADDRINFO=y"] if "PERF_ADDRINFO" not in options else []
-        # `prepare` builds all of rust/.
-        targets = [name for name in objects if not name.startswith("rust/")]
-        output = self.make(*early, *words, "prepare", *targets) if objects else ""
+        output = self.make(*words, "prepare", *objects) if objects else ""
         assert all((self.directory / name).exists() for name in objects)
         return objects, output

@@ -4,27 +4,15 @@
 The `kselftests` stage runs all of the selftests on the first.
 """
 
-import re
 import shutil
 import subprocess
 
 from workbench import cache, tally
 
-# In the log, since debugfs says "ok" of a suite that has not run.
-KUNIT_RESULT = re.compile(r" (ok|not ok) \d+ (rust_doctest_kernel_addrinfo.*)")
-
 
 def output_of(*command, checkout=cache.PROJECT):
     words = [checkout / "scripts/vm", "--profile", "series", "--", *command]
     return subprocess.check_output(words, stdin=subprocess.DEVNULL, text=True)
-
-
-def test_every_example_passes_under_kunit():
-    sources = "".join(path.read_text() for path in (cache.PROJECT / "rust").rglob("*.rs"))
-    examples = sources.count("/// # Examples\n")
-    results = KUNIT_RESULT.findall(output_of("dmesg"))
-    print(*results, sep="\n")
-    assert [verdict for verdict, name in results if "SKIP" not in name] == ["ok"] * examples != []
 
 
 def test_built_in_the_tests_that_unload_it_skip():
@@ -35,7 +23,6 @@ def test_built_in_the_tests_that_unload_it_skip():
 
 
 def test_as_a_module_in_the_tree_it_passes_those_too(tmp_path):
-    """Here the abstractions are in vmlinux, and it is another crate that has to be pinned."""
     checkout = tmp_path / "checkout"
     shutil.copytree(cache.PROJECT, checkout, ignore=shutil.ignore_patterns(".git", "target"))
     config = checkout / "scripts/config/series.config"

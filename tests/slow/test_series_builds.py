@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """The series builds without a warning after each patch, and in the kernels of other people."""
 
+import re
 from pathlib import Path
 
 import pytest
-from series_tree import Build, objects_of, run
-from workbench import products
-from workbench.series import places
+from series_tree import MODULE, SELFTESTS, Build, objects_of, run
+from workbench import products, stock
 
 PERF_SOURCES = ("tools/perf", "tools/lib", "tools/include")
 LEAST = [f"CONFIG_{name}=y" for name in ("64BIT", "MODULES", "RUST", "PERF_EVENTS_ADDRINFO")]
@@ -22,12 +22,11 @@ OTHER_KERNELS = {
 }
 
 
-def built_after(tree, commit, build):
+def built_after(tree, commit, files, build):
     def check():
-        files = tree.touched(commit)
         objects, output = build.compile(files)
         assert not output
-        if any(name.startswith(places.SELFTESTS) for name in files):
+        if any(name.startswith(SELFTESTS) for name in files):
             objects.append(build_selftests(tree, build))
         return " ".join(objects)
 
@@ -38,10 +37,10 @@ def build_selftests(tree, build):
     build.make("headers")
     output = build.directory / "selftests"
     output.mkdir(exist_ok=True)
-    make = [*products.MAKE, "-C", tree.path / places.SELFTESTS, f"OUTPUT={output}"]
+    make = [*products.MAKE, "-C", tree.path / SELFTESTS, f"OUTPUT={output}"]
     make += [f"KHDR_INCLUDES=-isystem {build.directory}/usr/include", "USERCFLAGS=-Werror"]
     run(*make, *build.architecture.kbuild)
-    return places.SELFTESTS
+    return SELFTESTS
 
 
 def perf_built_after(tree, commit):
@@ -66,16 +65,21 @@ def perf_built_after(tree, commit):
 def test_each_patch_builds(tree):
     """For x86-64, and also for arm64 if it touches a file of arm64's."""
     kind = {"without": ["RUST"], "early": True}
+    waiting = []
     for commit in tree.commits:
-        files = tree.touched(commit)
-        if any(name.startswith("rust/") for name in files):
+        files = waiting + tree.touched(commit)
+        if any(name.startswith(MODULE) for name in files):
             kind = {}
+            # The abstractions are built with the module, whose Kbuild comes in the next patch.
+            waiting = [] if f"{MODULE}/Kbuild" in files else files
+            if waiting:
+                continue
         if files[0].startswith(PERF_SOURCES):
             built = set(perf_built_after(tree, commit))
         else:
-            built = set(built_after(tree, commit, Build(tree, **kind)))
+            built = set(built_after(tree, commit, files, Build(tree, **kind)))
             if any("arm64" in name or "arm_pmu" in name for name in files):
-                built.update(built_after(tree, commit, Build(tree, arm64=True, **kind)))
+                built.update(built_after(tree, commit, files, Build(tree, arm64=True, **kind)))
         subject = tree.git("log", "-1", "--format=%s", commit).strip()
         print(f"{len(built):3} built after {subject}", flush=True)
         assert built.issuperset(objects_of(files))
@@ -99,3 +103,23 @@ def test_the_touched_files_build_in_another_kernel(tree, name):
     objects = tree.once(check, tree.tip, build.wanted).split()
     print(f"{len(objects)} objects")
     assert "mm/slub.o" in objects
+
+
+def test_a_patched_kernel_with_the_option_off_gets_the_stock_back_end(tree, tmp_path):
+    """Its headers are the patched ones. The module must need only what Debian's kernel exports."""
+    tree.check_out(tree.tip)
+    build = Build(tree, without=["PERF_EVENTS_ADDRINFO"])
+    assert "PERF_EVENTS_ADDRINFO" not in build.configure("CONFIG_SLUB_DEBUG=y")
+    products.copy_sources(products.MODULE_SOURCES, tmp_path)
+    debians = stock.prepare_kernel().directory / "objects"
+    build.make("modules_prepare")
+    assert not build.make(f"M={tmp_path}", f"BTF={debians}/vmlinux", "perf_addrinfo.o")
+
+    needed = set(run("nm", "-uj", tmp_path / "perf_addrinfo.o").split())
+    symvers = (debians / "Module.symvers").read_text()
+    exported = {line.split()[1] for line in symvers.splitlines()}
+    assert "perf_event_create_kernel_counter" in needed
+    patched = {
+        name for name in needed if re.search("addrinfo|peek|_tag_s|label|for_each_mod", name)
+    }
+    assert patched - exported == set()

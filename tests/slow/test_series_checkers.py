@@ -10,7 +10,7 @@ from subprocess import run as run_unchecked
 import pytest
 import tomllib
 from series_tree import Build, run
-from workbench.series import places
+from workbench.series import plan
 
 MOST_ADDED_LINES = 400
 DOCUMENT = "Documentation/admin-guide/perf-addrinfo.rst"
@@ -24,7 +24,7 @@ MISSING_FROM_SPARSE = """\
 """
 
 
-def test_checkpatch_has_no_error_and_each_warning_has_a_reason(tree, mails, tmp_path):
+def test_checkpatch_has_no_error_and_each_warning_has_a_reason(tree, patches, tmp_path):
     def complaints(mail):
         command = [tree.path / "scripts/checkpatch.pl", "--strict", "--no-signoff", "--terse"]
         command += ["--showfile", "--show-types", "--no-summary", "--color=never"]
@@ -37,8 +37,8 @@ def test_checkpatch_has_no_error_and_each_warning_has_a_reason(tree, mails, tmp_
 
     tree.check_out(tree.tip)
     with ThreadPoolExecutor(2) as pool:
-        lines = [line for found in pool.map(complaints, mails[1:]) for line in found]
-    reasons = tomllib.loads((places.GLUE / "checkpatch.toml").read_text())
+        lines = [line for found in pool.map(complaints, patches) for line in found]
+    reasons = tomllib.loads((plan.GLUE / "checkpatch.toml").read_text())
     used, unexplained = Counter(), []
     for line in lines:
         file, level, kind = re.match(r"(.*?):\d+: (\w+):(\w+):", line).groups()
@@ -107,18 +107,6 @@ def test_sparse_does_see_a_fault(tree):
 def test_rustfmt_has_nothing_to_change(tree):
     build = Build(tree)
     assert not tree.once(lambda: build.configure() and build.make("rustfmtcheck"), tree.tip)
-
-
-def test_rustdoc_and_the_examples_build_without_a_warning(tree):
-    build = Build(tree)
-
-    def check():
-        assert "RUST_KERNEL_DOCTESTS" in build.configure("CONFIG_RUST_KERNEL_DOCTESTS=y")
-        assert not build.make("rust/doctests_kernel_generated.o") + build.make("rustdoc")
-        pages = build.directory / "Documentation/output/rust/rustdoc/kernel/addrinfo"
-        assert (pages / "perf/trait.Classifier.html").exists()
-
-    tree.once(check, tree.tip, build.wanted)
 
 
 def test_the_page_builds_without_a_warning(tree, tmp_path):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Fills in the cover letter with the output and the figures that the manual has."""
+"""Fills in a cover letter with the output and the figures that the manual has."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from pathlib import Path
 from .. import sandbox, source
 from ..cache import PROJECT
 from ..console import Failure
-from . import places
+from .plan import GLUE, Posting
 
 INDENT = "  "
 
 
-def write(base: Path) -> str:
+def write(posting: Posting, base: Path) -> str:
     """`{{table PAGE#HEADING}}` and `{{console PAGE#HEADING}}` quote the first such block there."""
 
     def quote(match: re.Match[str]) -> str:
@@ -24,9 +24,9 @@ def write(base: Path) -> str:
             raise Failure(f"docs/{match[2]} has no {match[1]} under '{match[3]}' for the cover")
         return "\n".join((INDENT + line).rstrip() for line in lines)
 
-    _licence, _, template = (places.GLUE / "cover-letter.txt").read_text().partition("\n")
+    _licence, _, template = (GLUE / posting.cover).read_text().partition("\n")
     text = re.sub(r"{{(table|console) (\S+)#(.*)}}", quote, template.lstrip())
-    text = text.replace("{{base}}", _describe(base))
+    text = text.replace("{{base}}", _describe(base, is_alone=not posting.needs))
     # git declares the cover's character set only if a commit needs one.
     if odd := re.search(r".*({{|[^\x00-\x7f]).*", text):
         raise Failure(f"the cover letter has a placeholder left, or is not ASCII: {odd[0]}")
@@ -60,10 +60,12 @@ def _table(section: str) -> list[str]:
 QUOTERS = {"console": _console, "table": _table}
 
 
-def _describe(base: Path) -> str:
+def _describe(base: Path, *, is_alone: bool) -> str:
     fields = r"^(?:VERSION|PATCHLEVEL|SUBLEVEL|EXTRAVERSION) = *(.*)$"
     *numbers, extra = re.findall(fields, (base / "Makefile").read_text(), re.MULTILINE)
     version = f"The series applies to Linux {'.'.join(numbers)}{extra}"
+    if not is_alone:
+        return f"{version}, on top of what is named above."
     if not sandbox.user_tree():
         return f"{version}, as Debian's {source.PACKAGE} has it."
     git = ["git", "-c", "safe.directory=*", f"--git-dir={base}/.git", "rev-parse", "HEAD"]

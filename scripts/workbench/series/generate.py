@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Commits patches/ and the project's sources in order, and writes the commits out as mails."""
+"""Commits each posting on top of what it needs, and writes the commits out as mails."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ import tempfile
 from pathlib import Path
 
 from .. import cache, source
-from ..cache import PROJECT
 from ..console import Failure
-from . import cover, places, plan, port_c, port_rust, port_tests, staging, without_stock
+from . import cover, plan
+from .plan import Made
 from .repository import Repository
-from .rules import Files
 from .sender import Sender
 
 # For a series that is only built.
@@ -19,58 +18,45 @@ NOBODY = Sender("workbench", "workbench@example.org")
 
 
 def write_mails(base: Path, sender: Sender, destination: Path) -> list[Path]:
-    """The cover letter, and then the patches. `destination` is empty."""
+    """Returns them in an order in which all of the patches apply. `destination` is empty."""
     if source.has_series(base):
         raise Failure("the tree that LINUX names has the patches already: give one without")
-    planned = plan.load(places.sources())
-    letter = cover.write(base)
-    touched = {patch: source.touched_by(patch) for patch in source.series()}
-    for_tools = [patch for patch, names in touched.items() if names[0].startswith("tools/")]
-    existing = {name for names in touched.values() for name in names}
-    existing |= {edit.file for patch in planned for edit in patch.edits}
+    postings = {posting.directory: posting for posting in plan.load()}
+    existing = {
+        name
+        for posting in postings.values()
+        for patch in posting.patches
+        for name in (patch.edits if isinstance(patch, Made) else source.touched_by(patch))
+    }
 
+    mails = []
     with tempfile.TemporaryDirectory() as work:
         repository = Repository(Path(work, "linux"), base, existing, sender)
-        for patch in touched:
-            if patch not in for_tools:
-                repository.apply(patch)
-        _commit_sources(repository, planned, sender)
-        for patch in for_tools:
-            repository.apply(patch)
-        return repository.write_mails(letter, destination)
+        for posting in postings.values():
+            needed = [patch for name in posting.needs for patch in postings[name].patches]
+            letter = cover.write(posting, base) if posting.cover else ""
+            groups = [posting.patches] if letter else [[patch] for patch in posting.patches]
+            for number, patches in enumerate(groups, 1):
+                repository.start(needed)
+                for patch in patches:
+                    repository.add(patch)
+                mails += repository.write_mails(letter, number, destination / posting.directory)
+    return mails
+
+
+def patches_among(mails: list[Path]) -> list[Path]:
+    return [mail for mail in mails if mail.name != "0000-cover-letter.patch"]
 
 
 def prepare_tree() -> cache.Step:
-    """The kernel's source with the whole series applied. The caller holds the cache's lock."""
+    """The kernel's source with every posting applied. The caller holds the cache's lock."""
     base, key = source.base()
-    inputs = [places.GLUE, Path(__file__).parent, source.PATCHES]
-    inputs += [PROJECT / name for name in places.sources()]
+    made = (patch for posting in plan.load() for patch in posting.patches)
+    copied = [file for patch in made if isinstance(patch, Made) for file in patch.files.values()]
+    inputs = [plan.GLUE, Path(__file__).parent, source.PATCHES, *copied]
     step = cache.Step(cache.location() / "linux-series", key, *inputs)
     if step.is_stale():
         with step.running(), tempfile.TemporaryDirectory() as work:
-            _cover, *patches = write_mails(base, NOBODY, Path(work))
-            source.copy_patched(base, patches, step.directory)
+            mails = write_mails(base, NOBODY, Path(work))
+            source.copy_patched(base, patches_among(mails), step.directory)
     return step
-
-
-def _commit_sources(repository: Repository, planned: list[plan.Patch], sender: Sender) -> None:
-    final: Files = {
-        place: (PROJECT / name).read_text()
-        for patch in planned
-        for name in patch.sources
-        for place in places.of(name)
-    }
-    without_stock.remove(final)
-    port_rust.port(final, repository.read)
-    port_c.port(final)
-    port_tests.port(final)
-
-    arrived: set[str] = set()
-    for patch in planned:
-        arrived.update(place for name in patch.sources for place in places.of(name))
-        files = staging.stage(final, arrived)
-        for edit in patch.edits:
-            files[edit.file] = edit.apply(
-                files.get(edit.file) or repository.read(edit.file), str(sender)
-            )
-        repository.commit(patch.message, files)
