@@ -26,7 +26,9 @@ MODULE_SOURCES = [*(PROJECT / name for name in ("Kbuild", "src", "rust")), UAPI]
 FIXTURE = PROJECT / "tests/fixture"
 STOPWATCH = PROJECT / "tests/bench/kernel"
 EMULATOR = PROJECT / "scripts/emulator"
-TOOL_SOURCES = [PROJECT / "tools" / name for name in ("Cargo.toml", "Cargo.lock", "src")]
+TOOL_SOURCES = [
+    PROJECT / "tools" / name for name in ("Cargo.toml", "Cargo.lock", "src", "examples")
+]
 # Parts of perf that take long to build and that no guest can use.
 PERF_OPTIONS = ["NO_JEVENTS=1", "BUILD_BPF_SKEL=0", "NO_LIBLLVM=1", "NO_SHELLCHECK=1", "WERROR=1"]
 # A change to how things are built makes them stale too.
@@ -73,19 +75,22 @@ def build_all(profile: Profile) -> Products:
 
 def _build_for_stock(profile: Profile) -> Products:
     kernel, tree = stock.prepare_kernel(), source.prepare()
-    headers = _build_headers(tree, kernel)
     steps = [
         kernel,
-        stock.fetch_debug_information(kernel),
-        stock.fetch_perf(kernel),
         _build_modules("emulator", profile, kernel, [EMULATOR], EMULATOR.name),
         _build_modules("module", profile, kernel, MODULE_SOURCES, "."),
-        _build_modules("fixture", profile, kernel, [FIXTURE, UAPI], FIXTURE.name),
-        _build_selftests(tree, headers, X86_64, "STOCK=1"),
-        _build_modules("stopwatch", profile, kernel, [STOPWATCH], STOPWATCH.name),
-        _build_benchmark(headers),
         _build_tool(X86_64),
     ]
+    if not profile.bare:
+        headers = _build_headers(tree, kernel)
+        steps += [
+            stock.fetch_debug_information(kernel),
+            stock.fetch_perf(kernel),
+            _build_modules("fixture", profile, kernel, [FIXTURE, UAPI], FIXTURE.name),
+            _build_selftests(tree, headers, X86_64, "STOCK=1"),
+            _build_modules("stopwatch", profile, kernel, [STOPWATCH], STOPWATCH.name),
+            _build_benchmark(headers),
+        ]
     return Products(tree.directory, _objects(kernel), [step.directory / "out" for step in steps])
 
 
@@ -253,8 +258,11 @@ def _build_tool(architecture: Architecture) -> Step:
     step = Step(cache.location() / name, RECIPE, sandbox.root_name(), *TOOL_SOURCES, *cross)
     if step.is_stale():
         with step.running():
-            run_logged("Building addrinfo", tool_cargo("build", *cross), cache.log(name))
-            shutil.copy(built / "release/addrinfo", _fresh_output(step, "bin"))
+            build = tool_cargo("build", "--bins", "--examples", *cross)
+            run_logged("Building addrinfo", build, cache.log(name))
+            out = _fresh_output(step, "bin")
+            for program in "addrinfo", "examples/hot_fields":
+                shutil.copy(built / "release" / program, out)
     return step
 
 

@@ -38,6 +38,7 @@ class Profile:
     patched: bool = True
     in_tree: bool = False
     stock: bool = False
+    bare: bool = False
     hang_timeout: int = 120
     architecture: Architecture = architectures.X86_64
 

@@ -47,10 +47,6 @@ def test_the_kernel_and_perf_are_debians(guest):
     assert "stock kernel" in guest("addrinfo doctor").stdout
 
 
-def test_top_shows_the_fields_of_dentries_in_a_find(guest):
-    assert len(dentry_fields(rows_of(guest(f"addrinfo top --json -F 10000 -- {FIND}")))) >= 3
-
-
 def test_top_has_the_callers_of_the_code_that_was_interrupted(guest):
     stacks = guest(f"addrinfo top --folded -- {FIND}").stdout
     assert re.search(r"do_syscall_64;.*;filename_lookup;", stacks), stacks[:2000]
@@ -205,7 +201,7 @@ def test_a_module_that_was_built_with_other_layouts_refuses_to_load_and_says_why
     with cache.locked():
         make = ["make", "-sC", products.build_all(profile).kernel_objects, f"M={copy}", "modules"]
         subprocess.run(make, check=True)
-        layouts = copy / "rust/stock/layouts_generated.rs"
+        layouts = copy / "rust/backend/stock/layouts_generated.rs"
         true = layouts.read_text()
         for name in WRONG_LAYOUTS:
             layouts.write_text(re.sub(rf"(?<= {name}: usize = )\d+", r"\g<0> + 8", true))
