@@ -16,7 +16,7 @@
 static DEFINE_PER_CPU(long, landmark);
 
 /* module_for_each_mod() is not exported. This module is on the list, whose head is in none. */
-void addrinfo_helper_for_each_module(addrinfo_module_visitor func, void *data)
+void addrinfo_helper_walk_modules(int (*func)(struct module *mod, void *data), void *data)
 {
 	struct module *mod;
 

@@ -40,9 +40,7 @@ struct addrinfo_percpu_landmarks {
 	unsigned long this_cpu_off, current_task, own;
 };
 
-typedef int (*addrinfo_module_visitor)(struct module *mod, void *data);
-
-void addrinfo_helper_for_each_module(addrinfo_module_visitor func, void *data);
+void addrinfo_helper_walk_modules(int (*func)(struct module *mod, void *data), void *data);
 int addrinfo_helper_try_pmu(const struct perf_addrinfo_counter *request, bool exclude_guest,
 			    struct addrinfo_pmu *pmu);
 int addrinfo_helper_counter_create(struct addrinfo_counter *counter,

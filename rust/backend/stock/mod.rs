@@ -56,6 +56,6 @@ unsafe impl Backend for Stock {
 
     unsafe fn for_each_module(visit: ModuleVisitor, data: *mut c_void) {
         // SAFETY: The helper calls `visit` under RCU, which the caller says is safe.
-        unsafe { bindings::addrinfo_helper_for_each_module(Some(visit), data) };
+        unsafe { bindings::addrinfo_helper_walk_modules(Some(visit), data) };
     }
 }
