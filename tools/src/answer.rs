@@ -22,6 +22,8 @@ pub struct Answer {
     pub pfn: Option<u64>,
     /// The variable or the function.
     pub symbol: Option<String>,
+    /// Which it is, from 1 in the order of their addresses, if several symbols have that name.
+    pub namesake: Option<u32>,
     /// The module that a per-CPU symbol belongs to.
     pub module: Option<String>,
     /// One of the large structures that are allocated at boot.
@@ -32,11 +34,27 @@ pub struct Answer {
     pub offset: Option<u64>,
     /// The size of the thing that the offset is in.
     pub size: Option<u64>,
+    /// The outermost struct that is known to hold the byte, such as `struct dentry`.
+    pub struct_name: Option<String>,
+    /// The distance from the start of that struct, unless it is `offset` or is not known.
+    pub struct_offset: Option<u64>,
+    /// Where the struct came from.
+    pub origin: Option<Origin>,
     /// The struct and its member, such as `struct dentry.d_hash`.
     pub field: Option<String>,
     /// Whether the field rests on the user's word.
     pub asserted: bool,
-    /// The structs that an object with no field may be.
+    /// Whether the bytes are characters or a packet, and no struct.
+    pub buffer: bool,
+    /// Whether the symbol is used as one value or as an array of values, and not as a struct.
+    pub scalar: bool,
+    /// The number or the pointer that the code took the bytes for, if they have no other name.
+    pub element: Option<String>,
+    /// Whether the access was part of filling or copying a block of memory.
+    pub bulk: bool,
+    /// Whether there is no field because the evidence disagrees.
+    pub conflict: bool,
+    /// All the structs that an object with no field may be, or none if they are not all known.
     pub candidates: Vec<String>,
     /// What qualifies the answer.
     pub flags: Flags,
@@ -46,6 +64,40 @@ pub struct Answer {
     pub site: Option<String>,
     /// The other caches that have been merged into this one.
     pub aliases: Vec<String>,
+}
+
+/// Says where the struct of an answer came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Origin {
+    /// The name of the cache.
+    Cache,
+    /// The type of the variable.
+    Symbol,
+    /// The kind of memory, as with page descriptors.
+    Kind,
+    /// The user's word.
+    Assertion,
+    /// The function that made the access, or for a variable any that takes its address.
+    Instruction,
+    /// A caller of that function.
+    Caller,
+    /// Other samples of the same object.
+    Object,
+}
+
+impl Origin {
+    /// Returns the word for it in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cache => "cache",
+            Self::Symbol => "symbol",
+            Self::Kind => "kind",
+            Self::Assertion => "assertion",
+            Self::Instruction => "instruction",
+            Self::Caller => "caller",
+            Self::Object => "object",
+        }
+    }
 }
 
 /// Sorts answers broadly: by their type, or by the reason why there is no address.

@@ -32,14 +32,17 @@ pub mod abi;
 mod analysis;
 mod answer;
 mod bytes;
+mod code;
 mod cpus;
+mod inference;
 pub mod kernel;
+mod memory;
 pub mod profile;
 pub mod source;
 pub mod symbols;
 pub mod types;
 
 pub use analysis::{Analysis, Settings};
-pub use answer::{Answer, Category};
+pub use answer::{Answer, Category, Origin};
 pub use bytes::text_of;
 pub use cpus::Cpus;

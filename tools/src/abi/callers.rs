@@ -15,6 +15,9 @@ const NMI_ENTRIES: &[&str] = &[
     "asm_fred_entrypoint_user",
 ];
 
+/// The frames between an interrupt and the tracepoint.
+pub const MOST_IN_HANDLER: usize = 24;
+
 /// The kernel's return addresses, innermost first.
 #[derive(Default, PartialEq, Eq, Hash)]
 pub struct Callers {
@@ -45,15 +48,22 @@ impl Callers {
         }
     }
 
+    /// Keeps the innermost, which makes many chains one.
+    pub fn shorten(&mut self, most: usize) {
+        let in_handler = MOST_IN_HANDLER * usize::from(self.starts_in_handler);
+        self.frames.truncate(in_handler + most);
+    }
+
     /// The callers of the interrupted frame, which are those that perf gives PEBS and IBS too.
-    pub fn named<Name: AsRef<str>>(&self, mut name_at: impl FnMut(u64) -> Name) -> Vec<Name> {
-        // A call may be the last instruction of its function.
-        let mut names = self.frames.iter().map(|back| name_at(back.wrapping_sub(1)));
-        if self.starts_in_handler {
-            let _entry = names.find(|name| NMI_ENTRIES.contains(&name.as_ref()));
-            let _interrupted = names.next();
+    ///
+    /// `name_at` gets an address in the call, since that may be the last of its function.
+    pub fn returns<Name: AsRef<str>>(&self, mut name_at: impl FnMut(u64) -> Name) -> &[u64] {
+        if !self.starts_in_handler {
+            return &self.frames;
         }
-        names.collect()
+        let is_entry = |back: &u64| NMI_ENTRIES.contains(&name_at(back.wrapping_sub(1)).as_ref());
+        let entry = self.frames.iter().position(is_entry);
+        (entry.and_then(|entry| self.frames.get(entry + 2..))).unwrap_or_default()
     }
 }
 

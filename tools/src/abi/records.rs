@@ -175,6 +175,12 @@ impl Records {
         Some(Bytes::new(&self.name, false).until_nul()).filter(|name| !name.is_empty())
     }
 
+    /// Whether objects of different types may take turns at the address.
+    #[inline]
+    pub fn is_in_mixed_cache(&self) -> bool {
+        self.flags().contains(Flags::MERGED) | self.name.starts_with(b"kmalloc-")
+    }
+
     pub fn offset(&self) -> Option<u64> {
         self.if_valid(VALID_OFFSET, self.offset)
     }

@@ -47,6 +47,7 @@ pub mod bit {
     pub const KNOWN: u64 = (1 << 27) - 1;
 }
 
+const MISC_EXACT_IP: u16 = 1 << 14;
 const FORMAT_TIMES: u64 = 0b11;
 const FORMAT_ID_AND_LOST: u64 = 0b1_0100;
 const FORMAT_GROUP: u64 = 1 << 3;
@@ -93,6 +94,8 @@ pub struct Sample<'a> {
     pub ip: u64,
     /// The instruction that was credited with the access, or else `ip`.
     pub instruction: u64,
+    /// Whether `instruction` is known to be the one that made the access.
+    pub is_exact: bool,
     /// Of the access in bytes, or 0.
     pub width: u32,
     pub tid: u32,
@@ -208,6 +211,12 @@ impl Format {
             period: period.max(1),
             ip,
             instruction,
+            // A tracepoint does not say whether its event was precise, but only those have a source.
+            is_exact: records.flags().contains(Flags::DECODED)
+                | match self.tracepoint {
+                    Some(_) => source.reads() | source.writes(),
+                    None => misc & MISC_EXACT_IP != 0,
+                },
             width,
             tid,
             time,

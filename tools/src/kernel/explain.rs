@@ -1,125 +1,216 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Turns the records of an address into an answer, and an instruction's address into a function.
+//! Turns an address and the instruction that used it into an answer.
 
-use super::Kernel;
-use crate::{
-    abi::{records::Records, Flags, Kind, Type},
-    answer::Answer,
-    symbols::{table::Symbol, Symbols},
-    types::{Choice, Chooser, Placement, Sites, Types},
+use super::{
+    target::{Knowledge, Target},
+    Kernel,
 };
+use crate::{
+    abi::{records::Records, Kind},
+    answer::{Answer, Origin},
+    inference::{Evidence, Finding, Object, Site, Sort, Verdict},
+    symbols::table::Symbol,
+    types::Placement,
+};
+use rustc_hash::FxBuildHasher;
+use std::{hash::BuildHasher, sync::Arc};
+
+/// Beyond this many objects, what is known of them all is forgotten.
+const MOST_HISTORIES: usize = 1 << 18;
+
+/// What is known of an access beside its address.
+#[derive(Clone, Copy)]
+pub(crate) struct Access {
+    pub site: Site,
+    /// Where the object starts, or 0.
+    pub object: u64,
+}
+
+/// What tells the answers for one target apart. It is cheaper to compare than they are.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Naming {
+    verdict: Verdict,
+    is_bulk: bool,
+    is_in_symbol: bool,
+    is_indexed: bool,
+}
 
 impl Kernel {
-    /// `address` matters only in the image and in modules, and is 0 if it is not known.
+    /// Answers for an address that no instruction is known to have used.
     pub(crate) fn explain(&self, address: u64, records: &Records) -> (Answer, Option<Placement>) {
-        let mut answer = Answer::new(records);
-        answer.site = records
-            .site()
-            .and_then(|handle| Some(self.sites()?.get(handle)?.to_owned()));
-        if answer.address_type == Some(Type::Slab) {
-            self.add_aliases(&mut answer);
-        }
-        let choice = self.choose_type(address, &mut answer);
-        answer.asserted = matches!(choice, Some(Choice::Asserted(_)));
-        let placement = match choice {
-            Some(Choice::Certain(ty) | Choice::Asserted(ty)) => {
-                answer.offset.and_then(|offset| Placement::new(ty, offset))
-            }
-            Some(Choice::Unsure(candidates)) => {
-                answer.candidates = candidates;
-                None
-            }
-            None => None,
+        let target = self.target(address, records);
+        self.answer(&target, &self.naming(&target, None))
+    }
+
+    /// Lets samples speak for the others of their object. It comes before any is named.
+    pub(crate) fn learn(&self, target: &Target, access: &Access, samples: u64) -> Option<()> {
+        let Knowledge::Bounded(object) = &target.knowledge else {
+            return None;
         };
-        answer.field = placement.as_ref().and_then(Placement::field);
-        answer.asserted &= answer.field.is_some();
-        (answer, placement)
+        let (key, evidence) = (history_key(target, object, access)?, self.evidence(access)?);
+        let mut histories = self.histories.borrow_mut();
+        if histories.len() >= MOST_HISTORIES {
+            histories.clear();
+        }
+        evidence.tell(object, histories.entry(key).or_default(), samples);
+        Some(())
+    }
+
+    pub(crate) fn naming(&self, target: &Target, access: Option<&Access>) -> Naming {
+        let access = access.filter(|_| !matches!(target.knowledge, Knowledge::Untyped));
+        let evidence = access.and_then(|access| self.evidence(access));
+        let verdict = match (&target.knowledge, &evidence) {
+            (Knowledge::Typed(Verdict::Struct(own)), Some(evidence))
+                if own.origin != Origin::Assertion && evidence.contradicts(&own.place) =>
+            {
+                Verdict::Conflict
+            }
+            (Knowledge::Typed(verdict), _) => verdict.clone(),
+            (Knowledge::Bounded(object), Some(evidence)) => {
+                let histories = self.histories.borrow();
+                let key = access.and_then(|access| history_key(target, object, access));
+                let history = key.and_then(|key| histories.get(&key));
+                let types = self.types_if_any();
+                types.map_or(Verdict::Unknown, |types| {
+                    evidence.in_object(types, object, history)
+                })
+            }
+            (Knowledge::Unbounded, Some(evidence)) => evidence.alone(),
+            _ => Verdict::Unknown,
+        };
+        let global = evidence.as_ref().and_then(|evidence| evidence.global);
+        Naming {
+            is_bulk: evidence.is_some_and(|evidence| evidence.is_bulk),
+            is_in_symbol: (target.symbol)
+                .is_some_and(|(symbol, _)| self.reaches(symbol, target, &verdict, global)),
+            is_indexed: target.symbol.is_some() && global.is_some_and(|(_, is_indexed)| is_indexed),
+            verdict,
+        }
+    }
+
+    pub(crate) fn answer(&self, target: &Target, naming: &Naming) -> (Answer, Option<Placement>) {
+        let mut answer = target.answer.clone();
+        if let Some((symbol, offset)) = target.symbol.filter(|_| naming.is_in_symbol) {
+            (answer.symbol, answer.offset) = (Some(symbol.name.clone()), Some(offset));
+            match symbol.is_percpu {
+                true => answer.module = symbol.module.clone(),
+                false => answer.size = None,
+            }
+            let symbols = self.symbols_if_any();
+            answer.namesake = symbols.and_then(|symbols| symbols.place_among_namesakes(symbol));
+            answer.scalar = !symbol.is_function
+                && match naming.verdict {
+                    Verdict::Unknown => offset == 0 || naming.is_indexed,
+                    Verdict::Element(_) | Verdict::Buffer => true,
+                    Verdict::Struct(_) | Verdict::Conflict => false,
+                };
+        }
+        answer.bulk = naming.is_bulk;
+        answer.conflict = naming.verdict == Verdict::Conflict;
+        match (&naming.verdict, &target.knowledge) {
+            (Verdict::Struct(finding), _) => {
+                let place = &finding.place;
+                answer.struct_name = Some(place.ty.name.clone());
+                answer.origin = Some(finding.origin);
+                answer.field = field_of(finding);
+                let is_elsewhere = !finding.lacks_index && answer.offset != Some(place.offset);
+                answer.struct_offset = is_elsewhere.then_some(place.offset);
+                answer.asserted = finding.origin == Origin::Assertion && answer.field.is_some();
+                return (answer, Some(place.clone()));
+            }
+            (Verdict::Buffer, _) => answer.buffer = !answer.scalar,
+            (Verdict::Element(ty), _) if !answer.scalar => answer.element = Some(ty.name.clone()),
+            (
+                _,
+                Knowledge::Bounded(Object {
+                    sort: Sort::Dedicated(candidates),
+                    ..
+                }),
+            ) if candidates.is_complete => {
+                answer.candidates = candidates.types.iter().map(|ty| ty.name.clone()).collect();
+                answer.candidates.sort();
+            }
+            _ => {}
+        }
+        (answer, None)
     }
 
     /// Names the function that an instruction is in, with its module if it has one.
     pub fn function_at(&self, ip: u64) -> Option<String> {
-        let symbol = self.symbols_if_any()?.function_at(ip)?;
-        let name = format!("{:#}", rustc_demangle::demangle(&symbol.name));
-        Some(match &symbol.module {
-            Some(module) => format!("{name} [{module}]"),
-            None => name,
-        })
+        Some(self.symbols_if_any()?.function_at(ip)?.title())
     }
 
-    /// Without its size, a symbol would lend its name to the string constants after it.
-    pub(crate) fn is_doubtful(&self, answer: &Answer) -> bool {
-        answer.kind == Some(Kind::Rodata)
-            && !(answer.name.is_none() && self.symbols_if_any().is_some_and(Symbols::has_sizes))
+    fn evidence(&self, access: &Access) -> Option<Arc<Evidence>> {
+        Some(self.inference()?.evidence(&access.site))
     }
 
-    fn choose_type(&self, address: u64, answer: &mut Answer) -> Option<Choice> {
-        answer.offset?;
-        match answer.kind? {
-            Kind::Object | Kind::Kfence | Kind::LargeKmalloc => {
-                let sites = answer.site.as_ref().and_then(|_| self.sites());
-                let size = answer
-                    .size
-                    .or_else(|| self.facts.object_size(answer.name.as_ref()?));
-                self.chooser
-                    .of_allocation(self.types_if_any()?, sites, answer, size)
-            }
-            Kind::Vmemmap => Chooser::of_page_descriptor(self.types_if_any()?, answer.size),
-            Kind::Percpu => self.type_of(self.symbols_if_any()?.name_percpu(answer)?),
-            Kind::Data | Kind::Bss | Kind::Rodata => {
-                self.type_of(self.symbols_if_any()?.name_global(address, answer)?)
-            }
-            Kind::Code => self
-                .symbols_if_any()?
-                .name_global(address, answer)
-                .and(None),
-            _ => None,
+    /// String constants and padding have no symbol, and are not part of the one before them.
+    fn reaches(
+        &self,
+        symbol: &Symbol,
+        target: &Target,
+        verdict: &Verdict,
+        global: Option<(u64, bool)>,
+    ) -> bool {
+        let offset = target.symbol.map_or(0, |(_, offset)| offset);
+        if let Some(size) = self.symbols_if_any().and_then(|all| all.size_of(symbol)) {
+            return offset < size;
         }
+        let is_by_type = match (verdict, &target.knowledge) {
+            (Verdict::Struct(finding), Knowledge::Typed(_)) => {
+                finding.place.ty.covers(finding.place.offset as i64)
+            }
+            (_, Knowledge::Typed(_)) => true,
+            (Verdict::Struct(finding), Knowledge::Bounded(_)) => finding.place.offset == offset,
+            _ => false,
+        };
+        // Code that names a place in writable data means a variable, and each has a symbol.
+        let is_by_code = |(address, is_indexed): (u64, bool)| match target.answer.kind {
+            _ if !matches!(target.knowledge, Knowledge::Bounded(_)) => false,
+            Some(Kind::Rodata) => is_indexed && address == symbol.address,
+            _ => address.wrapping_sub(symbol.address) <= offset,
+        };
+        let is_by_file = || Some(offset < self.inference()?.code.size_of(symbol)?);
+        offset == 0
+            || symbol.is_function
+            || symbol.name.starts_with("__start_")
+            || is_by_type
+            || global.is_some_and(is_by_code)
+            || is_by_file() == Some(true)
     }
+}
 
-    fn type_of(&self, symbol: &Symbol) -> Option<Choice> {
-        let (symbols, module) = (self.symbols_if_any()?, symbol.module.as_deref());
-        let namesakes = symbols.table.named(&symbol.name);
-        let is_unique = namesakes.filter(|one| one.module == symbol.module).count() == 1;
-        let (types, room) = (self.types_if_any()?, symbols.room_at(symbol));
-        self.chooser
-            .of_symbol(types, &symbol.name, module, room, is_unique)
-    }
+/// All the objects of a cache that has only one struct count as one.
+fn history_key(target: &Target, object: &Object, access: &Access) -> Option<(u64, u64)> {
+    let address = match target.symbol {
+        Some((symbol, _)) => symbol.address,
+        None if object.is_steady => 0,
+        None => Some(access.object).filter(|&start| start != 0)?,
+    };
+    Some((FxBuildHasher.hash_one(&target.answer.name), address))
+}
 
-    /// A stock kernel drops the flag when a cache is down to one user, who may not be its namesake.
-    fn add_aliases(&self, answer: &mut Answer) -> Option<()> {
-        let caches = self.merged_caches.get(|| self.facts.merged_caches())?;
-        let is_own = |names: &&Vec<String>| names.iter().any(|name| answer.is_named(name));
-        let mut matching = caches.iter().filter(is_own);
-        // A name that was cut may fit several.
-        let names = matching.next().filter(|_| matching.next().is_none())?;
-        if names.len() > 1 {
-            answer.flags |= Flags::MERGED;
-        }
-        answer.aliases = names.clone();
-        answer
-            .aliases
-            .retain(|name| answer.name.as_ref() != Some(name));
-        Some(())
-    }
-
-    fn symbols_if_any(&self) -> Option<&Symbols> {
-        self.symbols.get(|| self.facts.symbols())
-    }
-
-    fn types_if_any(&self) -> Option<&Types> {
-        self.types.get(|| self.facts.types())
-    }
-
-    fn sites(&self) -> Option<&Sites> {
-        self.sites.get(|| self.facts.sites())
-    }
+/// An index that is not known is left out, as in `slots[].next`.
+pub(super) fn field_of(finding: &Finding) -> Option<String> {
+    let field = finding.place.field()?;
+    let is_hidden = |one: char| finding.lacks_index && one.is_ascii_digit();
+    let parts = field
+        .split('[')
+        .map(|part| part.trim_start_matches(is_hidden));
+    Some(parts.collect::<Vec<_>>().join("["))
 }
 
 #[cfg(test)]
 mod tests {
     use super::{super::Facts, *};
-    use crate::bytes::Bytes;
+    use crate::{
+        abi::Flags,
+        bytes::Bytes,
+        code::{Modules, Text},
+        symbols::{elf::Elf, Symbols},
+        types::{Sites, Types},
+    };
     use anyhow::{bail, Result};
 
     /// Has `struct dentry` and `struct widget`, each of the two words `first` and `second`.
@@ -129,7 +220,29 @@ mod tests {
         object_size: Option<u64>,
     }
 
+    impl Modules for Fake {
+        fn is_in_memory(&self, _: &str) -> bool {
+            false
+        }
+
+        fn file(&self, _: &str) -> Option<Elf> {
+            None
+        }
+    }
+
     impl Facts for Fake {
+        fn text(&self, _: &Symbols) -> Result<Text> {
+            bail!("none")
+        }
+
+        fn vmlinux(&self) -> Option<Elf> {
+            None
+        }
+
+        fn modules(&self) -> &dyn Modules {
+            self
+        }
+
         fn symbols(&self) -> Result<Symbols> {
             bail!("none")
         }

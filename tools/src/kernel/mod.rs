@@ -4,24 +4,39 @@
 
 mod explain;
 mod lazy;
+mod listing;
 mod recorded;
 mod running;
 mod slab_caches;
+mod target;
 
-pub(crate) use lazy::Lazy;
+pub use listing::{Instruction, Listing};
 pub use recorded::Files;
+pub(crate) use {
+    explain::{Access, Naming},
+    lazy::Lazy,
+    target::Target,
+};
 
 use crate::{
+    code::{Code, Modules, Text},
+    inference::{History, Inference, Inferred},
     source::recording::Provenance,
-    symbols::Symbols,
+    symbols::{elf::Elf, Symbols},
     types::{Assertion, Chooser, Sites, Types},
 };
 use anyhow::{Context, Result};
+use rustc_hash::FxHashMap;
+use std::cell::RefCell;
 
 /// Where the facts about one kernel come from.
 trait Facts: Send {
     fn symbols(&self) -> Result<Symbols>;
     fn types(&self) -> Result<Types>;
+    fn text(&self, symbols: &Symbols) -> Result<Text>;
+    fn modules(&self) -> &dyn Modules;
+    /// The file that may have its debug information.
+    fn vmlinux(&self) -> Option<Elf>;
     fn sites(&self) -> Result<Sites>;
     /// For each cache that can be merged, all the names that it has had.
     fn merged_caches(&self) -> Result<Vec<Vec<String>>>;
@@ -36,6 +51,10 @@ pub struct Kernel {
     facts: Box<dyn Facts>,
     symbols: Lazy<Symbols>,
     types: Lazy<Types>,
+    text: Lazy<Text>,
+    inferred: Inferred,
+    /// By the hash of the cache's name, and the address.
+    histories: RefCell<FxHashMap<(u64, u64), History>>,
     sites: Lazy<Sites>,
     merged_caches: Lazy<Vec<Vec<String>>>,
     chooser: Chooser,
@@ -61,6 +80,9 @@ impl Kernel {
             facts: Box::new(facts),
             symbols: Lazy::new("symbols"),
             types: Lazy::new("struct fields"),
+            text: Lazy::new("types from the kernel's code"),
+            inferred: Inferred::default(),
+            histories: RefCell::default(),
             sites: Lazy::new("allocation sites"),
             merged_caches: Lazy::new("aliases of merged caches"),
             chooser: Chooser::new(assertions),
@@ -69,7 +91,7 @@ impl Kernel {
 
     /// Does the slow reading now, and keeps any complaint until the thing is needed.
     pub fn prepare(&self) {
-        let _ = (self.symbols(), self.types());
+        let _ = (self.types(), self.check_code());
         let _ = self.sites.require(|| self.facts.sites());
     }
 
@@ -92,6 +114,9 @@ impl Kernel {
         if self.facts.has_changed() {
             self.symbols.forget();
             self.types.forget();
+            self.text.forget();
+            self.inferred = Inferred::default();
+            self.histories.take();
             self.sites.forget();
             self.merged_caches.forget();
         }
@@ -102,13 +127,40 @@ impl Kernel {
         self.symbols.require(|| self.facts.symbols())
     }
 
-    /// Returns, for each slab cache that can be merged, all the names that it has had.
-    pub fn merged_caches(&self) -> Result<&Vec<Vec<String>>> {
-        self.merged_caches.require(|| self.facts.merged_caches())
+    /// Fails, with the reason, if its machine code cannot be read.
+    pub fn check_code(&self) -> Result<()> {
+        let symbols = self.symbols()?;
+        self.text.require(|| self.facts.text(symbols)).map(drop)
     }
 
     /// Returns the types, or why they cannot be had.
     pub fn types(&self) -> Result<&Types> {
         self.types.require(|| self.facts.types())
+    }
+
+    fn symbols_if_any(&self) -> Option<&Symbols> {
+        self.symbols.get(|| self.facts.symbols())
+    }
+
+    fn types_if_any(&self) -> Option<&Types> {
+        self.types.get(|| self.facts.types())
+    }
+
+    fn sites(&self) -> Option<&Sites> {
+        self.sites.get(|| self.facts.sites())
+    }
+
+    fn inference(&self) -> Option<Inference<'_>> {
+        let (types, symbols) = (self.types_if_any()?, self.symbols_if_any()?);
+        let code = Code {
+            text: self.text.get(|| self.facts.text(symbols))?,
+            symbols,
+            modules: self.facts.modules(),
+        };
+        Some(Inference {
+            code,
+            types,
+            inferred: &self.inferred,
+        })
     }
 }

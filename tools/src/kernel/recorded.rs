@@ -2,9 +2,13 @@
 
 //! The kernel that a recording was made on. Nothing of any other kernel is used.
 
-use super::{running::Running, slab_caches, Facts};
+use super::{
+    running::{installed_module, Running},
+    slab_caches, Facts,
+};
 use crate::{
     bytes::text_of,
+    code::{Image, Modules, Text},
     source::recording::{Mapping, Provenance, Recording},
     symbols::{
         elf::{self, address_of, Elf},
@@ -76,7 +80,7 @@ pub struct Recorded {
     files: Files,
     vmlinux: Option<Elf>,
     is_running: bool,
-    /// Whether sysfs can add what a tracepoint does not say of a cache: it is the same boot.
+    /// Whether sysfs can add what the samples do not say of a cache: it is the same boot.
     has_live_caches: bool,
 }
 
@@ -90,11 +94,10 @@ impl Recorded {
             Elf::find(paths.chain(["vmlinux".into()]), id?)
         });
         let is_running = id.is_some() && Running::build_id().as_deref() == id;
-        let is_same_boot = |(name, address): &(String, u64)| Running::has_symbol_at(name, *address);
+        let is_same_boot =
+            |(name, address): &(String, u64)| Running::address_of(name) == Some(*address);
         Self {
-            has_live_caches: provenance.is_traced
-                && is_running
-                && provenance.anchor.as_ref().is_some_and(is_same_boot),
+            has_live_caches: is_running && provenance.anchor.as_ref().is_some_and(is_same_boot),
             provenance,
             files,
             vmlinux,
@@ -163,7 +166,7 @@ impl Recorded {
         !is_replaced && start_of(name, symbols) == Some(mapping.range.start)
     }
 
-    /// From its file or, since that may be compressed, from the same module as it is loaded now.
+    /// From the same module as it is loaded now, which saves unpacking it, or else from its file.
     fn functions_of_moved(
         &self,
         name: &str,
@@ -171,10 +174,9 @@ impl Recorded {
         symbols: &[Symbol],
     ) -> Option<Vec<Symbol>> {
         let start = Some(mapping.range.start).filter(|_| !mapping.range.is_empty())?;
-        if let Some(file) = self.module_file(name) {
-            return file.module_functions(name, start);
+        if self.files.kallsyms.is_some() || !self.is_loaded(name) {
+            return self.module_file(name)?.module_functions(name, start);
         }
-        (self.files.kallsyms.is_none() && self.is_loaded(name)).then_some(())?;
         let slide = start.wrapping_sub(start_of(name, symbols)?);
         let place = |one: &Symbol| {
             Symbol::new(one.address.wrapping_add(slide), &one.name, true, Some(name))
@@ -196,6 +198,7 @@ impl Recorded {
         given(namesakes.map(|(_, elf)| elf), id).or_else(|| {
             let cached = in_perfs_cache(id?, "elf").into_iter();
             Elf::find(cached.chain([mapping?.path.clone().into()]), id?)
+                .or_else(|| installed_module(self.provenance.release.as_ref()?, name, id?))
         })
     }
 
@@ -209,21 +212,23 @@ impl Recorded {
 
 impl Facts for Recorded {
     fn symbols(&self) -> Result<Symbols> {
-        let (mut symbols, mut sizes) = match (self.kallsyms()?, &self.vmlinux) {
+        let vmlinux = self.vmlinux.as_ref().filter(|elf| elf.has_symbols());
+        let (mut symbols, mut sizes) = match (self.kallsyms()?, vmlinux) {
             (Some(mut listed), vmlinux) => {
                 let is_foreign = |vmlinux| !elf::has_functions_of(vmlinux, &listed);
                 ensure!(
-                    self.files.kallsyms.is_none() || !vmlinux.as_ref().is_some_and(is_foreign),
+                    self.files.kallsyms.is_none() || !vmlinux.is_some_and(is_foreign),
                     "those of --kallsyms are of another kernel: they differ from its vmlinux"
                 );
-                let sizes = vmlinux
-                    .as_ref()
-                    .and_then(|vmlinux| elf::measure(vmlinux, &mut listed));
+                let sizes = vmlinux.and_then(|vmlinux| elf::measure(vmlinux, &mut listed));
                 (listed, sizes)
             }
             (None, Some(vmlinux)) => vmlinux
                 .symbols()
                 .map(|(linked, sizes)| (linked, Some(sizes)))?,
+            (None, None) if self.vmlinux.is_some() => {
+                bail!("an image that is made for booting has none: pass --kallsyms too")
+            }
             (None, None) => return Err(self.not_at_hand("--vmlinux or --kallsyms")),
         };
         let slide = self.slide(&symbols)?;
@@ -274,6 +279,29 @@ impl Facts for Recorded {
         Types::new(&btf, modules.collect()).context(source)
     }
 
+    fn text(&self, symbols: &Symbols) -> Result<Text> {
+        if let Some(Ok(live)) = self.is_running.then(|| Running::live_text(symbols)) {
+            return Ok(live);
+        }
+        let installed = || {
+            let (release, kernel) = (self.provenance.release.as_ref()?, &self.provenance.kernel);
+            Image::installed(release, kernel.build_id.as_ref()?, symbols)
+        };
+        let image = match &self.vmlinux {
+            Some(vmlinux) => Image::of_elf(vmlinux, symbols)?,
+            None => installed().ok_or_else(|| self.not_at_hand("its vmlinuz with --vmlinux"))?,
+        };
+        Text::new(image, false, symbols)
+    }
+
+    fn modules(&self) -> &dyn Modules {
+        self
+    }
+
+    fn vmlinux(&self) -> Option<Elf> {
+        self.vmlinux.clone()
+    }
+
     fn sites(&self) -> Result<Sites> {
         let table = &self.provenance.sites;
         ensure!(!table.is_empty(), "the recording lacks their table");
@@ -295,6 +323,17 @@ impl Facts for Recorded {
 
     fn has_changed(&mut self) -> bool {
         false
+    }
+}
+
+impl Modules for Recorded {
+    fn is_in_memory(&self, name: &str) -> bool {
+        let is_there = |mapping: &Mapping| Running::has_module_at(name, mapping.range.start);
+        self.is_loaded(name) && self.provenance.modules.get(name).is_some_and(is_there)
+    }
+
+    fn file(&self, name: &str) -> Option<Elf> {
+        self.module_file(name)
     }
 }
 

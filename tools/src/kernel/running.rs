@@ -6,6 +6,8 @@ use super::{slab_caches, Facts};
 use crate::{
     abi::device::PATH as DEVICE,
     bytes::{text_of, Bytes},
+    code::{Image, Modules, Text},
+    memory::Memory,
     symbols::{
         elf::{self, Elf},
         table::{parse_kallsyms, Symbol},
@@ -18,6 +20,7 @@ use std::{
     fs,
     io::{self, BufRead},
     os::unix::fs::MetadataExt,
+    path::Path,
 };
 
 const KALLSYMS: &str = "/proc/kallsyms";
@@ -60,14 +63,29 @@ impl Running {
         parse_kallsyms(&text_of(&fs::read(KALLSYMS).context(KALLSYMS)?)).context(KALLSYMS)
     }
 
-    /// Whether a symbol is at this address, as KASLR lets it be in one boot only.
-    pub(super) fn has_symbol_at(name: &str, address: u64) -> bool {
-        let Ok(listing) = fs::File::open(KALLSYMS) else {
-            return false;
-        };
-        let mut lines = io::BufReader::new(listing).lines().map_while(Result::ok);
-        let line = lines.find(|line| line.split(' ').nth(2) == Some(name));
-        line.is_some_and(|line| line.starts_with(&format!("{address:016x} ")))
+    /// KASLR gives it another address in each boot.
+    pub(super) fn address_of(name: &str) -> Option<u64> {
+        let listing = io::BufReader::new(fs::File::open(KALLSYMS).ok()?);
+        let mut lines = listing.lines().map_while(Result::ok);
+        let line = lines.find(|line| line.split(' ').nth(2) == Some(name))?;
+        u64::from_str_radix(line.split(' ').next()?, 16).ok()
+    }
+
+    pub(super) fn has_module_at(name: &str, address: u64) -> bool {
+        let (listing, address) = (modules_listing(), format!("{address:#018x}"));
+        let mut lines = listing.lines().map(|line| line.split(' '));
+        lines.any(|mut words| words.next() == Some(name) && words.any(|word| word == address))
+    }
+
+    /// Its code in memory, which takes `CAP_SYS_RAWIO`.
+    pub(super) fn live_text(symbols: &Symbols) -> Result<Text> {
+        let start = Self::address_of("_stext").filter(|&start| start != 0);
+        let start = start.with_context(|| format!("{KALLSYMS} hides its addresses"))?;
+        Text::new(
+            Image::new(Memory::running()?, start, symbols)?,
+            true,
+            symbols,
+        )
     }
 
     pub fn btf() -> Result<Vec<u8>> {
@@ -91,9 +109,9 @@ impl Running {
 impl Facts for Running {
     fn symbols(&self) -> Result<Symbols> {
         let mut symbols = Self::kallsyms()?;
-        let vmlinux =
-            Self::build_id().and_then(|id| Elf::find(Elf::usual_places(&Self::release()), &id));
-        let sizes = vmlinux.and_then(|vmlinux| elf::measure(&vmlinux, &mut symbols));
+        let sizes = self
+            .vmlinux()
+            .and_then(|vmlinux| elf::measure(&vmlinux, &mut symbols));
         Ok(Symbols::new(symbols, sizes))
     }
 
@@ -101,6 +119,26 @@ impl Facts for Running {
         let names = self.modules.iter().map(|module| module.name.as_str());
         let modules = names.filter_map(Self::module_btf);
         Types::new(&Self::btf()?, modules.collect()).context(BTF)
+    }
+
+    fn text(&self, symbols: &Symbols) -> Result<Text> {
+        Self::live_text(symbols).or_else(|error| {
+            let built = self
+                .vmlinux()
+                .and_then(|vmlinux| Image::of_elf(&vmlinux, symbols).ok());
+            let installed = || Image::installed(&Self::release(), &Self::build_id()?, symbols);
+            let image = built.or_else(installed);
+            let lack = || format!("{error:#}, and its image in /boot cannot be read either");
+            Text::new(image.with_context(lack)?, false, symbols)
+        })
+    }
+
+    fn modules(&self) -> &dyn Modules {
+        self
+    }
+
+    fn vmlinux(&self) -> Option<Elf> {
+        Elf::find(Elf::usual_places(&Self::release()), &Self::build_id()?)
     }
 
     fn sites(&self) -> Result<Sites> {
@@ -120,8 +158,40 @@ impl Facts for Running {
     }
 }
 
+impl Modules for Running {
+    fn is_in_memory(&self, _: &str) -> bool {
+        true
+    }
+
+    fn file(&self, name: &str) -> Option<Elf> {
+        installed_module(&Self::release(), name, &Self::module_build_id(name)?)
+    }
+}
+
+/// Finds a module's file as `modprobe` does.
+pub(super) fn installed_module(release: &str, name: &str, build_id: &[u8]) -> Option<Elf> {
+    let directory = Path::new("/lib/modules").join(release);
+    let index = text_of(&fs::read(directory.join("modules.dep")).ok()?);
+    let is_it = |path: &&str| {
+        let stem = path
+            .rsplit('/')
+            .next()
+            .and_then(|file| file.split_once(".ko"));
+        stem.is_some_and(|(stem, _)| stem.replace('-', "_") == name)
+    };
+    let paths = index.lines().filter_map(|line| line.split(':').next());
+    Elf::find(
+        paths.filter(is_it).map(|path| directory.join(path)),
+        build_id,
+    )
+}
+
+fn modules_listing() -> String {
+    text_of(&fs::read("/proc/modules").unwrap_or_default())
+}
+
 fn loaded_modules() -> Vec<Module> {
-    let listing = text_of(&fs::read("/proc/modules").unwrap_or_default());
+    let listing = modules_listing();
     let module = |line: &str| {
         let name = line.split(' ').next()?;
         Some(Module {

@@ -3,7 +3,7 @@
 //! A struct, member by member, with the samples that fell on each.
 
 use super::{Counts, Profile};
-use crate::types::{CType, Member, Shape};
+use crate::types::{CType, Member, Shape, SMALL};
 use std::{cmp::Reverse, collections::BTreeMap, ops::Range, sync::Arc};
 
 /// One step in a walk through a struct.
@@ -12,8 +12,8 @@ pub enum Entry<'a> {
     Open(&'a Shape, u64),
     /// The last one that began ends.
     Close,
-    /// A member, with its bytes and their samples.
-    Member(&'a Member, Range<u64>, Counts),
+    /// A member, with its bytes, their samples, and its own entries if it is opened up.
+    Member(&'a Member, Range<u64>, Counts, Vec<Entry<'a>>),
     /// Bytes that are in no member.
     Hole(Range<u64>),
 }
@@ -24,7 +24,7 @@ impl Entry<'_> {
         match self {
             Self::Open(_, start) => Some(*start),
             Self::Close => None,
-            Self::Member(_, bytes, _) | Self::Hole(bytes) => Some(bytes.start),
+            Self::Member(_, bytes, ..) | Self::Hole(bytes) => Some(bytes.start),
         }
     }
 }
@@ -89,6 +89,8 @@ impl Layout {
     }
 
     /// Lists the members and holes in order, with those of anonymous structs and unions.
+    ///
+    /// An embedded struct that has samples is opened up, unless it is as small as a list head.
     pub fn entries(&self) -> Vec<Entry<'_>> {
         let mut entries = Vec::new();
         self.list(&self.ty, 0, &mut entries);
@@ -112,7 +114,11 @@ impl Layout {
                 let is_open_end = last.is_some_and(|last| std::ptr::eq(last, member));
                 let end = if is_open_end { u64::MAX } else { bytes.end };
                 let counts = self.counts_in(bytes.start..end);
-                entries.push(Entry::Member(member, bytes, counts));
+                let mut inner = Vec::new();
+                if counts.samples != 0 && member.ty.has_members() && member.ty.size > SMALL {
+                    self.list(&member.ty, bytes.start, &mut inner);
+                }
+                entries.push(Entry::Member(member, bytes, counts, inner));
             }
         }
         if covered < base + ty.size {

@@ -2,23 +2,21 @@
 
 //! The samples by what they touched, with names: the rows that every view is made from.
 
-use super::{
-    tally::{Spot, IN_A_GUEST, IN_USER_SPACE},
-    Counts, Objects, Rule, Tally,
-};
+use super::{namer::Namer, Counts, Objects, Rule, Tally};
 use crate::{
-    abi::{event_name::means, Flags, Kind, Type},
+    abi::{event_name::means, Flags, Type},
     answer::{Answer, Category},
-    kernel::Kernel,
+    kernel::{Kernel, Naming},
+    symbols::table::is_called,
     types::Placement,
 };
 use rustc_hash::FxHashMap;
-use std::{cmp::Reverse, rc::Rc};
+use std::{cmp::Reverse, collections::hash_map::Entry, sync::Arc};
 
 /// The function that was running, and then its callers if those are kept.
 ///
 /// As in perf, code that has no symbol goes by `[user]`, `[guest]` or `[unknown]`.
-pub type Stack = Vec<Rc<str>>;
+pub type Stack = Vec<Arc<str>>;
 
 /// Holds the samples that have one answer.
 #[derive(Default)]
@@ -31,6 +29,22 @@ pub struct Row {
     pub stacks: FxHashMap<Stack, Counts>,
     /// The same by object, which takes [`Detail::objects`](super::Detail::objects).
     pub objects: Objects,
+    /// The same by the address of the instruction, which takes
+    /// [`Detail::instructions`](super::Detail::instructions).
+    pub instructions: FxHashMap<u64, Counts>,
+}
+
+impl Row {
+    fn add(&mut self, other: Self) {
+        self.counts.add(&other.counts);
+        self.objects.add(&other.objects);
+        for (stack, counts) in other.stacks {
+            self.stacks.entry(stack).or_default().add(&counts);
+        }
+        for (address, counts) in other.instructions {
+            self.instructions.entry(address).or_default().add(&counts);
+        }
+    }
 }
 
 /// Adds up all the samples of a profile.
@@ -119,41 +133,66 @@ impl Profile {
         };
         self.rule = self.rule.or(event.rule);
 
-        let mut names = FunctionNames::new(kernel);
-        let mut chains: Vec<Stack> = vec![Vec::new(); event.chains.len() + 1];
-        for (callers, &index) in &event.chains {
-            chains[index] = callers.named(|address| names.at(address));
-        }
-        let is_wanted = |name: &Rc<str>| self.functions.iter().any(|one| is_called(name, one));
-
-        for (spot, seen) in &event.spots {
-            let mut stacks = Vec::new();
-            for (&(ip, chain), counts) in &seen.by_code {
-                let stack = [&[names.at(ip)], &chains[chain][..]].concat();
-                if self.functions.is_empty() || stack.iter().any(is_wanted) {
-                    stacks.push((stack, counts));
+        let mut namer = Namer::new(kernel, event, tally.detail.callers);
+        let targets: Vec<_> = event
+            .spots
+            .iter()
+            .map(|(spot, seen)| namer.learn(spot, seen))
+            .collect();
+        for ((spot, seen), target) in event.spots.iter().zip(&targets) {
+            let mut groups: Vec<(Naming, Row)> = Vec::new();
+            for (code, counts) in &seen.by_code {
+                let stack = namer.stack(code);
+                let is_wanted =
+                    |name: &Arc<str>| self.functions.iter().any(|one| is_called(name, one));
+                if !self.functions.is_empty() && !stack.iter().any(is_wanted) {
+                    continue;
                 }
-            }
-            if stacks.is_empty() {
-                continue;
-            }
-            let (answer, placement) = describe(spot, kernel);
-            let samples: u64 = stacks.iter().map(|(_, counts)| counts.samples).sum();
-            self.totals.no_address += samples * u64::from(answer.category() == Category::NoAddress);
-            self.totals.raced += samples * u64::from(answer.flags.contains(Flags::RACED));
-
-            let total = match answer.category() == Category::Idle {
-                true => &mut self.totals.idle,
-                false => &mut self.totals.all,
-            };
-            let row = self.rows.entry(answer).or_default();
-            row.placement = placement;
-            row.objects.add(&seen.objects);
-            for (stack, counts) in stacks {
-                total.add(counts);
+                let naming = namer.naming(spot, target, code);
+                let place = groups.iter().position(|(other, _)| *other == naming);
+                let place = place.unwrap_or_else(|| {
+                    groups.push((naming, Row::default()));
+                    groups.len() - 1
+                });
+                let row = &mut groups[place].1;
                 row.counts.add(counts);
                 row.stacks.entry(stack).or_default().add(counts);
+                if tally.detail.instructions {
+                    row.instructions.entry(code.ip).or_default().add(counts);
+                }
+                if let Some(objects) = seen.objects.get(code) {
+                    row.objects.add(objects);
+                }
             }
+            for (naming, mut row) in groups {
+                let (answer, placement) = namer.describe(target, &naming);
+                row.placement = placement;
+                self.add_row(answer, row);
+            }
+        }
+    }
+
+    /// Adds the samples of another profile of the same event.
+    pub fn absorb(&mut self, other: Self) {
+        self.totals.lost += other.totals.lost;
+        self.totals.throttled += other.totals.throttled;
+        self.rule = self.rule.or(other.rule);
+        for (answer, row) in other.rows {
+            self.add_row(answer, row);
+        }
+    }
+
+    fn add_row(&mut self, answer: Answer, row: Row) {
+        let (samples, category) = (row.counts.samples, answer.category());
+        self.totals.no_address += samples * u64::from(category == Category::NoAddress);
+        self.totals.raced += samples * u64::from(answer.flags.contains(Flags::RACED));
+        match category {
+            Category::Idle => self.totals.idle.add(&row.counts),
+            _ => self.totals.all.add(&row.counts),
+        }
+        match self.rows.entry(answer) {
+            Entry::Occupied(mut known) => known.get_mut().add(row),
+            Entry::Vacant(place) => drop(place.insert(row)),
         }
     }
 
@@ -178,58 +217,10 @@ impl Profile {
     }
 }
 
-/// The answer for every address of a spot.
-pub(super) fn describe(spot: &Spot, kernel: &Kernel) -> (Answer, Option<Placement>) {
-    let (mut answer, placement) = kernel.explain(spot.address, &spot.records);
-    if placement.is_none() && kernel.is_doubtful(&answer) {
-        answer.symbol = None;
-    }
-    // An offset in a section or in some block of pages would tell nobody anything.
-    let is_object = matches!(
-        answer.kind,
-        Some(Kind::Object | Kind::Kfence | Kind::Vmemmap)
-    );
-    if !is_object && answer.symbol.is_none() && placement.is_none() {
-        (answer.offset, answer.size) = (None, None);
-    }
-    (answer, placement)
-}
-
-/// With or without the module, and the suffix of a compiler's copy, as in `fput.part.0`.
-fn is_called(name: &str, wanted: &str) -> bool {
-    let rest = name.strip_prefix(wanted.trim().trim_end_matches("()"));
-    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', ' ']))
-}
-
-pub(super) struct FunctionNames<'a> {
-    kernel: &'a Kernel,
-    by_address: FxHashMap<u64, Rc<str>>,
-}
-
-impl<'a> FunctionNames<'a> {
-    pub fn new(kernel: &'a Kernel) -> Self {
-        Self {
-            kernel,
-            by_address: FxHashMap::default(),
-        }
-    }
-
-    pub fn at(&mut self, ip: u64) -> Rc<str> {
-        let name = || match ip {
-            IN_USER_SPACE => "[user]".into(),
-            IN_A_GUEST => "[guest]".into(),
-            _ => self
-                .kernel
-                .function_at(ip)
-                .map_or("[unknown]".into(), Rc::from),
-        };
-        self.by_address.entry(ip).or_insert_with(name).clone()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::abi::Kind;
 
     #[test]
     fn rows_that_are_equally_hot_go_by_names_and_not_by_numbers() {

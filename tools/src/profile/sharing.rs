@@ -3,8 +3,8 @@
 //! Judges each cache line that more than one CPU used while one of them wrote to it.
 
 use super::{
-    rows::{describe, FunctionNames},
-    tally::{AccessKey, Accesses, Spot},
+    namer::Namer as CodeNamer,
+    tally::{AccessKey, Accesses, Code, Spot},
     Profile, Tally,
 };
 use crate::{answer::Answer, kernel::Kernel, types::Placement};
@@ -14,6 +14,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Range,
     rc::Rc,
+    sync::Arc,
 };
 
 /// The size of a cache line, where nothing says otherwise.
@@ -48,7 +49,7 @@ pub struct Use {
     /// The samples.
     pub accesses: Accesses,
     /// The function that has the most of them.
-    pub function: Rc<str>,
+    pub function: Arc<str>,
 }
 
 /// Describes a cache line that is shared.
@@ -77,12 +78,14 @@ pub(crate) fn find(
     let mut all: Vec<_> = tally.accesses.iter().collect();
     all.sort_unstable_by_key(|(key, accesses)| {
         let place = (key.address, key.cpu, key.event);
-        (place, Reverse(accesses.period), key.ip, key.width)
+        (place, Reverse(accesses.period), key.code, key.width)
     });
     let mut namer = Namer {
         kernel,
         profiles,
-        functions: FunctionNames::new(kernel),
+        of_events: (tally.events.iter())
+            .map(|event| CodeNamer::new(kernel, event, false))
+            .collect(),
         spots: FxHashMap::default(),
     };
 
@@ -107,8 +110,8 @@ pub(crate) fn find(
 struct Namer<'a> {
     kernel: &'a Kernel,
     profiles: &'a [Profile],
-    functions: FunctionNames<'a>,
-    spots: FxHashMap<Spot, (Rc<Answer>, Option<Placement>)>,
+    of_events: Vec<CodeNamer<'a>>,
+    spots: FxHashMap<(usize, Spot, Code), (Rc<Answer>, Option<Placement>)>,
 }
 
 impl Namer<'_> {
@@ -121,10 +124,18 @@ impl Namer<'_> {
                 continue;
             };
             let share = profile.totals.all.share_for(accesses.period);
-            let (answer, placement) = self.spots.entry(key.spot).or_insert_with(|| {
-                let (answer, placement) = describe(&key.spot, self.kernel);
-                (Rc::new(answer), placement)
-            });
+            let namer = &mut self.of_events[key.event];
+            let (answer, placement) = self
+                .spots
+                .entry((key.event, key.spot, key.code))
+                .or_insert_with(|| {
+                    let target = self.kernel.target(key.spot.address, &key.spot.records);
+                    let naming = namer.naming(&key.spot, &target, &key.code);
+                    let (mut answer, placement) = namer.describe(&target, &naming);
+                    // How the type was found does not make one field two.
+                    (answer.origin, answer.bulk) = (None, false);
+                    (Rc::new(answer), placement)
+                });
             let around = placement.as_ref().and_then(|place| {
                 let extent = place.extent()?;
                 let after = extent.end.saturating_sub(place.offset);
@@ -152,7 +163,7 @@ impl Namer<'_> {
                 answer: answer.clone(),
                 bytes,
                 accesses: *accesses,
-                function: self.functions.at(key.ip),
+                function: namer.function_at(key.code.ip),
             });
         }
         uses

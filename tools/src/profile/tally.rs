@@ -7,8 +7,9 @@ use crate::abi::{
     callers::Callers,
     records::{Kinds, Records},
     sample::{CpuMode, Sample},
-    Kind, Type,
+    Flags, Kind, Type,
 };
+use crate::inference::CALLERS;
 use rustc_hash::FxHashMap;
 
 /// In a large `kmalloc()`, offsets beyond this are in some array, and would make too many rows.
@@ -17,6 +18,19 @@ const IN_OBJECTS: Kinds = Kinds::of(&[Kind::Object, Kind::Kfence, Kind::Percpu, 
 const IN_SYMBOLS: Kinds = Kinds::of(&[Kind::Code, Kind::Rodata, Kind::Data, Kind::Bss]);
 const PERCPU: Kinds = Kinds::of(&[Kind::Percpu]);
 const LARGE: Kinds = Kinds::of(&[Kind::LargeKmalloc]);
+/// The memory in which the callers may be all that tells a type, beside mixed caches.
+const UNTYPED: Kinds = Kinds::of(&[
+    Kind::LargeKmalloc,
+    Kind::Reserved,
+    Kind::KernelPage,
+    Kind::Vmalloc,
+    Kind::Percpu,
+    Kind::Rodata,
+    Kind::Data,
+    Kind::Bss,
+]);
+/// Once there are this many entries, objects are no longer told apart, which bounds the memory.
+const MOST_ENTRIES: usize = 1 << 17;
 /// Stands for any instruction that is not the kernel's.
 pub const IN_USER_SPACE: u64 = 0;
 pub const IN_A_GUEST: u64 = 1;
@@ -28,6 +42,8 @@ pub struct Detail {
     pub callers: bool,
     /// The hottest objects of each row.
     pub objects: bool,
+    /// The instructions of each row.
+    pub instructions: bool,
     /// Each CPU's accesses to each address, by which sharing is judged.
     pub accesses: bool,
 }
@@ -40,13 +56,23 @@ pub struct Spot {
     pub address: u64,
 }
 
-/// The instruction, and the index of its callers in `OfEvent::chains`.
-pub type Code = (u64, usize);
+/// What made an access.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Code {
+    pub ip: u64,
+    /// Where its object starts, if that may be all that tells the type. Otherwise 0.
+    pub object: u64,
+    /// The index of its callers in `OfEvent::chains`.
+    pub chain: u32,
+    /// Whether `ip` is known to have made it.
+    pub is_exact: bool,
+    pub is_write: bool,
+}
 
 #[derive(Default)]
 pub struct Seen {
     pub by_code: FxHashMap<Code, Counts>,
-    pub objects: Objects,
+    pub objects: FxHashMap<Code, Objects>,
 }
 
 /// One instruction on one CPU at one address.
@@ -54,7 +80,7 @@ pub struct Seen {
 pub struct AccessKey {
     pub address: u64,
     pub cpu: u32,
-    pub ip: u64,
+    pub code: Code,
     pub width: u32,
     pub event: usize,
     pub spot: Spot,
@@ -93,13 +119,17 @@ impl Accesses {
 pub struct OfEvent {
     pub spots: FxHashMap<Spot, Seen>,
     /// Numbered from 1, since 0 is for no callers.
-    pub chains: FxHashMap<Callers, usize>,
+    pub chains: FxHashMap<Callers, u32>,
     pub rule: Option<Rule>,
+    entries: usize,
 }
 
 impl OfEvent {
-    fn chain_of(&mut self, sample: &Sample) -> usize {
-        let (callers, next) = (sample.callers(), self.chains.len() + 1);
+    fn chain_of(&mut self, sample: &Sample, is_whole: bool) -> u32 {
+        let (mut callers, next) = (sample.callers(), self.chains.len() as u32 + 1);
+        if !is_whole {
+            callers.shorten(CALLERS);
+        }
         match callers.frames.is_empty() {
             true => 0,
             false => *self.chains.entry(callers).or_insert(next),
@@ -110,7 +140,7 @@ impl OfEvent {
 /// Holds samples that are counted but not yet named, for [`Profile::add`](super::Profile::add).
 #[derive(Default)]
 pub struct Tally {
-    detail: Detail,
+    pub(super) detail: Detail,
     /// By the `event` of the samples.
     pub(super) events: Vec<OfEvent>,
     /// Of all events, since one may see the reads of a line and another its writes.
@@ -147,18 +177,33 @@ impl Tally {
         if event.rule.is_none() {
             event.rule = Rule::of(&sample.records);
         }
-        let chain = match self.detail.callers {
-            true => event.chain_of(sample),
-            false => 0,
+        let records = &sample.records;
+        let is_mixed = records.is_in_mixed_cache();
+        let start = sample
+            .addr
+            .zip(records.offset())
+            .map(|(at, offset)| at.wrapping_sub(offset));
+        let mut code = Code {
+            ip,
+            object: start.unwrap_or(0) * u64::from(is_mixed & (event.entries < MOST_ENTRIES)),
+            chain: 0,
+            is_exact: sample.is_exact & (sample.mode == CpuMode::Kernel),
+            is_write: sample.is_write,
         };
+        if sample.callchain.is_some() && (self.detail.callers || needs_callers(records)) {
+            code.chain = event.chain_of(sample, self.detail.callers);
+        }
         // Nearly every sample finds both, and `entry` is the slower way to find one.
         let seen = match event.spots.get_mut(&spot) {
             Some(seen) => seen,
             None => event.spots.entry(spot).or_default(),
         };
-        match seen.by_code.get_mut(&(ip, chain)) {
+        match seen.by_code.get_mut(&code) {
             Some(counts) => counts.count(sample),
-            None => seen.by_code.entry((ip, chain)).or_default().count(sample),
+            None => {
+                event.entries += 1;
+                seen.by_code.entry(code).or_default().count(sample);
+            }
         }
 
         let has_use = self.detail.objects || self.detail.accesses;
@@ -171,14 +216,21 @@ impl Tally {
             // Samples in a symbol are listed by their own addresses, as its start is not known yet.
             let is_object = spot.address == 0 && !sample.records.is_among(PERCPU);
             let offset = sample.records.offset().filter(|_| is_object).unwrap_or(0);
-            seen.objects.at(address.wrapping_sub(offset)).count(sample);
+            let objects = seen.objects.entry(code).or_default();
+            objects.at(address.wrapping_sub(offset)).count(sample);
         }
         if self.detail.accesses {
-            self.count_access(sample, address, ip, spot);
+            self.count_access(sample, address, code, spot);
         }
     }
 
-    fn count_access(&mut self, sample: &Sample, address: u64, ip: u64, spot: Spot) -> Option<()> {
+    fn count_access(
+        &mut self,
+        sample: &Sample,
+        address: u64,
+        code: Code,
+        spot: Spot,
+    ) -> Option<()> {
         // Those mean different memory in different tasks, or none.
         let is_private = matches!(
             spot.records.address_type(),
@@ -197,7 +249,7 @@ impl Tally {
         let key = AccessKey {
             address,
             cpu: sample.cpu?,
-            ip,
+            code,
             width: sample.width,
             event: sample.event,
             spot,
@@ -210,14 +262,16 @@ impl Tally {
     }
 }
 
+pub fn needs_callers(records: &Records) -> bool {
+    records.is_in_mixed_cache() | records.is_among(UNTYPED) | records.flags().contains(Flags::LOST)
+}
+
 /// Kinds come in no order that a CPU could predict, so this tests bits and does not branch.
 #[inline]
 fn spot_of(sample: &Sample) -> Spot {
     let records = &sample.records;
     let is_in_symbol = records.is_among(IN_SYMBOLS);
-    let may_be_struct = records.is_among(LARGE)
-        && records.site().is_some()
-        && records.offset() < Some(LARGEST_STRUCT);
+    let may_be_struct = records.is_among(LARGE) && records.offset() < Some(LARGEST_STRUCT);
     Spot {
         records: records.in_general(records.is_among(IN_OBJECTS) | is_in_symbol | may_be_struct),
         address: records.untagged(sample.addr.unwrap_or(0)) * u64::from(is_in_symbol),

@@ -2,21 +2,27 @@
 
 //! A `vmlinux` or a module's file. Only the parts that are needed are read.
 
-use super::table::{Symbol, END_OF_MODULE_CODE};
+use super::{
+    table::{Symbol, END_OF_MODULE_CODE},
+    unpack::unpack,
+};
 use crate::{
     bytes::{text_of, Bytes},
+    memory::Memory,
     types::ModuleBtf,
 };
 use anyhow::{Context, Result};
 use object::{
-    elf::{SHF_EXECINSTR, STT_FUNC, STT_NOTYPE, STT_OBJECT},
+    elf::{ELFMAG, SHF_EXECINSTR, STT_FUNC, STT_NOTYPE, STT_OBJECT},
     read::elf::{ElfFile64, SectionHeader, Sym},
     Endianness, Object, ObjectSection, ReadCache, SectionIndex, SectionKind,
 };
 use rustc_hash::FxHashSet;
 use std::{
     fs::File,
+    io::{Cursor, Read, Seek},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 /// Where kernel builds and distributions put it. `*` is the release.
@@ -27,12 +33,20 @@ const PLACES: &[&str] = &[
     "/boot/vmlinux-*",
 ];
 
-type Parsed<'a> = ElfFile64<'a, Endianness, &'a ReadCache<File>>;
+/// No compressed kernel is as large, and a file that was named by mistake may have no end.
+const LARGEST_PACKED: u64 = 256 << 20;
+
+pub trait Stream: Read + Seek {}
+impl<T: Read + Seek> Stream for T {}
+
+pub type Parsed<'a, 'b> = ElfFile64<'a, Endianness, &'a ReadCache<Box<dyn Stream + 'b>>>;
 
 #[derive(Clone)]
 pub struct Elf {
     pub path: PathBuf,
     pub build_id: Option<Vec<u8>>,
+    /// What the file holds, if it is compressed.
+    unpacked: Option<Arc<Vec<u8>>>,
 }
 
 /// The symbols as they were linked, and the address and size of those that have a size.
@@ -40,9 +54,32 @@ pub type Linked = (Vec<Symbol>, Vec<(u64, u64)>);
 
 impl Elf {
     pub fn open(path: &Path) -> Result<Self> {
+        let unpacked = || {
+            let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+            (&mut file)
+                .take(ELFMAG.len() as u64)
+                .read_to_end(&mut bytes)?;
+            if bytes == ELFMAG {
+                return Ok(None);
+            }
+            file.take(LARGEST_PACKED).read_to_end(&mut bytes)?;
+            unpack(bytes).map(Some)
+        };
+        Self::new(
+            path,
+            unpacked().with_context(|| path.display().to_string())?,
+        )
+    }
+
+    pub fn of_unpacked(path: &Path, bytes: Vec<u8>) -> Result<Self> {
+        Self::new(path, Some(bytes))
+    }
+
+    fn new(path: &Path, unpacked: Option<Vec<u8>>) -> Result<Self> {
         let mut elf = Self {
             path: path.into(),
             build_id: None,
+            unpacked: unpacked.map(Arc::new),
         };
         elf.build_id = elf.read(|file| Ok(file.build_id()?.map(Vec::from)))?;
         Ok(elf)
@@ -66,6 +103,28 @@ impl Elf {
         self.read(|file| match file.section_by_name(name) {
             Some(section) => Ok(Some(section.data()?.into())),
             None => Ok(None),
+        })
+    }
+
+    /// The kernel that a boot loader takes has none.
+    pub fn has_symbols(&self) -> bool {
+        let count = self.read(|file| Ok(file.elf_symbol_table().len()));
+        count.is_ok_and(|count| count != 0)
+    }
+
+    pub fn memory(&self) -> Result<Memory> {
+        match &self.unpacked {
+            Some(bytes) => Memory::of_elf(bytes.clone()),
+            None => Memory::of_file(&self.path),
+        }
+    }
+
+    /// Where `_stext` was linked.
+    pub fn text_address(&self) -> Result<u64> {
+        self.read(|file| {
+            let text = file.section_by_name(".text");
+            let text = text.filter(|text| text.file_range().is_some());
+            Ok(text.context("it has no code")?.address())
         })
     }
 
@@ -141,11 +200,14 @@ impl Elf {
         })
     }
 
-    fn read<T>(&self, read: impl FnOnce(&Parsed) -> Result<T>) -> Result<T> {
+    pub fn read<T>(&self, read: impl FnOnce(&Parsed) -> Result<T>) -> Result<T> {
         let whole = || {
-            let data = ReadCache::new(File::open(&self.path)?);
+            let data = ReadCache::<Box<dyn Stream>>::new(match &self.unpacked {
+                Some(bytes) => Box::new(Cursor::new(&bytes[..])),
+                None => Box::new(File::open(&self.path)?),
+            });
             let parsed = Parsed::parse(&data).ok();
-            read(&parsed.context("not an uncompressed 64-bit ELF file")?)
+            read(&parsed.context("not a 64-bit ELF file, plain or compressed")?)
         };
         whole().with_context(|| self.path.display().to_string())
     }

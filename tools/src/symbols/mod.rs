@@ -4,6 +4,7 @@
 
 pub(crate) mod elf;
 pub(crate) mod table;
+pub(crate) mod unpack;
 
 use crate::answer::Answer;
 use std::{collections::BTreeMap, ops::Range};
@@ -47,27 +48,31 @@ impl Symbols {
             .filter(|symbol| symbol.is_function)
     }
 
-    /// For an address in the image or in a module.
-    pub(crate) fn name_global(&self, address: u64, answer: &mut Answer) -> Option<&Symbol> {
+    /// Where a function's code is, with the padding after it.
+    pub(crate) fn code_of(&self, function: &Symbol) -> Option<Range<u64>> {
+        let start = function.address;
+        let code = self.code.iter().find(|code| code.contains(&start))?;
+        let end = start.saturating_add(self.table.room_at(function));
+        Some(start..end.min(code.end))
+    }
+
+    /// The last symbol before an address in the image or in a module, and the distance from it.
+    pub(crate) fn before_global(&self, address: u64, answer: &Answer) -> Option<(&Symbol, u64)> {
         let section = address.checked_sub(answer.offset?)?;
         let symbol = self.table.at(address, section)?;
         let is_same_owner = match &symbol.module {
             Some(module) => answer.is_named(module),
             None => answer.name.is_none(),
         };
-        (is_same_owner && self.may_reach(symbol, address - symbol.address)).then_some(())?;
-        answer.symbol = Some(symbol.name.clone());
-        (answer.offset, answer.size) = (Some(address - symbol.address), None);
-        Some(symbol)
+        is_same_owner.then_some((symbol, address - symbol.address))
     }
 
-    pub(crate) fn name_percpu(&self, answer: &mut Answer) -> Option<&Symbol> {
-        let (symbol, offset) = self.table.percpu_at(answer.offset?)?;
-        self.may_reach(symbol, offset).then_some(())?;
-        answer.symbol = Some(symbol.name.clone());
-        answer.module = symbol.module.clone();
-        answer.offset = Some(offset);
-        Some(symbol)
+    /// Counts from 1 by address, if its kernel or module has several symbols of that name.
+    pub(crate) fn place_among_namesakes(&self, symbol: &Symbol) -> Option<u32> {
+        let namesakes = self.table.named(&symbol.name);
+        let others = namesakes.filter(|one| one.module == symbol.module && *one != symbol);
+        let earlier = others.map(|one| u32::from(one.address < symbol.address));
+        Some(earlier.reduce(|a, b| a + b)? + 1)
     }
 
     /// The size of a symbol, or a bound on it.
@@ -76,19 +81,8 @@ impl Symbols {
             .unwrap_or_else(|| self.table.room_at(symbol))
     }
 
-    /// String constants and padding have no symbol, and are not part of the one before them.
-    fn may_reach(&self, symbol: &Symbol, offset: u64) -> bool {
-        if offset == 0 || symbol.module.is_some() || !self.has_sizes() {
-            return true;
-        }
-        match self.size_of(symbol) {
-            Some(size) => offset < size,
-            None => symbol.is_function || symbol.name.starts_with("__start_"),
-        }
-    }
-
     /// That of the largest symbol at the address. Labels in assembly have none.
-    fn size_of(&self, symbol: &Symbol) -> Option<u64> {
+    pub(crate) fn size_of(&self, symbol: &Symbol) -> Option<u64> {
         let sizes = self.sizes.as_ref().filter(|_| symbol.module.is_none())?;
         let after = sizes.partition_point(|&(start, _)| start <= symbol.address);
         let &(start, size) = sizes[..after].last()?;

@@ -46,6 +46,15 @@ impl Symbol {
         }
     }
 
+    /// The name as people know it, with its module if it has one.
+    pub fn title(&self) -> String {
+        let name = format!("{:#}", rustc_demangle::demangle(&self.name));
+        match &self.module {
+            Some(module) => format!("{name} [{module}]"),
+            None => name,
+        }
+    }
+
     /// Returns what the table is sorted by.
     fn place(&self) -> (bool, u64) {
         (self.is_percpu, self.address)
@@ -121,7 +130,7 @@ impl SymbolTable {
         self.symbols.partition_point(|one| one.place() <= place)
     }
 
-    fn nearest(&self, is_percpu: bool, address: u64) -> Option<&Symbol> {
+    pub fn nearest(&self, is_percpu: bool, address: u64) -> Option<&Symbol> {
         let after = self.count_up_to((is_percpu, address));
         let last = self.symbols[..after].last()?.place();
         let best = &self.symbols[self.symbols.partition_point(|one| one.place() < last)];
@@ -133,6 +142,10 @@ impl SymbolTable {
         let next = self.symbols.get(self.count_up_to(symbol.place()));
         let next = next.filter(|next| next.is_percpu == symbol.is_percpu);
         next.map_or(u64::MAX, |next| next.address - symbol.address)
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = &Symbol> {
+        self.symbols.iter().filter(|symbol| symbol.is_function)
     }
 
     /// All that have this name, as static symbols of different files may.
@@ -157,6 +170,12 @@ impl SymbolTable {
         let mut found = self.symbols.iter().filter(is_it);
         Some(found.next()?.address).filter(|_| found.next().is_none())
     }
+}
+
+/// With or without the module, and the suffix of a compiler's copy, as in `fput.part.0`.
+pub fn is_called(title: &str, wanted: &str) -> bool {
+    let rest = title.strip_prefix(wanted.trim().trim_end_matches("()"));
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', ' ']))
 }
 
 /// Reads what `/proc/kallsyms` lists.

@@ -2,7 +2,7 @@
 
 //! Finds types by name in the BTF of the kernel and its modules.
 
-use super::{CType, Member, Shape};
+use super::{containers::Containers, known, CType, Member, Shape};
 use crate::bytes::Bytes;
 use anyhow::{ensure, Result};
 use btf_rs::{Btf, BtfType, Type as Raw};
@@ -14,7 +14,7 @@ use std::{
 
 const POINTER_SIZE: u64 = 8;
 /// Far beyond the kernel's types. It stops a damaged file that has a type inside itself.
-const MAX_DEPTH: u32 = 64;
+pub(super) const MAX_DEPTH: u32 = 64;
 
 pub struct ModuleBtf {
     pub name: String,
@@ -24,16 +24,18 @@ pub struct ModuleBtf {
 }
 
 /// `None` stands for the kernel, and a number for a module.
-type Owner = Option<usize>;
+pub(super) type Owner = Option<usize>;
+pub(super) type TypeId = (Owner, u32);
 type Structs = Vec<Arc<CType>>;
 
 /// Holds the C types of a kernel and its modules.
 pub struct Types {
     kernel: Btf,
     modules: Vec<(ModuleBtf, OnceCell<Option<Btf>>)>,
-    converted: RefCell<FxHashMap<(Owner, u32), Arc<CType>>>,
+    converted: RefCell<FxHashMap<TypeId, Arc<CType>>>,
     /// Some structs are listed many times over, and comparing those is slow.
     by_name: RefCell<FxHashMap<(String, Owner), Structs>>,
+    pub(super) containers: Containers,
 }
 
 impl Types {
@@ -44,6 +46,7 @@ impl Types {
             modules: modules.into_iter().map(unparsed).collect(),
             converted: RefCell::default(),
             by_name: RefCell::default(),
+            containers: Containers::default(),
         })
     }
 
@@ -77,18 +80,36 @@ impl Types {
             .unwrap_or_default()
     }
 
+    /// The struct of that name, if there is exactly one.
+    pub(crate) fn only_struct(&self, name: &str) -> Option<Arc<CType>> {
+        let mut found = self.structs(name, None);
+        found.pop().filter(|_| found.is_empty())
+    }
+
     /// The type of a variable, unless several of that name differ. BTF often has per-CPU ones only.
     pub(crate) fn variable(&self, name: &str, module: Option<&str>) -> Option<Arc<CType>> {
-        let owner = match module {
-            Some(_) => Some(self.module(module)?),
-            None => None,
-        };
+        let owner = self.owner(module)?;
         let mut types = self.named(owner, name).filter_map(|(_, _, raw)| match raw {
             Raw::Var(variable) => Some(self.convert(owner, variable.get_type_id()?, 0)),
             _ => None,
         });
-        let first = types.next()?;
+        let Some(first) = types.next() else {
+            let known = known::find("global", name).filter(|_| module.is_none())?;
+            return self.only_struct(known.struct_name);
+        };
         types.all(|other| other == first).then_some(first?)
+    }
+
+    /// There is none for a module that has no BTF.
+    pub(super) fn owner(&self, module: Option<&str>) -> Option<Owner> {
+        match module {
+            Some(_) => self.module(module).map(Some),
+            None => Some(None),
+        }
+    }
+
+    pub(super) fn owners(&self) -> impl Iterator<Item = Owner> {
+        [None].into_iter().chain((0..self.modules.len()).map(Some))
     }
 
     fn module(&self, name: Option<&str>) -> Option<usize> {
@@ -97,7 +118,7 @@ impl Types {
             .position(|(module, _)| Some(module.name.as_str()) == name)
     }
 
-    fn btf(&self, owner: Owner) -> Option<&Btf> {
+    pub(super) fn btf(&self, owner: Owner) -> Option<&Btf> {
         let Some(index) = owner else {
             return Some(&self.kernel);
         };
@@ -113,14 +134,18 @@ impl Types {
     }
 
     /// What the owner itself defines.
-    fn named(&self, owner: Owner, name: &str) -> impl Iterator<Item = (Owner, u32, Raw)> + '_ {
+    pub(super) fn named(
+        &self,
+        owner: Owner,
+        name: &str,
+    ) -> impl Iterator<Item = (Owner, u32, Raw)> + '_ {
         let section = self.btf(owner).map(|btf| btf.split().unwrap_or(btf.base()));
         let ids = section.and_then(|section| section.resolve_ids_by_name(name).ok());
         let typed = move |id| Some((owner, id, section?.resolve_type_by_id(id).ok()?));
         ids.into_iter().flatten().filter_map(typed)
     }
 
-    fn convert(&self, owner: Owner, id: u32, depth: u32) -> Option<Arc<CType>> {
+    pub(super) fn convert(&self, owner: Owner, id: u32, depth: u32) -> Option<Arc<CType>> {
         if let Some(ty) = self.converted.borrow().get(&(owner, id)) {
             return Some(ty.clone());
         }
@@ -130,7 +155,12 @@ impl Types {
         let inner = || self.convert(owner, raw.as_btf_type()?.get_type_id()?, depth + 1);
         let new = |size: u64, shape| {
             let name = spell(btf, id, 0);
-            Arc::new(CType { name, size, shape })
+            Arc::new(CType {
+                name,
+                size,
+                shape,
+                id: Some((owner, id)),
+            })
         };
         let ty = match &raw {
             Raw::Int(int) => new(int.size() as u64, Shape::Scalar),

@@ -2,7 +2,7 @@
 
 //! Decides which type an object has. Where that is not certain, it has none.
 
-use super::{known, sites::Site, Assertion, CType, Sites, Types};
+use super::{known, sites::Site, Assertion, CType, Types};
 use crate::{abi::Flags, answer::Answer};
 use anyhow::{bail, Result};
 use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
@@ -15,8 +15,15 @@ const SMALLEST_BUCKET: u64 = 64;
 pub enum Choice {
     Certain(Arc<CType>),
     Asserted(Arc<CType>),
-    /// What the object may be. It may also be none of these.
-    Unsure(Vec<String>),
+    Unsure(Candidates),
+}
+
+/// The structs of the caches that have been merged into one.
+#[derive(Clone, Default)]
+pub struct Candidates {
+    pub types: Vec<Arc<CType>>,
+    /// Each of the caches is known, and so is its struct.
+    pub is_complete: bool,
 }
 
 pub struct Chooser {
@@ -67,7 +74,6 @@ impl Chooser {
     pub fn of_allocation(
         &self,
         types: &Types,
-        sites: Option<&Sites>,
         answer: &Answer,
         size: Option<u64>,
     ) -> Option<Choice> {
@@ -83,7 +89,6 @@ impl Chooser {
         let aliases = answer.aliases.iter().map(String::as_str);
         let is_merged = answer.flags.contains(Flags::MERGED);
         let is_shared = is_merged || is_kmalloc(cache);
-        let by_site = || of_site(types, &sites?.as_first_of_function(site?)?, size?, offset);
         let is_of_cache = |assertion: &Assertion| {
             answer.is_named(&assertion.target) || answer.aliases.contains(&assertion.target)
         };
@@ -93,8 +98,7 @@ impl Chooser {
                     "{cache} holds objects of several types: --type is safer with a site"
                 ));
             }
-            let known = by_site().filter(|known| is_shared && !ty.starts_with(known));
-            return Some(known.map_or(Choice::Asserted(ty), Choice::Certain));
+            return Some(Choice::Asserted(ty));
         }
 
         let module = site.and_then(|site| Site::parse(site)?.module);
@@ -107,15 +111,22 @@ impl Chooser {
             ty.filter(|_| may_be_named)
         };
         if !is_shared {
-            return by_name(cache).or_else(by_site).map(Choice::Certain);
+            return by_name(cache).map(Choice::Certain);
         }
         let each: Vec<_> = [cache].into_iter().chain(aliases).map(by_name).collect();
-        let is_unanimous = !answer.aliases.is_empty() && each.iter().all(|ty| *ty == each[0]);
-        if let Some(ty) = each[0].clone().filter(|_| is_unanimous).or_else(by_site) {
-            return Some(Choice::Certain(ty));
+        let mut candidates = Candidates {
+            types: Vec::new(),
+            is_complete: !answer.aliases.is_empty() && !each.contains(&None),
+        };
+        for ty in each.into_iter().flatten() {
+            if !candidates.types.contains(&ty) {
+                candidates.types.push(ty);
+            }
         }
-        let candidates: BTreeSet<_> = each.iter().flatten().map(|ty| ty.name.clone()).collect();
-        Some(Choice::Unsure(candidates.into_iter().collect()))
+        Some(match &candidates.types[..] {
+            [only] if candidates.is_complete => Choice::Certain(only.clone()),
+            _ => Choice::Unsure(candidates),
+        })
     }
 
     /// For a variable that has `room` bytes at most. A name that others have too settles nothing.
@@ -131,17 +142,13 @@ impl Chooser {
             return Some(Choice::Asserted(ty));
         }
         is_unique.then_some(())?;
-        let listed = || {
-            let known = known::find("global", name).filter(|_| module.is_none())?;
-            the_one(types.structs(known.struct_name, None), |_| true)
-        };
-        let ty = types.variable(name, module).or_else(listed);
+        let ty = types.variable(name, module);
         ty.filter(|ty| ty.size <= room).map(Choice::Certain)
     }
 
-    pub fn of_page_descriptor(types: &Types, size: Option<u64>) -> Option<Choice> {
+    pub fn of_page_descriptor(types: &Types, size: Option<u64>) -> Option<Arc<CType>> {
         let fits = |ty: &CType| size.is_none_or(|size| ty.size == size);
-        the_one(types.structs("page", None), fits).map(Choice::Certain)
+        the_one(types.structs("page", None), fits)
     }
 
     /// The last assertion that applies, as with any repeated option.
@@ -155,7 +162,7 @@ impl Chooser {
         self.used.borrow_mut().insert(index);
         let assertion = &self.assertions[index];
         let ty = the_one(types.structs(&assertion.struct_name, None), |_| true)?;
-        if ty.trailing_array().map_or(ty.size, |(start, _)| start) > size {
+        if ty.least_size() > size {
             self.remark(format!(
                 "--type: {} has {} bytes, too many for the {size} of {}",
                 ty.name, ty.size, assertion.target
@@ -171,7 +178,7 @@ impl Chooser {
 }
 
 /// Such as `kmalloc-cg-64`. A large `kmalloc()` has no cache at all.
-fn is_kmalloc(cache: &str) -> bool {
+pub fn is_kmalloc(cache: &str) -> bool {
     cache.is_empty() || cache.contains("kmalloc-")
 }
 
@@ -213,14 +220,6 @@ fn of_cache(
 fn of_listed_cache(types: &Types, cache: &str, offset: u64) -> Option<Arc<CType>> {
     let known = known::find("cache", cache)?;
     the_one(types.structs(known.struct_name, None), |_| true).filter(|ty| known.reaches(ty, offset))
-}
-
-fn of_site(types: &Types, function: &str, size: u64, offset: u64) -> Option<Arc<CType>> {
-    let known = known::find("site", function)?;
-    the_one(types.structs(known.struct_name, None), |ty| {
-        let has_more = ty.size < size && (known.is_prefix || ty.is_flexible());
-        known.reaches(ty, offset) && (is_rounded_to(ty.size, size) || has_more)
-    })
 }
 
 fn is_rounded_to(asked: u64, given: u64) -> bool {

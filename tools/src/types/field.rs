@@ -6,10 +6,10 @@ use super::{CType, Member, Shape};
 use std::{ops::Range, sync::Arc};
 
 /// A member of this size, such as a lock or a list head, is one thing to people.
-const SMALL: u64 = 16;
+pub const SMALL: u64 = 16;
 
 /// A byte of an object whose type is known.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Placement {
     /// The type of the object.
     pub ty: Arc<CType>,
@@ -40,19 +40,7 @@ impl Placement {
 
     /// The byte in terms of the struct `name`: the object's own, or one embedded in it.
     pub(crate) fn within(&self, name: &str) -> Option<Self> {
-        let (mut ty, mut offset) = (&self.ty, self.offset);
-        // An array has the name of its elements.
-        while ty.name != name || matches!(ty.shape, Shape::Array(_)) {
-            (ty, offset) = match &ty.shape {
-                Shape::Array(element) => (element, offset.checked_rem(element.size)?),
-                Shape::Struct(_) => {
-                    let member = holders(ty, offset, true).next()?;
-                    (&member.ty, offset - member.bytes().start)
-                }
-                // Which member of a union is in use cannot be known.
-                Shape::Union(_) | Shape::Scalar => return None,
-            };
-        }
+        let (ty, offset) = (self.ty.layers(self.offset)).find(|(ty, _)| ty.name == name)?;
         Some(Self {
             ty: ty.clone(),
             offset,
@@ -60,15 +48,20 @@ impl Placement {
     }
 }
 
-/// The members that hold a byte. `is_last` says that a flexible array has room to go on.
-fn holders(ty: &CType, offset: u64, is_last: bool) -> impl Iterator<Item = &Member> {
-    let open_end = ty.members().last().filter(|_| is_last && ty.is_flexible());
-    ty.members().iter().filter(move |&member| {
-        let goes_on = open_end.is_some_and(|last| std::ptr::eq(last, member));
-        let bytes = member.bytes();
-        (bytes.contains(&offset) || goes_on && offset >= bytes.start)
-            && !repeats_a_sibling(ty, member)
-    })
+impl CType {
+    /// The members that hold a byte. `is_last` says that a flexible array has room to go on.
+    pub(super) fn holders(&self, offset: u64, is_last: bool) -> impl Iterator<Item = &Member> {
+        let open_end = self
+            .members()
+            .last()
+            .filter(|_| is_last && self.is_flexible());
+        self.members().iter().filter(move |&member| {
+            let goes_on = open_end.is_some_and(|last| std::ptr::eq(last, member));
+            let bytes = member.bytes();
+            (bytes.contains(&offset) || goes_on && offset >= bytes.start)
+                && !repeats_a_sibling(self, member)
+        })
+    }
 }
 
 /// `struct_group()` declares its members twice: once bare, and once under a name.
@@ -82,7 +75,7 @@ fn repeats_a_sibling(parent: &CType, member: &Member) -> bool {
 /// One for each member of a union, and for each bit field in the byte.
 fn paths(ty: &CType, offset: u64, is_last: bool) -> Vec<String> {
     let mut found = Vec::new();
-    for member in holders(ty, offset, is_last) {
+    for member in ty.holders(offset, is_last) {
         let within = offset - member.bytes().start;
         let is_last = is_last && offset >= member.bytes().end;
         if member.name.is_empty() {
@@ -131,7 +124,7 @@ fn extent(ty: &CType, offset: u64) -> Option<Range<u64>> {
                     extent(&member.ty, offset - bytes.start)?,
                 )),
             };
-            let all = holders(ty, offset, true).filter_map(of_member);
+            let all = ty.holders(offset, true).filter_map(of_member);
             all.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
         }
     }

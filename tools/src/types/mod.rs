@@ -5,8 +5,11 @@
 mod assertion;
 mod btf;
 mod choice;
+mod containers;
 mod field;
 mod known;
+mod nesting;
+mod pointers;
 mod shape;
 mod sites;
 
@@ -16,9 +19,13 @@ pub use field::Placement;
 pub use shape::{CType, Member, Shape};
 
 #[cfg(test)]
-use shape::build;
+pub(crate) use shape::build;
 pub(crate) use {
     btf::ModuleBtf,
-    choice::{Choice, Chooser},
+    choice::{is_kmalloc, Candidates, Choice, Chooser},
+    field::SMALL,
+    known::{is_packet_cache, PACKET},
+    nesting::Relation,
+    pointers::{Pointee, Prototype},
     sites::Sites,
 };

@@ -2,10 +2,11 @@
 
 //! A C type, as far as it decides which byte is what.
 
+use super::btf::TypeId;
 use std::{ops::Range, sync::Arc};
 
 /// Describes the layout of a C type.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct CType {
     /// Its name, such as `struct dentry`, or the typedef of a struct that has none of its own.
     pub name: String,
@@ -13,6 +14,16 @@ pub struct CType {
     pub size: u64,
     /// What it is made of.
     pub shape: Shape,
+    /// Where it is in the BTF, which knows what a pointer points to.
+    pub(super) id: Option<TypeId>,
+}
+
+/// The kernel and its modules each list a type, and it is still one.
+impl PartialEq for CType {
+    fn eq(&self, other: &Self) -> bool {
+        self.is_same(other)
+            && (self.id.is_some() && self.id == other.id || self.shape == other.shape)
+    }
 }
 
 /// Says what a type is made of.
@@ -44,6 +55,35 @@ pub struct Member {
 }
 
 impl CType {
+    pub(crate) fn scalar(name: &str, size: u64) -> Arc<Self> {
+        Arc::new(Self {
+            name: name.into(),
+            size,
+            shape: Shape::Scalar,
+            id: None,
+        })
+    }
+
+    /// A quick test that tells different types apart, unless they have one name and one size.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        self.size == other.size && self.name == other.name
+    }
+
+    /// Whether it is a struct or a union.
+    pub(crate) fn has_members(&self) -> bool {
+        !self.members().is_empty()
+    }
+
+    /// The bytes that an object of the type has at least, as one may lack a trailing array.
+    pub(crate) fn least_size(&self) -> u64 {
+        self.trailing_array().map_or(self.size, |(start, _)| start)
+    }
+
+    /// Whether a byte at this distance from its start is its own.
+    pub(crate) fn covers(&self, offset: i64) -> bool {
+        u64::try_from(offset).is_ok_and(|offset| offset < self.size || self.is_flexible())
+    }
+
     /// Lists the members, which only a struct or a union has.
     pub fn members(&self) -> &[Member] {
         match &self.shape {
@@ -68,15 +108,6 @@ impl CType {
     pub(crate) fn is_flexible(&self) -> bool {
         matches!(self.trailing_array(), Some((_, true)))
     }
-
-    /// Whether it is `other`, or extends it as `struct rtable` does `struct dst_entry`.
-    pub(crate) fn starts_with(&self, other: &Self) -> bool {
-        self.name == other.name
-            || self
-                .members()
-                .first()
-                .is_some_and(|first| first.ty.starts_with(other))
-    }
 }
 
 impl Member {
@@ -100,6 +131,7 @@ pub mod build {
             name: name.into(),
             size,
             shape,
+            id: None,
         })
     }
 

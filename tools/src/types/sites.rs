@@ -5,36 +5,19 @@
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
-pub struct Sites {
-    by_handle: FxHashMap<u64, String>,
-    /// For each `FILE:FUNCTION`, the first line that allocates.
-    first_lines: FxHashMap<String, u32>,
-}
+pub struct Sites(FxHashMap<u64, String>);
 
 impl Sites {
     pub fn parse(table: &str) -> Self {
-        let mut sites = Self::default();
-        for (handle, site) in table.lines().filter_map(|line| line.split_once(' ')) {
-            sites
-                .by_handle
-                .extend(handle.parse().map(|handle| (handle, site.to_owned())));
-            if let Some((function, line)) = split(site) {
-                let first = sites.first_lines.entry(function).or_insert(line);
-                *first = line.min(*first);
-            }
-        }
-        sites
+        let entry = |line: &str| {
+            let (handle, site) = line.split_once(' ')?;
+            Some((handle.parse().ok()?, site.to_owned()))
+        };
+        Self(table.lines().filter_map(entry).collect())
     }
 
     pub fn get(&self, handle: u64) -> Option<&str> {
-        self.by_handle.get(&handle).map(String::as_str)
-    }
-
-    /// `FILE:FUNCTION`, if this is the function's first allocation. Lines change with each release.
-    pub fn as_first_of_function(&self, site: &str) -> Option<String> {
-        split(site)
-            .filter(|(function, line)| self.first_lines.get(function) == Some(line))
-            .map(|(function, _)| function)
+        self.0.get(&handle).map(String::as_str)
     }
 }
 
@@ -60,10 +43,4 @@ impl<'a> Site<'a> {
             module,
         })
     }
-}
-
-fn split(site: &str) -> Option<(String, u32)> {
-    let site = Site::parse(site)?;
-    let function = format!("{}:{}", site.file, site.function);
-    Some((function, site.line.parse().ok()?))
 }

@@ -2,8 +2,7 @@
 
 //! The large structures that are allocated at boot, and so have neither a symbol nor a cache.
 
-use super::kcore::Kcore;
-use crate::{abi::records::TAG, symbols::table::SymbolTable};
+use crate::{abi::records::TAG, memory::Memory, symbols::table::SymbolTable};
 use anyhow::Result;
 use std::ops::Range;
 
@@ -29,7 +28,7 @@ pub struct Structure {
 }
 
 /// Leaves out those whose variables this kernel does not have.
-pub fn find(kallsyms: &SymbolTable, kcore: &Kcore) -> Result<Vec<Structure>> {
+pub fn find(kallsyms: &SymbolTable, kcore: &Memory) -> Result<Vec<Structure>> {
     let mut found = Vec::new();
     let mut add = |name, pointer, size: u64| {
         let start = kcore.read_u64(pointer)?;

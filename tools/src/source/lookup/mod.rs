@@ -4,7 +4,6 @@
 
 mod boot_structures;
 mod ioctl;
-mod kcore;
 mod question;
 mod resolve;
 mod vmallocinfo;
@@ -15,11 +14,11 @@ use crate::{
     abi::{records::Records, Kind},
     answer::Answer,
     kernel::{Kernel, Lazy},
+    memory::Memory,
 };
 use anyhow::Result;
 use boot_structures::Structure;
 use ioctl::Device;
-use kcore::Kcore;
 use std::ops::Range;
 use vmallocinfo::Areas;
 
@@ -30,7 +29,7 @@ pub struct Lookup {
     pub kernel: Kernel,
     areas: Lazy<Areas>,
     structures: Lazy<Vec<Structure>>,
-    kcore: Lazy<Kcore>,
+    kcore: Lazy<Memory>,
 }
 
 impl Lookup {
@@ -83,7 +82,7 @@ impl Lookup {
 
     fn structure_at(&self, address: u64) -> Option<&Structure> {
         let structures = self.structures.get(|| {
-            let kcore = self.kcore.require(Kcore::open)?;
+            let kcore = self.kcore.require(Memory::running)?;
             boot_structures::find(&self.kernel.symbols()?.table, kcore)
         })?;
         structures.iter().find(|one| one.range.contains(&address))

@@ -3,11 +3,10 @@
 //! Turns a question, which may name a symbol, into an address.
 
 use super::{
-    kcore::Kcore,
     question::{Question, Start},
     Lookup,
 };
-use crate::symbols::table::SymbolTable;
+use crate::{memory::Memory, symbols::table::SymbolTable};
 use anyhow::{bail, ensure, Context, Result};
 use std::path::Path;
 
@@ -70,7 +69,7 @@ impl Lookup {
         ensure!(Path::new(&directory).exists(), "there is no CPU {cpu}");
         let offsets = kallsyms.named("__per_cpu_offset").next();
         let offsets = offsets.context("no __per_cpu_offset")?;
-        let kcore = self.kcore.require(Kcore::open)?;
+        let kcore = self.kcore.require(Memory::running)?;
         kcore.read_u64(offsets.address + u64::from(cpu) * size_of::<u64>() as u64)
     }
 }

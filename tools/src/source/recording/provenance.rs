@@ -29,8 +29,6 @@ pub struct Provenance {
     pub modules: BTreeMap<String, Mapping>,
     /// As `/dev/perf_addrinfo` lists them.
     pub sites: String,
-    /// The samples are those of a tracepoint, so they may be from a stock kernel, or lack sizes.
-    pub is_traced: bool,
 }
 
 impl Provenance {

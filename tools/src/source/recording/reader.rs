@@ -230,7 +230,6 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
         }
         if !self.has_chosen {
             self.features.events.choose(self.wanted)?;
-            self.features.provenance.is_traced = self.features.events.are_traced();
             self.has_chosen = true;
         }
         if self.take_sample(record).is_none() {

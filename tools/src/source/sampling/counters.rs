@@ -13,11 +13,13 @@ use super::{
     Backend,
 };
 use crate::{
+    abi::callers::MOST_IN_HANDLER,
     abi::{
         sample::{bit, Format},
         tracepoint::{Tracepoint, TYPE_TRACEPOINT},
     },
     bytes::Bytes,
+    inference::CALLERS,
     profile::Tally,
 };
 use anyhow::{ensure, Context, Result};
@@ -46,15 +48,20 @@ pub struct Counters {
 pub enum Reading {
     /// They only fire `addrinfo:sample`.
     Nothing,
-    /// They are read.
+    /// They are read, with the innermost callers, which tell what generic code works on.
     Samples,
-    /// They are read with their call chains.
+    /// They are read with their whole call chains.
     WithCallers,
 }
 
 impl Reading {
     fn callchain_bit(self) -> u64 {
-        bit::CALLCHAIN * u64::from(self == Self::WithCallers)
+        bit::CALLCHAIN * u64::from(self != Self::Nothing)
+    }
+
+    /// `before` counts the frames that come before the first caller. 0 is the kernel's own limit.
+    fn most_frames(self, before: usize) -> u16 {
+        (before + CALLERS) as u16 * u16::from(self == Self::Samples)
     }
 }
 
@@ -114,6 +121,7 @@ impl Counters {
             .observe_pid(-1);
         let attr = builder.attrs_mut();
         (attr.type_, attr.config, attr.sample_type) = (TYPE_TRACEPOINT, id, format.sample_type);
+        attr.sample_max_stack = reading.most_frames(MOST_IN_HANDLER);
         for cpu in target.cpus.iter() {
             let counter = builder.one_cpu(cpu as usize).build();
             self.add_ring(counter.map_err(refusal::of_perf)?, format, 0)?;
@@ -165,6 +173,7 @@ impl Counters {
         };
         let attr = builder.attrs_mut();
         attr.sample_type = sample_type;
+        attr.sample_max_stack = reading.most_frames(1);
         attr.set_precise_ip(event.precision.into());
         attr._bitfield_1.set_bit(ADDR_DECODE, event.is_decoded());
 

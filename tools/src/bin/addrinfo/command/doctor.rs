@@ -7,7 +7,7 @@ use addrinfo::{
     kernel::Kernel,
     source::sampling::{self, Backend, Counters, Reading, Target},
 };
-use anyhow::{ensure, Result};
+use anyhow::{ensure, Context, Result};
 use std::{fs, process::ExitCode};
 
 pub fn run() -> Result<ExitCode> {
@@ -25,7 +25,7 @@ pub fn run() -> Result<ExitCode> {
             kernel.types().map(|_| "the kernel has BTF".into()),
         ),
         ("symbols", symbols(&kernel)),
-        ("cache names", merging(&kernel, backend)),
+        ("kernel code", code(&kernel)),
     ]);
     checks.extend(backend.map(|backend| ("allocation sites", sites(backend))));
     Output::Standard.write(|out| {
@@ -73,38 +73,25 @@ fn symbols(kernel: &Kernel) -> Result<String> {
     );
     Ok(match symbols.has_sizes() {
         true => "from kallsyms, with sizes from vmlinux".into(),
-        false => {
-            "from kallsyms. Read-only data would have them too if vmlinux were installed".into()
-        }
+        false => "from kallsyms. More of the data would have them if vmlinux were installed".into(),
     })
 }
 
-fn merging(kernel: &Kernel, backend: Option<Backend>) -> Result<String> {
-    let sizes = kernel.merged_caches()?.iter().map(Vec::len);
-    let merged: usize = sizes.filter(|&names| names > 1).sum();
-    let otherwise = match backend {
-        Some(Backend::Patched) => "rely on sites and --type",
-        _ => "use --type",
-    };
-    ensure!(
-        merged == 0,
-        "{merged} caches are merged with others: boot with slab_nomerge, or {otherwise}"
-    );
-    Ok("no cache is merged".into())
+fn code(kernel: &Kernel) -> Result<String> {
+    let found = kernel.check_code();
+    found.context("merged caches and kmalloc objects get no type")?;
+    Ok("it can be read, to find the types in merged caches and kmalloc".into())
 }
 
 fn sites(backend: Backend) -> Result<String> {
-    ensure!(backend == Backend::Patched, "kmalloc objects get no type: sites take a kernel with the patches and CONFIG_MEM_ALLOC_PROFILING");
+    ensure!(
+        backend == Backend::Patched,
+        "they take a kernel with the patches and CONFIG_MEM_ALLOC_PROFILING"
+    );
     let is_built = fs::exists("/proc/sys/vm/mem_profiling")?;
-    ensure!(
-        is_built,
-        "kmalloc objects get no type: build the kernel with CONFIG_MEM_ALLOC_PROFILING"
-    );
+    ensure!(is_built, "build the kernel with CONFIG_MEM_ALLOC_PROFILING");
     let switch = fs::read_to_string("/proc/sys/vm/mem_profiling").unwrap_or_default();
-    ensure!(
-        switch.trim() != "0",
-        "kmalloc objects get no type: boot with sysctl.vm.mem_profiling=1"
-    );
+    ensure!(switch.trim() != "0", "boot with sysctl.vm.mem_profiling=1");
     Ok("the kernel tags allocations".into())
 }
 

@@ -20,11 +20,11 @@ pub struct Assertions {
 #[derive(clap::Args)]
 #[command(next_help_heading = "The recorded kernel")]
 pub struct KernelFiles {
-    /// Its image, for symbols and types. May be repeated: the build id picks one
+    /// Its vmlinux or vmlinuz, for types and code. May be repeated: the build id picks one
     #[arg(short = 'k', long, value_name = "FILE", value_hint = FilePath)]
     vmlinux: Vec<PathBuf>,
 
-    /// One of its modules, for types and functions. May be repeated likewise
+    /// One of its modules, plain or compressed. May be repeated likewise
     #[arg(long, value_name = "FILE", value_hint = FilePath)]
     module: Vec<PathBuf>,
 

@@ -33,11 +33,12 @@ use std::{
 const EXAMPLES: &str = "\
 Examples:
   perf record --addr-decode -e cpu-clock:k -ag -- sleep 10
-  perf record -ag -e addrinfo:sample -- addrinfo sample -d 10
+  perf record -ag -e addrinfo:answer -- addrinfo sample -d 10
   addrinfo report perf.data
   addrinfo report perf.data --struct dentry --function path_openat
+  addrinfo report perf.data --annotate path_openat
   addrinfo report perf.data --sharing
-  addrinfo report perf.data --type dst_alloc=rtable --html -o profile.html
+  addrinfo report perf.data --html -o profile.html
   addrinfo report --vmlinux linux/vmlinux from-another-machine.data";
 const NOT_TEXT: [&str; 4] = ["html", "folded", "pprof", "tui"];
 
@@ -64,6 +65,11 @@ pub struct Options {
     /// Show the layout of a struct, with the reads and writes of each field
     #[arg(long = "struct", value_name = "NAME", conflicts_with_all = NOT_TEXT)]
     struct_name: Option<String>,
+
+    /// List the instructions of a function, with the fields that each touched
+    #[arg(long, value_name = "FUNCTION", conflicts_with_all = NOT_TEXT)]
+    #[arg(conflicts_with_all = ["struct_name", "sharing"])]
+    annotate: Option<String>,
 
     /// Show the cache lines that one CPU wrote while another used them
     #[arg(long, conflicts_with_all = NOT_TEXT, conflicts_with_all = ["struct_name", "functions"])]
@@ -101,6 +107,7 @@ pub fn run(options: &Options) -> Result<()> {
         detail: Detail {
             callers: options.format.wants_callers() || !options.functions.is_empty(),
             objects: options.tui,
+            instructions: options.annotate.is_some(),
             accesses: options.sharing,
         },
         files: options.kernel.open()?,
@@ -128,6 +135,8 @@ pub fn run(options: &Options) -> Result<()> {
 
     if let Some(name) = &options.struct_name {
         show_struct(name, &analysis, &profiles, options, &output)
+    } else if let Some(name) = &options.annotate {
+        show_code(name, &analysis, &profiles, options, &output)
     } else if options.sharing {
         show_sharing(&analysis, &profiles, options, &output)
     } else if options.tui {
@@ -181,6 +190,23 @@ fn show_struct(
     with_summaries(profiles, is_json, output, |out, place| match is_json {
         true => view::layout::write_json(out, &layouts[place], &profiles[place].subject.event),
         false => view::layout::write(out, &layouts[place], analysis.recording.line_size),
+    })
+}
+
+fn show_code(
+    name: &str,
+    analysis: &Analysis,
+    profiles: &[Profile],
+    options: &Options,
+    output: &Output,
+) -> Result<()> {
+    let listings = analysis.kernel.listings(name).context("--annotate")?;
+    let is_json = options.format.format() == Format::Json;
+    with_summaries(profiles, is_json, output, |out, place| {
+        listings.iter().try_for_each(|listing| match is_json {
+            true => view::annotation::write_json(out, listing, &profiles[place]),
+            false => view::annotation::write(out, listing, &profiles[place], options.format.all),
+        })
     })
 }
 

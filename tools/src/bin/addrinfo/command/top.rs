@@ -15,7 +15,7 @@ use crate::{
 };
 use addrinfo::{
     kernel::Kernel,
-    profile::{sharing::USUAL_LINE_SIZE, Detail, Profile, Subject},
+    profile::{sharing::USUAL_LINE_SIZE, Background, Detail, Profile, Subject},
     source::sampling::{Collector, IdleTime, Reading},
 };
 use anyhow::{Context, Result};
@@ -64,7 +64,12 @@ pub struct Options {
 }
 
 struct Session {
-    kernel: Kernel,
+    /// It is gone once sampling has ended.
+    namer: Option<Background>,
+    /// What is being named is from before the counts were restarted.
+    is_outdated: bool,
+    refreshed: Instant,
+    kernel: Option<Kernel>,
     collector: Collector,
     subjects: Vec<Subject>,
     profiles: Vec<Profile>,
@@ -100,7 +105,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let detail = Detail {
         callers: format.wants_callers(),
         objects: has_screen,
-        accesses: false,
+        ..Detail::default()
     };
     let streams = if has_screen {
         Streams::BehindScreen
@@ -110,7 +115,10 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let subjects = set.subjects();
     let signals = Signals::catch()?;
     let mut session = Session {
-        kernel,
+        namer: Some(Background::start(kernel, &subjects)),
+        is_outdated: false,
+        refreshed: Instant::now(),
+        kernel: None,
         collector: Collector::start(counters, &target, detail)?,
         profiles: Profile::of_each(&subjects),
         subjects,
@@ -124,21 +132,17 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     };
 
     drop(session.run);
-    super::remark_on_assertions(&[&session.kernel]);
+    super::remark_on_assertions(&Vec::from_iter(&session.kernel));
     format.write(&output, &session.profiles, USUAL_LINE_SIZE)?;
     Ok(status)
 }
 
 impl Session {
     fn wait(&mut self) -> ExitCode {
-        let mut refreshed = Instant::now();
         while !self.run.is_over() {
             thread::sleep(TICK);
             // A module's names must be taken while it is there.
-            if refreshed.elapsed() >= REFRESH {
-                self.take_samples();
-                refreshed = Instant::now();
-            }
+            self.refresh();
         }
         self.finish()
     }
@@ -146,13 +150,14 @@ impl Session {
     /// Somebody who has pressed a key is reading, so the screen stays when sampling ends.
     fn show(&mut self) -> Result<ExitCode> {
         let mut screen = Screen::open().context("cannot use the terminal")?;
-        let (mut status, mut refreshed) = (None, Instant::now());
+        let mut status = None;
         screen.draw(&self.profiles, true)?;
         while !self.run.signals.have_come() {
             let mut is_stale = match screen.wait(&self.profiles, TICK)? {
                 Request::Quit => break,
                 Request::Clear if status.is_none() => {
                     self.collector.take();
+                    self.is_outdated = self.namer.as_ref().is_some_and(Background::is_busy);
                     self.profiles = Profile::of_each(&self.subjects);
                     self.idle_time.iter_mut().for_each(IdleTime::restart);
                     true
@@ -165,31 +170,48 @@ impl Session {
                     break;
                 }
                 complain("sampling has ended");
-            } else if status.is_none() && refreshed.elapsed() >= REFRESH {
-                self.take_samples();
-                (refreshed, is_stale) = (Instant::now(), true);
             }
-            if is_stale {
+            if self.refresh() || is_stale {
                 screen.draw(&self.profiles, status.is_none())?;
             }
         }
         Ok(status.unwrap_or_else(|| self.finish()))
     }
 
-    fn take_samples(&mut self) {
-        let tally = self.collector.take();
-        self.kernel.forget_what_has_changed();
-        let idle_time = self.idle_time.as_ref().and_then(IdleTime::share);
-        for profile in &mut self.profiles {
-            profile.add(&tally, &self.kernel);
-            profile.idle_time = idle_time;
+    /// Says whether the profiles have changed.
+    fn refresh(&mut self) -> bool {
+        let Some(namer) = &mut self.namer else {
+            return false;
+        };
+        let named = namer.take();
+        if !namer.is_busy() && self.refreshed.elapsed() >= REFRESH {
+            namer.give(self.collector.take());
+            self.refreshed = Instant::now();
+        }
+        named.map(|named| self.add(named)).is_some()
+    }
+
+    fn add(&mut self, named: Vec<Profile>) {
+        if !std::mem::take(&mut self.is_outdated) {
+            let idle_time = self.idle_time.as_ref().and_then(IdleTime::share);
+            for (profile, more) in self.profiles.iter_mut().zip(named) {
+                profile.absorb(more);
+                profile.idle_time = idle_time;
+            }
         }
     }
 
     fn finish(&mut self) -> ExitCode {
         self.collector.stop();
-        // A command may be slow to end, and that time was not sampled.
-        self.take_samples();
+        // Naming and the end of a command take time, which was not sampled.
+        let idle_time = self.idle_time.take().as_ref().and_then(IdleTime::share);
+        if let Some(mut namer) = self.namer.take() {
+            namer.give(self.collector.take());
+            let (named, kernel) = namer.finish();
+            named.into_iter().for_each(|profiles| self.add(profiles));
+            self.kernel = Some(kernel);
+        }
+        (self.profiles.iter_mut()).for_each(|profile| profile.idle_time = idle_time);
         self.run.finish()
     }
 }

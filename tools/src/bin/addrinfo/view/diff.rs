@@ -97,7 +97,8 @@ fn label(answer: &Answer) -> String {
 }
 
 fn offset_of(side: &Side) -> Option<u64> {
-    side.answer.filter(|answer| answer.field.is_some())?.offset
+    let answer = side.answer.filter(|answer| answer.field.is_some())?;
+    answer.struct_offset.or(answer.offset)
 }
 
 fn state(change: &SharingChange) -> &'static str {
@@ -118,7 +119,7 @@ pub fn write_json(
         let mut half = Object::default();
         if let Some(mut answer) = side.answer.cloned() {
             // The rows of one change may differ in these.
-            (answer.offset, answer.site) = (offset_of(side), None);
+            (answer.offset, answer.struct_offset, answer.site) = (offset_of(side), None, None);
             half = half.with_answer(&answer);
         }
         half.with("event", &profile.subject.event).with_counts(

@@ -18,7 +18,11 @@ pub fn write(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
             name_label(answer),
             field_label(answer),
         ];
-        data.truncate(if answer.has_no_address() { 1 } else { 3 });
+        data.truncate(if answer.has_no_address() && answer.field.is_none() {
+            1
+        } else {
+            3
+        });
         for (stack, counts) in &row.stacks {
             let frames = data
                 .iter()

@@ -5,7 +5,7 @@
 use addrinfo::{
     abi::{Kind, Type},
     profile::Counts,
-    Answer,
+    Answer, Origin,
 };
 use serde::Serialize;
 use serde_json::{ser::Formatter, Serializer};
@@ -58,13 +58,22 @@ impl Object {
             .with_any("cpu", answer.cpu)
             .with_any("pfn", answer.pfn)
             .with_any("symbol", answer.symbol.as_ref())
+            .with_any("namesake", answer.namesake)
             .with_any("module", answer.module.as_ref())
             .with_any("structure", answer.structure.as_ref())
             .with_any("owner", answer.owner.as_ref())
             .with_any("offset", answer.offset)
             .with_any("size", answer.size)
             .with_any("field", answer.field.as_ref())
+            .with_any("struct", answer.struct_name.as_ref())
+            .with_any("struct_offset", answer.struct_offset)
+            .with_any("from", answer.origin.map(Origin::name))
             .with_any("asserted", answer.asserted.then_some(true))
+            .with_any("buffer", answer.buffer.then_some(true))
+            .with_any("scalar", answer.scalar.then_some(true))
+            .with_any("element", answer.element.as_ref())
+            .with_any("bulk", answer.bulk.then_some(true))
+            .with_any("conflict", answer.conflict.then_some(true))
             .with_list("candidates", &answer.candidates)
             .with_list("flags", &answer.flags.names().collect::<Vec<_>>())
             .with_any("node", answer.node)

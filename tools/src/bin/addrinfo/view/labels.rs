@@ -3,10 +3,12 @@
 //! The words in which the views show an answer.
 
 use addrinfo::{
-    abi::{Kind, Type},
+    abi::{Flags, Kind, Type},
     profile::{sharing::Verdict, Profile},
     Answer, Category,
 };
+
+const BULK: &str = "filled or copied";
 
 pub fn type_label(category: Category) -> &'static str {
     match category {
@@ -21,31 +23,84 @@ pub fn type_label(category: Category) -> &'static str {
 
 /// The symbol, the cache or the module. Anything else is its kind in brackets.
 pub fn name_label(answer: &Answer) -> String {
-    let mut label = match (answer.symbol.as_deref(), answer.container()) {
+    let kind = (answer.kind).map_or(Type::name_of(answer.address_type), Kind::name);
+    let mut label = match (symbol_label(answer), answer.container()) {
         (Some(symbol), Some(module)) => format!("{symbol} [{module}]"),
-        (Some(name), None) | (None, Some(name)) => name.into(),
-        (None, None) => format!(
-            "[{}]",
-            answer
-                .kind
-                .map_or(Type::name_of(answer.address_type), Kind::name)
-        ),
+        (Some(symbol), None) => symbol,
+        (None, Some(name)) if answer.flags.contains(Flags::MERGED) => merged_label(name, answer),
+        (None, Some(name)) => name.into(),
+        (None, None) => format!("[{kind}]"),
     };
-    label.extend(answer.flags.names().map(|flag| format!(" ({flag})")));
+    let flags = answer.flags.difference(Flags::MERGED);
+    label.extend(flags.names().map(|flag| format!(" ({flag})")));
     label
+}
+
+pub fn symbol_label(answer: &Answer) -> Option<String> {
+    let place = answer.namesake.map(|place| format!("#{place}"));
+    Some(answer.symbol.clone()? + &place.unwrap_or_default())
+}
+
+/// The name in the sample is only that of the cache that happened to be made first.
+fn merged_label(name: &str, answer: &Answer) -> String {
+    match &answer.aliases[..] {
+        [] => format!("[merged: {name} and others]"),
+        [other] => format!("[merged: {name} and {other}]"),
+        others => format!("[merged: {name} and {} others]", others.len()),
+    }
 }
 
 /// The field, or else whatever is known: the offset, the site, and what the object may be.
 pub fn field_label(answer: &Answer) -> String {
-    if let Some(field) = &answer.field {
-        return with_assertion(field, answer.asserted);
-    }
+    let offset = answer
+        .struct_offset
+        .or(answer.offset)
+        .map(|offset| format!("+{offset}"));
+    let place = match (&answer.field, &answer.struct_name) {
+        (_, Some(whole)) if answer.bulk => return format!("{whole}, {BULK}"),
+        (Some(field), _) => return with_assertion(field, answer.asserted),
+        (None, Some(whole)) => return format!("{whole} {}", offset.unwrap_or_default()),
+        _ if answer.buffer => Some("[buffer]".into()),
+        _ if answer.bulk => Some(BULK.into()),
+        _ => offset,
+    };
     let parts = [
-        answer.offset.map(|offset| format!("+{offset}")),
+        place,
+        answer
+            .element
+            .as_ref()
+            .map(|element| format!("used as {element}")),
+        answer.conflict.then(|| "conflicting types".into()),
         (answer.kind == Some(Kind::Metadata)).then(|| "[metadata]".into()),
         site_label(answer).or_else(|| candidates_label(answer)),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// Sorts rows by how much can be done about them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    Struct,
+    /// A cache, a symbol or a kind of memory, whose struct is not known.
+    Named,
+    /// Many things with no layout to change, which share a line.
+    Summed,
+    NoAddress,
+}
+
+/// What a row counts towards on the first screen.
+pub fn data_label(answer: &Answer) -> (Section, String) {
+    let is_stack = answer.address_type == Some(Type::OwnStack)
+        || matches!(answer.kind, Some(Kind::IrqStack | Kind::ExceptionStack));
+    let ty = type_label(answer.category());
+    match &answer.struct_name {
+        Some(whole) => (Section::Struct, whole.clone()),
+        None if answer.has_no_address() => (Section::NoAddress, ty.into()),
+        None if is_stack => (Section::Summed, "stacks".into()),
+        None if answer.scalar => (Section::Summed, "scalar variables".into()),
+        None if answer.buffer => (Section::Summed, "buffers".into()),
+        None => (Section::Named, format!("{ty} {}", name_label(answer))),
+    }
 }
 
 pub fn with_assertion(label: &str, is_asserted: bool) -> String {
@@ -57,7 +112,7 @@ pub fn site_label(answer: &Answer) -> Option<String> {
 }
 
 pub fn candidates_label(answer: &Answer) -> Option<String> {
-    (!answer.candidates.is_empty()).then(|| format!("perhaps {}", answer.candidates.join(" or ")))
+    (!answer.candidates.is_empty()).then(|| format!("one of {}", answer.candidates.join(", ")))
 }
 
 pub fn verdict_label(verdict: Verdict) -> &'static str {

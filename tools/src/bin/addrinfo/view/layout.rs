@@ -9,7 +9,10 @@ use super::{
 };
 use crate::text::{grouped, ForTerminal};
 use addrinfo::{
-    profile::layout::{Entry, Layout},
+    profile::{
+        layout::{Entry, Layout},
+        Counts,
+    },
     types::{Member, Shape},
 };
 use std::io::{self, Write};
@@ -32,35 +35,55 @@ pub fn write(out: &mut dyn Write, layout: &Layout, line_size: u64) -> io::Result
     let place = [("offset", Align::Right), ("size", Align::Right)];
     let titles = place.into_iter().chain(columns.titles());
     let mut grid = Grid::new(titles.chain([("", Align::Left)]));
-    let (mut depth, mut last_line) = (0, None);
-    for entry in layout.entries() {
-        let line = entry.start().map(|start| start / line_size);
-        if let Some(line) = line.filter(|_| line > last_line) {
-            grid.add_text(&format!("--- cache line {line} ---"));
-            last_line = Some(line);
-        }
-        let (bytes, figures, text) = match &entry {
-            Entry::Open(Shape::Union(_), _) => (None, columns.blanks(), "union {".into()),
-            Entry::Open(..) => (None, columns.blanks(), "struct {".into()),
-            Entry::Close => (None, columns.blanks(), "};".into()),
-            Entry::Hole(bytes) => (Some(bytes), columns.blanks(), "/* hole */".into()),
-            Entry::Member(member, bytes, counts) => {
-                let figures = match counts.samples {
-                    0 => columns.blanks(),
-                    _ => columns.cells(counts),
-                };
-                (Some(bytes), figures, declaration(member))
-            }
-        };
-        depth -= usize::from(matches!(entry, Entry::Close));
-        let place = bytes.map_or(Default::default(), |bytes| {
-            [bytes.start, bytes.end - bytes.start].map(|number| number.to_string())
-        });
-        let text = "  ".repeat(depth) + &text;
-        grid.add(place.into_iter().chain(figures).chain([text]));
-        depth += usize::from(matches!(entry, Entry::Open(..)));
-    }
+    let mut rows = Rows {
+        grid: &mut grid,
+        columns,
+        line_size,
+        last_line: None,
+    };
+    rows.add(&layout.entries(), 0);
     grid.write(out)
+}
+
+struct Rows<'a> {
+    grid: &'a mut Grid,
+    columns: Columns<'a>,
+    line_size: u64,
+    last_line: Option<u64>,
+}
+
+impl Rows<'_> {
+    fn add(&mut self, entries: &[Entry], mut depth: usize) {
+        for entry in entries {
+            let line = entry.start().map(|start| start / self.line_size);
+            if let Some(line) = line.filter(|_| line > self.last_line) {
+                self.grid.add_text(&format!("--- cache line {line} ---"));
+                self.last_line = Some(line);
+            }
+            let blanks = self.columns.blanks();
+            let (bytes, figures, text) = match entry {
+                Entry::Open(Shape::Union(_), _) => (None, blanks, "union {".into()),
+                Entry::Open(..) => (None, blanks, "struct {".into()),
+                Entry::Close => (None, blanks, "};".into()),
+                Entry::Hole(bytes) => (Some(bytes), blanks, "/* hole */".into()),
+                Entry::Member(member, bytes, counts, _) => match counts.samples {
+                    0 => (Some(bytes), blanks, declaration(member)),
+                    _ => (Some(bytes), self.columns.cells(counts), declaration(member)),
+                },
+            };
+            depth -= usize::from(matches!(entry, Entry::Close));
+            let place = bytes.map_or(Default::default(), |bytes| {
+                [bytes.start, bytes.end - bytes.start].map(|number| number.to_string())
+            });
+            let text = "  ".repeat(depth) + &text;
+            self.grid
+                .add(place.into_iter().chain(figures).chain([text]));
+            depth += usize::from(matches!(entry, Entry::Open(..)));
+            if let Entry::Member(.., inner) = entry {
+                self.add(inner, depth + 1);
+            }
+        }
+    }
 }
 
 fn declaration(member: &Member) -> String {
@@ -85,19 +108,31 @@ fn declaration(member: &Member) -> String {
 }
 
 pub fn write_json(out: &mut dyn Write, layout: &Layout, event: &str) -> io::Result<()> {
-    let total = layout.total();
-    for entry in layout.entries() {
-        if let Entry::Member(member, bytes, counts) = entry {
-            Object::default()
-                .with("field", format!("{}.{}", layout.ty.name, member.name))
-                .with("declaration", declaration(member))
-                .with("offset", bytes.start)
-                .with("size", bytes.end - bytes.start)
-                .with_any("asserted", layout.is_asserted.then_some(true))
-                .with("event", event)
-                .with_counts(&counts, &total, true)
-                .write(out)?;
-        }
-    }
-    Ok(())
+    let members = objects(&layout.entries(), &layout.ty.name, &layout.total());
+    members.into_iter().try_for_each(|member| {
+        member
+            .with_any("asserted", layout.is_asserted.then_some(true))
+            .with("event", event)
+            .write(out)
+    })
+}
+
+fn objects(entries: &[Entry], parent: &str, total: &Counts) -> Vec<Object> {
+    let object = |entry: &Entry| {
+        let Entry::Member(member, bytes, counts, inner) = entry else {
+            return None;
+        };
+        let field = format!("{parent}.{}", member.name);
+        let object = Object::default()
+            .with("field", &field)
+            .with("declaration", declaration(member))
+            .with("offset", bytes.start)
+            .with("size", bytes.end - bytes.start)
+            .with_counts(counts, total, true);
+        Some(match inner.is_empty() {
+            true => object,
+            false => object.with_objects("members", objects(inner, &field, total).into_iter()),
+        })
+    };
+    entries.iter().filter_map(object).collect()
 }

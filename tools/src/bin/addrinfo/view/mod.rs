@@ -2,6 +2,7 @@
 
 //! The ways to show an answer or a profile.
 
+pub mod annotation;
 mod columns;
 pub mod diff;
 pub mod folded;

@@ -2,7 +2,7 @@
 
 //! One line for people: the address, its type and kind, and then the rest in words.
 
-use super::labels::{candidates_label, field_label, site_label};
+use super::labels::{candidates_label, field_label, site_label, symbol_label};
 use crate::text::ForTerminal;
 use addrinfo::{
     abi::{Flags, Kind, Type},
@@ -41,7 +41,12 @@ fn remarks(answer: &Answer) -> String {
 /// As in `dentry+8 of 192` or `ext4_fill_super+16 [ext4]`.
 fn position(answer: &Answer) -> Option<String> {
     let descriptor = answer.pfn.map(|pfn| format!("page[{pfn:#x}]"));
-    let things = [&answer.symbol, &answer.structure, &descriptor, &answer.name];
+    let things = [
+        &symbol_label(answer),
+        &answer.structure,
+        &descriptor,
+        &answer.name,
+    ];
     let mut position = match (things.into_iter().flatten().next(), answer.offset) {
         (Some(thing), Some(offset)) => format!("{thing}+{offset}"),
         (Some(thing), None) => thing.clone(),

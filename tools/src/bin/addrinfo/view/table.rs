@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A profile as text: each name, with its fields beneath it.
+//! A profile as text: each struct with its fields beneath it, and then a line for each of the rest.
 
 use super::{
     columns::Columns,
     grid::{Align, Grid},
+    labels::{name_label, type_label, Section},
     summary::{full_summary, write_each},
     tree::{Group, Level},
 };
-use addrinfo::profile::{Counts, Profile};
-use std::{
-    cmp::Reverse,
-    io::{self, Write},
+use addrinfo::{
+    abi::Flags,
+    profile::{Counts, Profile},
 };
+use std::io::{self, Write};
 
 const NAMES: usize = 25;
 const FIELDS: usize = 4;
@@ -25,67 +26,74 @@ pub fn write(out: &mut dyn Write, profiles: &[Profile], show_all: bool) -> io::R
 
 fn write_rows(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Result<()> {
     let limit = |usual| if show_all { usize::MAX } else { usual };
-    let (mut names, mut reasons, mut nameless) = (Vec::new(), Vec::new(), None);
-    for ty in Group::whole(profile).split(Level::Type) {
-        if ty.is_unexplained() {
-            nameless = Some(ty);
-        } else if ty.has_no_address() {
-            reasons.push(("-".to_owned(), ty));
-        } else {
-            let each = ty.split(Level::Name).into_iter();
-            names.extend(each.map(|name| (ty.label.clone(), name)));
-        }
+    let mut first = Group::whole(profile).data();
+    first.retain(|group| show_all || !group.is_unexplained());
+    if first.is_empty() {
+        return Ok(());
     }
-    let hottest_first = |(_, group): &(String, Group)| Reverse(group.counts.period);
-    names.sort_by_key(hottest_first);
-    let rest = names.split_off(names.len().min(limit(NAMES)));
-    // However small they are, they say how much of the picture is missing.
-    names.append(&mut reasons);
-    names.sort_by_key(hottest_first);
+    // However small they are, they say what the rest of the picture is.
+    let last = first.split_off(first.partition_point(|group| group.section() <= Section::Named));
+    let rest = first.split_off(first.len().min(limit(NAMES)));
 
     let columns = Columns::for_total(&profile.totals.all);
-    let words = ["type", "name, field", "hottest function"].map(|title| (title, Align::Left));
+    let words = ["type", "data", "hottest function"].map(|title| (title, Align::Left));
     let mut grid = Grid::new(columns.titles().chain(words));
     let mut add = |counts: &Counts, words: [&str; 3]| {
         let figures = columns.cells(counts).into_iter();
         grid.add(figures.chain(words.map(String::from)));
     };
-    for (ty, name) in &names {
-        if name.has_no_address() {
-            add(&name.counts, [ty, &name.label, ""]);
-            for function in name.split(Level::Function).iter().take(limit(FIELDS)) {
-                let label = format!("  in {}", function.label);
-                add(&function.counts, ["", &label, ""]);
-            }
-            continue;
+    for (place, group) in first.iter().chain(&last).enumerate() {
+        let level = group.level_below(Level::Data);
+        let mut parts = group.split(level);
+        parts.truncate(match group.section() {
+            Section::Summed if !show_all => 0,
+            Section::Named if level == Level::Function => 0,
+            _ => limit(FIELDS),
+        });
+        let function = group.hottest_function().filter(|_| parts.is_empty());
+        let (ty, title) = heading(group);
+        add(&group.counts, [ty, &title, &function.unwrap_or_default()]);
+        for part in parts {
+            let prefix = if level == Level::Function { "in " } else { "" };
+            let (label, function) = (
+                format!("  {prefix}{}", part.title()),
+                part.hottest_function(),
+            );
+            add(&part.counts, ["", &label, &function.unwrap_or_default()]);
         }
-        let mut fields = name.split(Level::Field);
-        // A plain variable has nothing more to show.
-        if matches!(&fields[..], [only] if ["", "+0"].contains(&only.label.as_str())) {
-            fields.clear();
+        if place + 1 == first.len() && !rest.is_empty() {
+            let counts = rest.iter().map(|group| &group.counts).sum();
+            add(
+                &counts,
+                ["", &format!("{} more: see --all", rest.len()), ""],
+            );
         }
-        let function = name.hottest_function().filter(|_| fields.is_empty());
-        let function = function.unwrap_or_default();
-        add(&name.counts, [ty, &name.label, &function]);
-        for field in fields.iter().take(limit(FIELDS)) {
-            let function = field.hottest_function().unwrap_or_default();
-            let label = format!("  {}", field.title());
-            add(&field.counts, ["", &label, &function]);
-        }
-    }
-    if !rest.is_empty() {
-        let counts = rest.iter().map(|(_, name)| &name.counts).sum();
-        let label = format!("{} more names: see --all", rest.len());
-        add(&counts, ["", &label, ""]);
-    }
-    if let Some(ty) = nameless.filter(|_| show_all) {
-        for function in ty.split(Level::Function) {
-            add(&function.counts, [&ty.label, "", &function.label]);
-        }
-    }
-    if names.is_empty() && !show_all {
-        return Ok(());
     }
     writeln!(out)?;
     grid.write(out)
+}
+
+/// The type of memory that most of a group is in, and its name.
+fn heading(group: &Group) -> (&'static str, String) {
+    let (section, label) = (group.section(), &group.label);
+    let Some(hottest) = group
+        .located()
+        .next()
+        .filter(|_| section != Section::Summed)
+    else {
+        return ("-", label.clone());
+    };
+    let name = name_label(hottest);
+    let adds_to_it = || {
+        hottest.symbol.as_deref().or(hottest.container()).is_some()
+            && !hottest.flags.contains(Flags::MERGED)
+            && label.strip_prefix("struct ") != Some(&name)
+            && group.located().all(|answer| name_label(answer) == name)
+    };
+    let title = match section {
+        Section::Named => name.clone(),
+        _ if adds_to_it() => format!("{label} in {name}"),
+        _ => label.clone(),
+    };
+    (type_label(hottest.category()), title)
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Groups rows as people look at them: by type, name and field, then by function or object.
+//! Groups rows as people look at them: by struct or by type and name, by field, and then by function or object.
 
-use super::labels::{field_label, name_label, type_label};
+use super::labels::{data_label, field_label, name_label, type_label, Section};
 use addrinfo::{
     profile::{Counts, Profile, Row},
     Answer, Category,
@@ -11,7 +11,9 @@ use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Level {
+    /// The struct, or what stands in for one.
     #[default]
+    Data,
     Type,
     Name,
     Field,
@@ -52,7 +54,43 @@ impl<'a> Group<'a> {
 
     /// Such a group has nothing to show but its functions.
     pub fn has_no_address(&self) -> bool {
-        self.answer().is_some_and(Answer::has_no_address)
+        let is_blank = |answer: &Answer| answer.has_no_address() && answer.struct_name.is_none();
+        self.rows.iter().all(|(answer, _)| is_blank(answer))
+    }
+
+    /// That of a group of [`Level::Data`].
+    pub fn section(&self) -> Section {
+        self.answer()
+            .map_or(Section::NoAddress, |answer| data_label(answer).0)
+    }
+
+    /// Lists its parts of [`Level::Data`]: those that have fields, and then the rest.
+    pub fn data(&self) -> Vec<Self> {
+        let mut parts = self.split(Level::Data);
+        parts.sort_by_key(|part| (part.section().max(Section::Named), part.is_unexplained()));
+        parts
+    }
+
+    /// Lists the answers of its rows that have an address, the hottest first.
+    pub fn located(&self) -> impl Iterator<Item = &'a Answer> + '_ {
+        let answers = self.rows.iter().map(|&(answer, _)| answer);
+        answers.filter(|answer| !answer.has_no_address())
+    }
+
+    /// Says how to go on from a group of `level`.
+    pub fn level_below(&self, level: Level) -> Level {
+        let has_fields = || {
+            self.rows
+                .iter()
+                .any(|(answer, _)| !field_label(answer).is_empty())
+        };
+        match level {
+            _ if self.has_no_address() => Level::Function,
+            Level::Type => Level::Name,
+            Level::Data if self.section() == Section::Summed => Level::Name,
+            Level::Data | Level::Name if has_fields() => Level::Field,
+            _ => Level::Function,
+        }
     }
 
     pub fn hottest_function(&self) -> Option<String> {
@@ -70,6 +108,7 @@ impl<'a> Group<'a> {
         for &(answer, row) in &self.rows {
             let own = Some((answer, row));
             match level {
+                Level::Data => add(data_label(answer).1, &row.counts, own),
                 Level::Type => add(type_label(answer.category()).into(), &row.counts, own),
                 Level::Name => add(name_label(answer), &row.counts, own),
                 Level::Field => add(field_label(answer), &row.counts, own),

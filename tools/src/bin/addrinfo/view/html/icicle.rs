@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The picture of memory: a column each for types, names and fields.
+//! The picture of memory: a column each for structs, their fields and the functions that use them.
 
 use super::{safe, structs};
 use crate::{
@@ -16,7 +16,7 @@ use addrinfo::{
 };
 use maud::{html, Markup};
 
-const LEVELS: [Level; 3] = [Level::Type, Level::Name, Level::Field];
+const COLUMNS: usize = 3;
 /// A smaller share would be less than a pixel high.
 const SMALLEST: f64 = 0.002;
 /// And one smaller than this has no room for its label.
@@ -36,26 +36,28 @@ pub fn draw(profile: &Profile, layouts: &[Layout], part: usize) -> Markup {
         part,
         layouts,
     };
-    html! { @if picture.total.samples != 0 { .icicle { (picture.column(&whole, 0)) } } }
+    html! { @if picture.total.samples != 0 { .icicle { (picture.column(&whole, Level::Data, 0)) } } }
 }
 
 impl Picture<'_> {
-    fn column(&self, parent: &Group, depth: usize) -> Markup {
+    fn column(&self, parent: &Group, level: Level, depth: usize) -> Markup {
         let share = |group: &Group| group.counts.share_of(self.total);
-        let groups = match depth != 0 && parent.has_no_address() {
-            true => parent.split(Level::Function),
-            false => parent.split(LEVELS[depth]),
+        let groups = match level {
+            Level::Data => parent.data(),
+            _ => parent.split(level),
         };
         html! {
             @for group in groups.iter().filter(|group| share(group) >= SMALLEST && !group.label.is_empty()) {
                 .band style={ "height:" (format!("{:.3}%", 100.0 * group.counts.share_of(&parent.counts))) } {
-                    a class={ "box level" (depth) } title=(self.figures(group)) href=[self.link(group, depth)]
+                    a class={ "box level" (depth) } title=(self.figures(group)) href=[self.link(group)]
                         style=(structs::colour(&group.counts, 0.45)) {
                         @if share(group) >= SMALLEST_LABELLED {
                             (safe(&group.label)) " " small { (percent(share(group))) }
                         }
                     }
-                    @if depth + 1 < LEVELS.len() { .parts { (self.column(group, depth + 1)) } }
+                    @if depth + 1 < COLUMNS && level != Level::Function {
+                        .parts { (self.column(group, group.level_below(level), depth + 1)) }
+                    }
                 }
             }
         }
@@ -71,9 +73,8 @@ impl Picture<'_> {
         ))
     }
 
-    fn link(&self, group: &Group, depth: usize) -> Option<String> {
-        let answer = group.answer().filter(|_| depth != 0)?;
-        let (name, _) = answer.field.as_ref()?.split_once('.')?;
+    fn link(&self, group: &Group) -> Option<String> {
+        let name = group.answer()?.struct_name.as_deref()?;
         let index = self.layouts.iter().position(|one| one.ty.name == name)?;
         Some(format!("#{}", structs::anchor(self.part, index)))
     }

@@ -48,7 +48,7 @@ fn part(profile: &Profile, place: usize, line_size: u64) -> Markup {
             @if profile.is_one_of_several { ": " (safe(&profile.subject.event)) }
         }
         p { @for line in full_summary(profile) { (safe(&line)) br; } }
-        h2 { "By type, name and field" }
+        h2 { "By struct, field and function" }
         p.hint { "Height is the share, without the samples that have no address. Blue is read, and orange written. Point at a box for its figures." }
         (icicle::draw(profile, &layouts, place))
         details { summary { "Every row" } pre { (everything) } }

@@ -80,12 +80,12 @@ pub fn draw(layouts: &[Layout], part: usize, line_size: u64) -> Markup {
 }
 
 fn lines(layout: &Layout, line_size: u64) -> Markup {
-    let entries = layout.entries();
+    let members = leaves(&layout.entries(), "");
     let offsets = layout.offsets().filter(|&offset| offset < layout.ty.size);
     let starts: BTreeSet<_> = offsets.map(|at| at / line_size * line_size).collect();
     let of_line = |start| {
         let line = start..layout.ty.size.min(start + line_size);
-        (start, cells(layout, &entries, line))
+        (start, cells(layout, &members, line))
     };
     let lines: Vec<_> = starts.into_iter().map(of_line).collect();
     let all = lines.iter().flat_map(|(_, cells)| cells);
@@ -110,11 +110,22 @@ fn lines(layout: &Layout, line_size: u64) -> Markup {
     }
 }
 
-fn cells(layout: &Layout, entries: &[Entry], line: Range<u64>) -> Vec<Cell> {
-    let members = entries.iter().filter_map(|entry| match entry {
-        Entry::Member(member, bytes, _) if !bytes.is_empty() => Some((&*member.name, bytes)),
-        _ => None,
-    });
+/// The members, with those of an embedded struct in its place if that is opened up.
+fn leaves(entries: &[Entry], prefix: &str) -> Vec<(String, Range<u64>)> {
+    let of_entry = |entry: &Entry| match entry {
+        Entry::Member(member, _, _, inner) if !inner.is_empty() => {
+            leaves(inner, &format!("{prefix}{}.", member.name))
+        }
+        Entry::Member(member, bytes, ..) if !bytes.is_empty() => {
+            vec![(format!("{prefix}{}", member.name), bytes.clone())]
+        }
+        _ => Vec::new(),
+    };
+    entries.iter().flat_map(of_entry).collect()
+}
+
+fn cells(layout: &Layout, members: &[(String, Range<u64>)], line: Range<u64>) -> Vec<Cell> {
+    let members = members.iter();
     let edges = members
         .clone()
         .flat_map(|(_, bytes)| [bytes.start, bytes.end])
@@ -124,7 +135,7 @@ fn cells(layout: &Layout, entries: &[Entry], line: Range<u64>) -> Vec<Cell> {
         let names = members
             .clone()
             .filter(|(_, bytes)| bytes.contains(&pair[0]))
-            .map(|(name, _)| name);
+            .map(|(name, _)| name.as_str());
         Cell {
             bytes: pair[0]..pair[1],
             names: safe(&names.collect::<Vec<_>>().join(" | ")),

@@ -54,11 +54,12 @@ impl Browser {
             KeyCode::Left | KeyCode::Backspace | KeyCode::Esc | KeyCode::Char('h') => {
                 return self.close()
             }
+            KeyCode::Char('t') => return self.change_grouping(),
             KeyCode::Char('f') => return self.open(rows.get(at), Level::Function),
             KeyCode::Char('o') => return self.open(rows.get(at), Level::Object),
             KeyCode::Enter | KeyCode::Right | KeyCode::Char('l') if !is_leaf => {
                 let row = rows.get(at);
-                let level = row.map_or(self.level, |row| level_below(row, self.level));
+                let level = row.map_or(self.level, |row| row.level_below(self.level));
                 return self.open(row, level);
             }
             _ => return,
@@ -74,6 +75,15 @@ impl Browser {
         (self.level, self.selected) = (level, None);
     }
 
+    /// Starts again from the top: by type of memory if it was by struct, and the other way round.
+    fn change_grouping(&mut self) {
+        let top = self.path.first().map_or(self.level, |&(level, _)| level);
+        *self = Self::default();
+        if top == Level::Data {
+            self.level = Level::Type;
+        }
+    }
+
     fn close(&mut self) {
         if let Some((level, label)) = self.path.pop() {
             (self.level, self.selected) = (level, Some(label));
@@ -86,7 +96,10 @@ impl Browser {
             let mut parts = opened.split(*level).into_iter();
             opened = parts.find(|part| part.label == *label).unwrap_or_default();
         }
-        let mut rows = opened.split(self.level);
+        let mut rows = match self.level {
+            Level::Data => opened.data(),
+            level => opened.split(level),
+        };
         // It is often the largest, but nobody came for it.
         rows.sort_by_key(|row| self.level == Level::Type && row.is_unexplained());
         let selected = rows
@@ -96,19 +109,10 @@ impl Browser {
     }
 }
 
-fn level_below(row: &Group, level: Level) -> Level {
-    let is_labelled = |field: &Group| !field.label.is_empty();
-    match level {
-        Level::Type if !row.has_no_address() => Level::Name,
-        Level::Name if row.split(Level::Field).iter().any(is_labelled) => Level::Field,
-        _ => Level::Function,
-    }
-}
-
-/// For a type it looks two levels down, so that the first screen already has fields.
+/// For a type it looks two levels down, so that it already has fields.
 fn preview<'a>(row: &Group<'a>, level: Level) -> Vec<Group<'a>> {
-    let below = level_below(row, level);
-    if below != Level::Name {
+    let below = row.level_below(level);
+    if level != Level::Type || below != Level::Name {
         return row.split(below);
     }
     let mut fields = Vec::new();

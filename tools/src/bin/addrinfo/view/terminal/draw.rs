@@ -20,7 +20,7 @@ use ratatui::{
     Frame,
 };
 
-const KEYS: &str = "Enter open  Left back  f functions  o objects";
+const KEYS: &str = "Enter open  Left back  f functions  o objects  t types";
 
 pub struct Contents<'a> {
     pub profile: &'a Profile,
@@ -66,6 +66,7 @@ impl Contents<'_> {
         frame.render_widget(Paragraph::new(notes), second);
 
         let title = match page.level {
+            Level::Data => "data",
             Level::Type => "type",
             Level::Name => "name",
             Level::Field => "field",

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Follows the values of a function through its branches and loops. Types come later.
+
+use super::{
+    architecture::Convention,
+    blocks::Blocks,
+    state::State,
+    step::{Flow, Step, Target},
+    values::{Node, NodeId, Nodes, Value, ZERO},
+};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::ops::Range;
+
+/// Each level of nested loops takes about two.
+const MOST_ROUNDS: usize = 24;
+
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub address: Value,
+    /// Where a copy writes.
+    pub destination: Option<Value>,
+    pub width: u8,
+    pub is_bulk: bool,
+}
+
+pub struct Call {
+    /// A direct call has its address as a constant.
+    pub callee: Value,
+    /// All the registers that may hold one.
+    pub arguments: SmallVec<[Value; 8]>,
+    /// The function ends with it, and returns what it does.
+    pub is_tail: bool,
+}
+
+/// What a function does with a value that may tell its type.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    /// It is this argument of the call at the step.
+    Argument(usize),
+    StoredAt(Value),
+    Returned,
+    /// It is one of the values that this one may be.
+    Becomes(NodeId),
+}
+
+#[derive(Clone, Copy)]
+pub struct Use {
+    /// What was added to the node.
+    pub offset: i64,
+    pub step: usize,
+    pub purpose: Purpose,
+}
+
+pub struct Function {
+    pub code: Range<u64>,
+    /// That of each step.
+    pub addresses: Vec<u64>,
+    pub blocks: Blocks,
+    pub nodes: Nodes,
+    /// These two go by step, and lack what cannot be reached.
+    pub accesses: FxHashMap<usize, Access>,
+    pub calls: FxHashMap<usize, Call>,
+    pub returned: Vec<Value>,
+    /// What each [`Node::Merge`] may be.
+    pub merged: FxHashMap<NodeId, SmallVec<[Value; 2]>>,
+    /// Sorted by node.
+    uses: Vec<(NodeId, Use)>,
+}
+
+impl Function {
+    pub fn trace(code: Range<u64>, steps: &[Step], convention: &Convention) -> Option<Self> {
+        steps.first()?;
+        let mut function = Self {
+            code,
+            addresses: steps.iter().map(|step| step.address).collect(),
+            blocks: Blocks::of(steps),
+            nodes: Nodes::new(steps.len()),
+            accesses: FxHashMap::default(),
+            calls: FxHashMap::default(),
+            returned: Vec::new(),
+            merged: FxHashMap::default(),
+            uses: Vec::new(),
+        };
+        let entry = State::at_entry(convention, &mut function.nodes);
+        let ends = function.settle(steps, convention, &entry)?;
+        for block in function.blocks.order.clone() {
+            let ways = function.ways_into(block, &entry, &ends);
+            let mut state = State::joined(&ways, block, &mut function.nodes)?;
+            if ways.len() > 1 {
+                function.note_merges(block, &state, &ways);
+            }
+            for index in function.blocks.all[block].steps.clone() {
+                function.note_step(&steps[index], index, convention, &mut state);
+            }
+        }
+        function.uses.sort_by_key(|&(node, _)| node);
+        Some(function)
+    }
+
+    pub fn step_at(&self, address: u64) -> Option<usize> {
+        self.addresses.binary_search(&address).ok()
+    }
+
+    /// Those of [`ZERO`] are the uses of constants, such as the addresses of variables.
+    pub fn uses_of(&self, node: NodeId) -> impl Iterator<Item = Use> + '_ {
+        let rest = &self.uses[self.uses.partition_point(|&(other, _)| other < node)..];
+        let own = rest.iter().take_while(move |&&(other, _)| other == node);
+        own.map(|&(_, one)| one)
+    }
+
+    fn ways_into<'a>(
+        &self,
+        block: usize,
+        entry: &'a State,
+        ends: &'a [Option<State>],
+    ) -> SmallVec<[&'a State; 4]> {
+        let before = self.blocks.all[block].before.iter();
+        let ways = before.filter_map(|&other| ends[other].as_ref());
+        (block == 0)
+            .then_some(entry)
+            .into_iter()
+            .chain(ways)
+            .collect()
+    }
+
+    /// Finds the state at the end of each block, by going round until none changes.
+    fn settle(
+        &mut self,
+        steps: &[Step],
+        convention: &Convention,
+        entry: &State,
+    ) -> Option<Vec<Option<State>>> {
+        let mut ends = vec![None; self.blocks.all.len()];
+        let mut is_stale = vec![false; ends.len()];
+        is_stale[0] = true;
+        for _ in 0..MOST_ROUNDS {
+            for &block in &self.blocks.order {
+                if !std::mem::take(&mut is_stale[block]) {
+                    continue;
+                }
+                let ways = self.ways_into(block, entry, &ends);
+                let mut state = State::joined(&ways, block, &mut self.nodes)?;
+                drop(ways);
+                for index in self.blocks.all[block].steps.clone() {
+                    for &effect in &steps[index].effects {
+                        state.apply(effect, index, &mut self.nodes);
+                    }
+                    if let Flow::Call(_) = steps[index].flow {
+                        state.call(convention, index, &mut self.nodes);
+                    }
+                }
+                if ends[block].as_ref() != Some(&state) {
+                    ends[block] = Some(state);
+                    let after = &self.blocks.all[block].after;
+                    after.iter().for_each(|&next| is_stale[next] = true);
+                }
+            }
+            if !is_stale.contains(&true) {
+                return Some(ends);
+            }
+        }
+        None
+    }
+
+    fn note_merges(&mut self, block: usize, state: &State, ways: &[&State]) {
+        for merge in state.values() {
+            match self.nodes.get(merge.node) {
+                Node::Merge(own, home) if own == block && state.get(home) == Some(merge) => {
+                    let mut inputs = SmallVec::new();
+                    for input in ways.iter().filter_map(|way| way.get(home)) {
+                        if !inputs.contains(&input) {
+                            inputs.push(input);
+                            let step = self.blocks.all[block].steps.start;
+                            self.note_use(input, step, Purpose::Becomes(merge.node));
+                        }
+                    }
+                    self.merged.insert(merge.node, inputs);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn note_step(&mut self, step: &Step, index: usize, convention: &Convention, state: &mut State) {
+        if let Some(address) = step.access {
+            let access = Access {
+                address: state.evaluate(address, &mut self.nodes),
+                destination: (step.destination).map(|to| state.evaluate(to, &mut self.nodes)),
+                width: step.width,
+                is_bulk: step.is_bulk,
+            };
+            self.accesses.insert(index, access);
+        }
+        for &effect in &step.effects {
+            if let Some([address, value]) = state.apply(effect, index, &mut self.nodes) {
+                self.note_use(value, index, Purpose::StoredAt(address));
+            }
+        }
+        let (target, is_tail) = match step.flow {
+            Flow::Call(target) => (target, false),
+            Flow::Jump(Target::Address(to)) | Flow::Branch(to) if self.code.contains(&to) => return,
+            Flow::Jump(target) => (target, true),
+            Flow::Branch(to) => (Target::Address(to), true),
+            Flow::Return => return self.note_return(state.register(convention.results[0]), index),
+            _ => return,
+        };
+        let registers = convention.arguments.iter();
+        let call = Call {
+            callee: match target {
+                Target::Address(address) => Value::of(ZERO).plus(address as i64),
+                Target::Register(register) => state.register(register),
+            },
+            arguments: registers
+                .map(|&register| state.register(register))
+                .collect(),
+            is_tail,
+        };
+        for (place, &argument) in call.arguments.iter().enumerate() {
+            self.note_use(argument, index, Purpose::Argument(place));
+        }
+        self.calls.insert(index, call);
+        match is_tail {
+            true => self.note_return(Nodes::outcome(index), index),
+            false => state.call(convention, index, &mut self.nodes),
+        }
+    }
+
+    fn note_return(&mut self, value: Value, step: usize) {
+        self.returned.push(value);
+        self.note_use(value, step, Purpose::Returned);
+    }
+
+    fn note_use(&mut self, Value { node, offset }: Value, step: usize, purpose: Purpose) {
+        // The kernel's addresses are the negative numbers.
+        if node != ZERO || offset < 0 {
+            let one = Use {
+                offset,
+                step,
+                purpose,
+            };
+            self.uses.push((node, one));
+        }
+    }
+}
