@@ -50,6 +50,8 @@ pub struct Answer {
     pub scalar: bool,
     /// The number or the pointer that the code took the bytes for, if they have no other name.
     pub element: Option<String>,
+    /// Whether only the instruction shows that the memory is a stack.
+    pub stack: bool,
     /// Whether the access was part of filling or copying a block of memory.
     pub bulk: bool,
     /// Whether there is no field because the evidence disagrees.

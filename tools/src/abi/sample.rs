@@ -212,7 +212,7 @@ impl Format {
             ip,
             instruction,
             // A tracepoint does not say whether its event was precise, but only those have a source.
-            is_exact: records.flags().contains(Flags::DECODED)
+            is_exact: records.flags().intersects(Flags::DECODED | Flags::CREDITED)
                 | match self.tracepoint {
                     Some(_) => source.reads() | source.writes(),
                     None => misc & MISC_EXACT_IP != 0,

@@ -21,7 +21,6 @@ pub struct Access {
     pub address: Value,
     /// Where a copy writes.
     pub destination: Option<Value>,
-    pub width: u8,
     pub is_bulk: bool,
 }
 
@@ -188,7 +187,6 @@ impl Function {
             let access = Access {
                 address: state.evaluate(address, &mut self.nodes),
                 destination: (step.destination).map(|to| state.evaluate(to, &mut self.nodes)),
-                width: step.width,
                 is_bulk: step.is_bulk,
             };
             self.accesses.insert(index, access);

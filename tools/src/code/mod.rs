@@ -16,7 +16,7 @@ mod x86_64;
 
 pub use function::{Call, Function, Purpose, Use};
 pub use image::Image;
-pub use values::{gcd, Node, NodeId, Nodes, Value, ZERO};
+pub use values::{gcd, Node, NodeId, Nodes, Value, STACK, ZERO};
 
 use crate::{
     bytes::Bytes,

@@ -107,7 +107,6 @@ fn memory(instruction: &Instruction) -> Sum {
 fn step(instruction: &Instruction, factory: &mut InstructionInfoFactory) -> Step {
     let mut step = Step {
         address: instruction.ip(),
-        width: instruction.memory_size().size().try_into().unwrap_or(0),
         is_bulk: instruction.is_string_instruction(),
         ..Step::default()
     };
@@ -124,9 +123,15 @@ fn step(instruction: &Instruction, factory: &mut InstructionInfoFactory) -> Step
         }
     }
     step.access = step.access.or_else(|| step.destination.take());
+    if step.access.is_some() {
+        step.width = instruction.memory_size().size().try_into().unwrap_or(0);
+    }
     if add_flow(instruction, &mut step).is_none() && add_move(instruction, &mut step).is_none() {
         step.effects.clear();
         add_clobbers(instruction, factory, &mut step);
+    }
+    if instruction.is_stack_instruction() {
+        step.access.get_or_insert(Sum::of(RSP));
     }
     step
 }

@@ -14,7 +14,7 @@ pub use object::{History, Object, Sort};
 pub use verdict::{Finding, Verdict};
 
 use crate::{
-    code::{Code, Value, ZERO},
+    code::{Code, Value, STACK, ZERO},
     symbols::table::Symbol,
     types::{CType, Prototype, Types},
 };
@@ -40,6 +40,14 @@ const BULK: &[&str] = &[
     "arch_copy_",
 ];
 
+/// The functions of the slab allocator have one of these in their names.
+const ALLOCATORS: &[&str] = &[
+    "kmem_cache_alloc",
+    "kmalloc_",
+    "kvmalloc_",
+    "slab_post_alloc_hook",
+];
+
 /// The instruction that made an access, and how it was reached.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Site {
@@ -56,8 +64,12 @@ pub struct Evidence {
     views: Vec<View>,
     /// It is one of many with which a block of memory is filled or copied.
     pub is_bulk: bool,
-    /// The address that the code has as a constant, and whether it adds an index.
-    pub global: Option<(u64, bool)>,
+    /// It is in the function's own frame.
+    is_on_stack: bool,
+    /// It is an allocator's clearing of a new object, so the views are those of its first byte.
+    is_fresh: bool,
+    /// The constant addresses that it may be computed from, and whether an index is added.
+    pub globals: Vec<(u64, bool)>,
 }
 
 /// Keeps what has been worked out.
@@ -128,11 +140,17 @@ impl Inference<'_> {
         if !is_bulk {
             views = views.into_iter().filter_map(View::settled).collect();
         }
-        let global = self.as_address(address.offset);
+        let caller = frames
+            .get(1)
+            .and_then(|one| self.code.symbols.function_at(one.function.code.start));
+        let is_allocator = |caller: &Symbol| ALLOCATORS.iter().any(|one| caller.name.contains(one));
+        views.retain(|view| view.ground != Ground::Tagged);
         Some(Evidence {
             views: view::distinct(views),
             is_bulk,
-            global: global.map(|global| (global, address.node != ZERO)),
+            is_on_stack: address.node == STACK,
+            is_fresh: name.starts_with("memset") && caller.is_some_and(is_allocator),
+            globals: query::globals_behind(self, &frames, address),
         })
     }
 
@@ -212,6 +230,16 @@ impl Inference<'_> {
             let offset = address - symbol.address;
             (offset < view.ty.size).then(|| view.plus(offset as i64))
         })
+    }
+
+    fn placed_by(self, address: Value) -> Option<Arc<CType>> {
+        let address = self
+            .as_address(address.offset)
+            .filter(|_| address.node == ZERO)?;
+        let symbol = self.code.symbols.table.nearest(false, address)?;
+        let ty = self.types.variable(&symbol.name, None)?;
+        self.types
+            .placed_by(&symbol.name, &ty, address - symbol.address)
     }
 
     fn holds_cpu_base(self, address: i64) -> bool {

@@ -87,8 +87,12 @@ pub fn outermost(mut parts: Vec<Part>) -> Option<Vec<Part>> {
         }
         kept.retain(|inner| !part.embeds(inner));
         let agrees = |other: &Part| other.relation_to(&part) != Relation::Contradicts;
-        kept.iter().all(agrees).then_some(())?;
-        kept.push(part);
+        if kept.iter().all(agrees) {
+            kept.push(part);
+        // Lists are made of casts, so what is stored in a link says less than the rest.
+        } else if part.ground == Ground::Declared || !part.ty.is_generic() {
+            return None;
+        }
     }
     Some(kept)
 }

@@ -11,7 +11,7 @@ use crate::{
     symbols::table::Symbol,
     types::{CType, Pointee, Prototype},
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::{cell::OnceCell, rc::Rc, sync::Arc};
 
 /// How far a chain of values is followed, which bounds the stack.
@@ -34,6 +34,11 @@ impl Frame {
             step: None,
             on_path: OnceCell::new(),
         })
+    }
+
+    /// The call that it is at.
+    pub fn call(&self) -> Option<&Call> {
+        self.function.calls.get(&self.step?)
     }
 
     /// What another branch does with a value says nothing of its type in this one.
@@ -140,7 +145,8 @@ impl<'a> Query<'a> {
                 for one in own.function.uses_of(node) {
                     if own.is_on_path(one.step) {
                         let found = query.of_use(frame, one).into_iter();
-                        let exact = found.filter(|view| view.stride == 0);
+                        let exact =
+                            found.filter(|view| view.stride == 0 && view.ground <= Ground::Cast);
                         views.extend(exact.map(|view| view.plus(one.offset.wrapping_neg())));
                     }
                 }
@@ -189,10 +195,20 @@ impl<'a> Query<'a> {
             Node::Untagged(tagged) => {
                 let mut views = self.views(frame, tagged);
                 views.retain(|view| view.offset == 0);
+                if let Some(view) = views.iter().find(|view| view.ground == Ground::Tagged) {
+                    return vec![View::new(view.ty.clone(), Ground::Declared)];
+                }
                 views
             }
             Node::Add(a, b) => {
                 let [of_a, of_b] = [a, b].map(|one| self.views(frame, Value::of(one)));
+                let placed = [a, b]
+                    .into_iter()
+                    .find_map(|one| self.placed_by(frame, one));
+                if let Some(ty) = placed {
+                    let blob = [of_a, of_b].concat().into_iter().filter(View::is_blob);
+                    return blob.chain([View::new(ty, Ground::Declared)]).collect();
+                }
                 let (views, index) = match (of_a.is_empty(), of_b.is_empty()) {
                     (false, true) => (of_a, b),
                     (true, false) => (of_b, a),
@@ -204,11 +220,22 @@ impl<'a> Query<'a> {
         }
     }
 
+    /// The struct that is found by adding a node to the address of a blob.
+    fn placed_by(&self, frame: usize, node: NodeId) -> Option<Arc<CType>> {
+        let function = &self.frames[frame].function;
+        let step = match function.nodes.get(node) {
+            Node::Scale(inner, 1) => return self.placed_by(frame, inner),
+            Node::Outcome(step) => step,
+            _ => return None,
+        };
+        self.inference
+            .placed_by(function.accesses.get(&step)?.address)
+    }
+
     fn of_parameter(&mut self, frame: usize, place: usize) -> Vec<View> {
         let prototype = self.frames[frame].prototype.as_ref();
         let mut views = self.pointed_to_by(prototype.and_then(|own| own.parameters.get(place)));
-        let caller = self.frames.get(frame + 1);
-        if let Some(call) = caller.and_then(|caller| caller.function.calls.get(&caller.step?)) {
+        if let Some(call) = self.frames.get(frame + 1).and_then(Frame::call) {
             let passed = self.views(frame + 1, call.arguments[place]);
             views.extend(passed.into_iter().map(from_caller));
         }
@@ -253,6 +280,7 @@ impl<'a> Query<'a> {
             .as_deref()
         {
             Some([Pointee::Data(ty)]) => vec![View::new(ty.clone(), Ground::Declared)],
+            Some([Pointee::Tagged(ty)]) => vec![View::new(ty.clone(), Ground::Tagged)],
             _ => Vec::new(),
         }
     }
@@ -263,6 +291,7 @@ impl<'a> Query<'a> {
                 is_from_caller: holder.is_from_caller,
                 ..View::new(ty, holder.ground)
             }),
+            Pointee::Tagged(ty) => Some(View::new(ty, Ground::Tagged)),
             _ => None,
         };
         let pointees = self.pointees_at(frame, address).into_iter();
@@ -277,6 +306,7 @@ impl<'a> Query<'a> {
             .filter(View::is_inside)
             .collect();
         let best = holders.iter().map(|holder| holder.ground).min();
+        let best = best.filter(|&best| best != Ground::Tagged);
         holders.retain(|holder| Some(holder.ground) == best);
         // The innermost struct knows best, as the outer may have it in a union.
         let each = holders.into_iter().map(|holder| {
@@ -308,13 +338,21 @@ impl<'a> Query<'a> {
     /// What holds of a value that may be any of `values`.
     fn in_common(&mut self, frame: usize, values: &[Value]) -> Vec<View> {
         let (sources, stride) = sources_of(&self.frames[frame].function, values);
-        let (mut common, mut has_unknown): (Option<Vec<View>>, _) = (None, false);
+        let (mut common, mut results) = (None::<Vec<View>>, Vec::new());
+        let mut has_unknown = false;
         for source in sources {
             // `NULL` and error numbers are of every type.
             if source.node == ZERO && self.inference.as_address(source.offset).is_none() {
                 continue;
             }
             let views = self.views(frame, source);
+            if matches!(
+                self.frames[frame].function.nodes.get(source.node),
+                Node::Outcome(_)
+            ) {
+                let is_result = |view: &&View| view.ground == Ground::Declared && view.offset == 0;
+                results.extend(views.iter().filter(is_result).cloned());
+            }
             match &mut common {
                 _ if views.is_empty() => has_unknown = true,
                 None => common = Some(views),
@@ -325,8 +363,14 @@ impl<'a> Query<'a> {
         if has_unknown {
             // One variable has one type, but what that is embedded in may differ.
             common = common.iter().flat_map(View::with_inner).collect();
-            common.retain(|view| view.offset <= 0 || !view.ty.has_members());
+            common.retain(|view| {
+                !view.ty.has_members()
+                    || view.offset <= 0 && (!view.is_from_caller || view.ty.is_generic())
+            });
         }
+        // What is looked up in a list and else made anew has the type that the maker returns.
+        results.retain(|result| common.iter().any(|link| result.holds(link)));
+        common.extend(results.into_iter().map(|view| view.at_best(Ground::Cast)));
         common
             .into_iter()
             .map(|view| view.indexed(stride))
@@ -344,6 +388,39 @@ impl<'a> Query<'a> {
             _ => 1,
         }
     }
+}
+
+/// Lists the constant addresses that a value may be computed from, and whether more is added.
+pub fn globals_behind(inference: Inference, frames: &[Frame], value: Value) -> Vec<(u64, bool)> {
+    let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut waiting = vec![(0, value, false)];
+    while let Some((frame, value, is_indexed)) = waiting.pop() {
+        let function = &frames[frame].function;
+        if let Some(address) = inference.as_address(value.offset) {
+            found.push((address, is_indexed || value.node != ZERO));
+        } else if seen.insert((frame, value.node)) {
+            let mut follow = |frame, from: Value, more: bool| {
+                waiting.push((frame, from.plus(value.offset), is_indexed || more));
+            };
+            match function.nodes.get(value.node) {
+                Node::Add(a, b) => [a, b]
+                    .into_iter()
+                    .for_each(|one| follow(frame, Value::of(one), true)),
+                Node::Merge(..) | Node::Either(..) => {
+                    let (sources, _) = sources_of(function, &[Value::of(value.node)]);
+                    sources.into_iter().for_each(|one| follow(frame, one, true));
+                }
+                Node::Entry(register) => {
+                    let call = frames.get(frame + 1).and_then(Frame::call);
+                    if let Some((call, place)) = call.zip(inference.code.argument_in(register)) {
+                        follow(frame + 1, call.arguments[place], false);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+    found
 }
 
 fn from_caller(view: View) -> View {

@@ -13,10 +13,9 @@ use crate::{
 };
 use std::sync::Arc;
 
-/// A struct of no more than this, such as a lock or a link, is in all sorts of objects.
-const GENERIC: u64 = 32;
 /// How many samples have to show an object's struct before they speak for others.
 const ENOUGH_SAMPLES: u64 = 3;
+const LINKS: u64 = 16;
 const CACHE_LINE: u64 = 64;
 
 #[derive(Clone, PartialEq)]
@@ -31,6 +30,7 @@ pub struct Finding {
 pub enum Verdict {
     Unknown,
     Conflict,
+    Stack,
     /// Characters or a packet, and no struct.
     Buffer,
     /// An element of an array of numbers or pointers.
@@ -60,6 +60,10 @@ impl Verdict {
     }
 }
 
+fn is_byte(view: &View) -> bool {
+    view.ty.size == 1 && view.ty.name != "_Bool"
+}
+
 fn origin(is_from_caller: bool) -> Origin {
     match is_from_caller {
         true => Origin::Caller,
@@ -70,10 +74,16 @@ fn origin(is_from_caller: bool) -> Origin {
 impl Evidence {
     /// For memory of which the sample knows no offset, or whose address was lost.
     pub fn alone(&self) -> Verdict {
+        if self.is_on_stack {
+            return Verdict::Stack;
+        }
         let inside = || self.structs().filter(|view| view.is_inside());
         let best = inside().map(|view| view.ground).min();
         let Some(best) = best.filter(|&best| best < Ground::Possible && !self.is_bulk) else {
-            return Verdict::Unknown;
+            return match self.scalar() {
+                Some(view) if is_byte(view) => Verdict::Buffer,
+                _ => Verdict::Unknown,
+            };
         };
         let views: Vec<_> = inside()
             .filter(|view| view.ground <= best.max(Ground::Used))
@@ -123,13 +133,19 @@ impl Evidence {
         !self.is_bulk && firm.clone().next().is_some() && firm.all(is_denied)
     }
 
+    /// Names the sort of blob that the access is in, if it is in one.
+    pub fn blob(&self) -> Option<&str> {
+        let mut blobs = self.views.iter().filter(|view| view.is_blob());
+        Some(&blobs.find(|view| view.ground <= Ground::Used)?.ty.name)
+    }
+
     /// Adds what this access shows to what is known of its object.
     pub fn tell(&self, object: &Object, history: &mut History, samples: u64) {
         match self.parts(object) {
             Some(parts) if !parts.is_empty() || self.scalar().is_none() => {
                 history.add(&parts, samples)
             }
-            _ if object.is_steady => {}
+            _ if self.is_steady(object) => {}
             _ => history.mark_as_mixed(),
         }
     }
@@ -139,18 +155,27 @@ impl Evidence {
         let Some(parts) = self.parts(object) else {
             return Verdict::Conflict;
         };
-        let own = best_struct(types, object, &parts);
-        let least = if object.is_steady { 1 } else { ENOUGH_SAMPLES };
+        let best_struct = |parts: &[Part]| match self.blob() {
+            Some(_) => parts
+                .iter()
+                .find(|part| part.covers(object.offset))
+                .cloned(),
+            None => best_struct(types, object, parts),
+        };
+        let own = best_struct(&parts);
+        let least = if self.is_steady(object) {
+            1
+        } else {
+            ENOUGH_SAMPLES
+        };
         let others = history.map_or(&[][..], |history| history.parts(least));
         let is_linked = |other: &Part| {
             parts
                 .iter()
                 .any(|part| part.relation_to(other) == Relation::Embeds)
         };
-        let may_borrow = object.is_steady || others.iter().any(is_linked);
-        let borrowed = may_borrow
-            .then(|| best_struct(types, object, others))
-            .flatten();
+        let may_borrow = self.is_steady(object) || others.iter().any(is_linked);
+        let borrowed = may_borrow.then(|| best_struct(others)).flatten();
         let size = |found: &Option<Part>| found.as_ref().map(|part| part.ty.size);
         let (best, origin) = match size(&borrowed) > size(&own) {
             true => (borrowed, Origin::Object),
@@ -164,10 +189,14 @@ impl Evidence {
             (None, Some(view)) if view.ty.name == PACKET => {
                 Verdict::of_packet(types, object, self::origin(view.is_from_caller))
             }
-            (None, Some(view)) if view.ty.size == 1 && view.ty.name != "_Bool" => Verdict::Buffer,
+            (None, Some(view)) if is_byte(view) => Verdict::Buffer,
             (None, Some(view)) => Verdict::Element(view.ty.clone()),
             (None, None) => Verdict::Unknown,
         }
+    }
+
+    fn is_steady(&self, object: &Object) -> bool {
+        object.is_steady || self.blob().is_some()
     }
 
     fn structs(&self) -> impl Iterator<Item = &View> + Clone {
@@ -176,7 +205,8 @@ impl Evidence {
 
     /// A pointer to a number may point into a struct, so this counts only if nothing else does.
     fn scalar(&self) -> Option<&View> {
-        let is_scalar = |view: &&View| !view.ty.has_members() && view.ground <= Ground::Used;
+        let is_scalar =
+            |view: &&View| !view.ty.has_members() && !view.is_blob() && view.ground <= Ground::Used;
         let scalars = self.views.iter().filter(is_scalar);
         scalars.min_by_key(|view| view.ty.name != PACKET)
     }
@@ -185,11 +215,12 @@ impl Evidence {
     fn parts(&self, object: &Object) -> Option<Vec<Part>> {
         let (mut firm, mut weak) = (Vec::new(), Vec::new());
         for view in self.structs() {
-            let part = match (self.is_bulk, view.stride) {
-                (false, 0) => Part::new(view, object.offset, object.size),
-                _ => sliding(view, object, self.is_bulk),
-            };
             let is_exact = !self.is_bulk && view.stride == 0;
+            let part = match is_exact {
+                true => Part::new(view, object.offset, object.size),
+                false if self.is_fresh => Part::new(view, 0, object.size),
+                false => sliding(view, object, self.is_bulk),
+            };
             match part {
                 Some(part) if view.ground <= Ground::Used => firm.push(part),
                 Some(part) => weak.push(part),
@@ -201,7 +232,7 @@ impl Evidence {
         }
         let firm = outermost(firm)?;
         weak.retain(|part| match part.ground {
-            Ground::Possible => part.start == 0 && part.ty.size > GENERIC && firm.is_empty(),
+            Ground::Possible => part.start == 0 && !part.ty.is_generic() && firm.is_empty(),
             _ if firm.iter().any(|own| part.covers(own.start)) => {
                 part.start == 0 && object.suits(part.ty.size)
             }
@@ -242,7 +273,7 @@ fn sliding(view: &View, object: &Object, is_bulk: bool) -> Option<Part> {
         .types
         .iter()
         .flat_map(|ty| ty.layers(object.offset));
-    let (_, offset) = layers.find(|(ty, _)| ty.is_same(&view.ty) && ty.size > GENERIC)?;
+    let (_, offset) = layers.find(|(ty, _)| ty.is_same(&view.ty) && !ty.is_generic())?;
     let embedded = View {
         offset: offset as i64,
         ..view.clone()
@@ -260,6 +291,11 @@ fn best_struct(types: &Types, object: &Object, parts: &[Part]) -> Option<Part> {
             start: 0,
             ..holder.or(parts.first())?.clone()
         }),
-        None => holder.cloned(),
+        // The head of a queue is often cast to an element, of which it has only the links.
+        None => holder.cloned().filter(|part| {
+            part.ty.is_generic()
+                || part.start % part.ty.size == 0
+                || object.offset - part.start >= LINKS
+        }),
     }
 }

@@ -4,7 +4,7 @@
 
 use crate::{
     code::gcd,
-    types::{CType, Shape},
+    types::{CType, Relation, Shape},
 };
 use std::sync::Arc;
 
@@ -22,6 +22,8 @@ pub enum Ground {
     Cast,
     /// It comes from a union, which has other pointers in the same place.
     Possible,
+    /// It is a number, which is such a pointer once its flags are cleared.
+    Tagged,
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +63,11 @@ impl View {
         self
     }
 
+    /// The blobs of one sort all have the same layout, though no type says which.
+    pub fn is_blob(&self) -> bool {
+        self.ty.name.ends_with("_blob]")
+    }
+
     pub fn is_near(&self) -> bool {
         self.offset.unsigned_abs() < FURTHEST
     }
@@ -71,6 +78,12 @@ impl View {
 
     pub fn says_the_same(&self, other: &Self) -> bool {
         (self.offset, self.stride) == (other.offset, other.stride) && self.ty.is_same(&other.ty)
+    }
+
+    /// Whether the struct of `other` is embedded in its own, given that both are of one value.
+    pub fn holds(&self, other: &Self) -> bool {
+        let start = u64::try_from(self.offset.wrapping_sub(other.offset));
+        start.is_ok_and(|start| self.ty.relation_to(&other.ty, start) == Relation::Embeds)
     }
 
     /// Accounts for an index, now that all constants have been added.
@@ -84,15 +97,18 @@ impl View {
             self.ty = element.clone();
         }
         let size = Some(self.ty.size).filter(|&size| size != 0)?;
-        let is_in_array = || {
-            let array = self.ty.array_at(self.offset.try_into().ok()?);
-            array.filter(|_| self.is_inside()).map(|_| ())
-        };
+        let is_in_array =
+            |offset: &i64| self.ty.covers(*offset) && self.ty.array_at(*offset as u64).is_some();
         let is_element = self.stride % size == 0 && !self.ty.is_flexible();
         if !self.ty.has_members() || self.stride != 0 && is_element {
             (self.offset, self.stride) = (self.offset.rem_euclid(size as i64), 0);
         } else if self.stride != 0 {
-            is_in_array()?;
+            // The constant of `array[count - 1]` is one element short.
+            let next = self.offset.wrapping_add(self.stride as i64);
+            let mut offsets = [self.offset]
+                .into_iter()
+                .chain((self.stride > 1).then_some(next));
+            self.offset = offsets.find(is_in_array)?;
         }
         Some(self)
     }
@@ -102,6 +118,7 @@ impl View {
         let mut all = vec![self.clone()];
         if self.stride == 0 && self.is_inside() {
             let inner = self.ty.layers(self.offset as u64).skip(1);
+            let inner = inner.filter(|(ty, _)| !ty.is_anonymous());
             all.extend(inner.map(|(ty, offset)| Self {
                 ty: ty.clone(),
                 offset: offset as i64,

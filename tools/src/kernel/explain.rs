@@ -19,6 +19,9 @@ use std::{hash::BuildHasher, sync::Arc};
 /// Beyond this many objects, what is known of them all is forgotten.
 const MOST_HISTORIES: usize = 1 << 18;
 
+/// How far before an array the constant of `array[count - 1]` may be.
+const FOLDED_INDEX: u64 = 8;
+
 /// What is known of an access beside its address.
 #[derive(Clone, Copy)]
 pub(crate) struct Access {
@@ -48,7 +51,8 @@ impl Kernel {
         let Knowledge::Bounded(object) = &target.knowledge else {
             return None;
         };
-        let (key, evidence) = (history_key(target, object, access)?, self.evidence(access)?);
+        let evidence = self.evidence(access)?;
+        let key = history_key(target, object, access, &evidence)?;
         let mut histories = self.histories.borrow_mut();
         if histories.len() >= MOST_HISTORIES {
             histories.clear();
@@ -62,14 +66,15 @@ impl Kernel {
         let evidence = access.and_then(|access| self.evidence(access));
         let verdict = match (&target.knowledge, &evidence) {
             (Knowledge::Typed(Verdict::Struct(own)), Some(evidence))
-                if own.origin != Origin::Assertion && evidence.contradicts(&own.place) =>
+                if !matches!(own.origin, Origin::Assertion | Origin::Kind)
+                    && evidence.contradicts(&own.place) =>
             {
                 Verdict::Conflict
             }
             (Knowledge::Typed(verdict), _) => verdict.clone(),
             (Knowledge::Bounded(object), Some(evidence)) => {
                 let histories = self.histories.borrow();
-                let key = access.and_then(|access| history_key(target, object, access));
+                let key = access.and_then(|access| history_key(target, object, access, evidence));
                 let history = key.and_then(|key| histories.get(&key));
                 let types = self.types_if_any();
                 types.map_or(Verdict::Unknown, |types| {
@@ -79,12 +84,22 @@ impl Kernel {
             (Knowledge::Unbounded, Some(evidence)) => evidence.alone(),
             _ => Verdict::Unknown,
         };
-        let global = evidence.as_ref().and_then(|evidence| evidence.global);
+        let globals = evidence
+            .as_ref()
+            .map_or(&[][..], |evidence| &evidence.globals);
+        // The sample says which of them it was.
+        let global = target.symbol.and_then(|(symbol, offset)| {
+            let mut own = globals.iter().copied();
+            own.find(|&(address, is_indexed)| {
+                let before = FOLDED_INDEX * u64::from(is_indexed);
+                address.wrapping_add(before).wrapping_sub(symbol.address) <= offset + before
+            })
+        });
         Naming {
-            is_bulk: evidence.is_some_and(|evidence| evidence.is_bulk),
+            is_bulk: evidence.as_ref().is_some_and(|evidence| evidence.is_bulk),
             is_in_symbol: (target.symbol)
                 .is_some_and(|(symbol, _)| self.reaches(symbol, target, &verdict, global)),
-            is_indexed: target.symbol.is_some() && global.is_some_and(|(_, is_indexed)| is_indexed),
+            is_indexed: global.is_some_and(|(_, is_indexed)| is_indexed),
             verdict,
         }
     }
@@ -103,9 +118,10 @@ impl Kernel {
                 && match naming.verdict {
                     Verdict::Unknown => offset == 0 || naming.is_indexed,
                     Verdict::Element(_) | Verdict::Buffer => true,
-                    Verdict::Struct(_) | Verdict::Conflict => false,
+                    Verdict::Struct(_) | Verdict::Conflict | Verdict::Stack => false,
                 };
         }
+        answer.stack = naming.verdict == Verdict::Stack;
         answer.bulk = naming.is_bulk;
         answer.conflict = naming.verdict == Verdict::Conflict;
         match (&naming.verdict, &target.knowledge) {
@@ -165,11 +181,15 @@ impl Kernel {
             (Verdict::Struct(finding), Knowledge::Bounded(_)) => finding.place.offset == offset,
             _ => false,
         };
+        let is_set_at_boot = || {
+            self.symbols_if_any()
+                .is_some_and(|all| all.is_set_at_boot(symbol))
+        };
         // Code that names a place in writable data means a variable, and each has a symbol.
         let is_by_code = |(address, is_indexed): (u64, bool)| match target.answer.kind {
             _ if !matches!(target.knowledge, Knowledge::Bounded(_)) => false,
-            Some(Kind::Rodata) => is_indexed && address == symbol.address,
-            _ => address.wrapping_sub(symbol.address) <= offset,
+            Some(Kind::Rodata) if !is_set_at_boot() => is_indexed && address == symbol.address,
+            _ => true,
         };
         let is_by_file = || Some(offset < self.inference()?.code.size_of(symbol)?);
         offset == 0
@@ -181,12 +201,18 @@ impl Kernel {
     }
 }
 
-/// All the objects of a cache that has only one struct count as one.
-fn history_key(target: &Target, object: &Object, access: &Access) -> Option<(u64, u64)> {
-    let address = match target.symbol {
-        Some((symbol, _)) => symbol.address,
-        None if object.is_steady => 0,
-        None => Some(access.object).filter(|&start| start != 0)?,
+/// All the objects of a cache that has only one struct count as one, and so do blobs of one sort.
+fn history_key(
+    target: &Target,
+    object: &Object,
+    access: &Access,
+    evidence: &Evidence,
+) -> Option<(u64, u64)> {
+    let address = match (target.symbol, evidence.blob()) {
+        (Some((symbol, _)), _) => symbol.address,
+        (_, Some(blob)) => FxBuildHasher.hash_one(blob),
+        _ if object.is_steady => 0,
+        _ => Some(access.object).filter(|&start| start != 0)?,
     };
     Some((FxBuildHasher.hash_one(&target.answer.name), address))
 }

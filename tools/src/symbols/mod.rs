@@ -19,6 +19,7 @@ pub struct Symbols {
     sizes: Option<Vec<(u64, u64)>>,
     /// The code of the kernel and of the modules whose symbols are in the table.
     code: Vec<Range<u64>>,
+    set_at_boot: Range<u64>,
 }
 
 impl Symbols {
@@ -28,7 +29,13 @@ impl Symbols {
         sizes.iter_mut().for_each(|sizes| sizes.sort_unstable());
         let text = table.address_of("_text").zip(table.address_of("_etext"));
         code.extend(text.map(|(start, end)| start..end));
-        Self { table, sizes, code }
+        let mark = |name| table.address_of(name).unwrap_or(0);
+        Self {
+            set_at_boot: mark("__start_ro_after_init")..mark("__end_ro_after_init"),
+            table,
+            sizes,
+            code,
+        }
     }
 
     /// Says whether variables have symbols, as they have with `CONFIG_KALLSYMS_ALL`.
@@ -46,6 +53,11 @@ impl Symbols {
         self.table
             .at(ip, code.start)
             .filter(|symbol| symbol.is_function)
+    }
+
+    /// Whether it is among the variables that are read-only once the kernel has booted.
+    pub(crate) fn is_set_at_boot(&self, symbol: &Symbol) -> bool {
+        self.set_at_boot.contains(&symbol.address)
     }
 
     /// Where a function's code is, with the padding after it.

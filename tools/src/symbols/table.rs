@@ -42,7 +42,7 @@ impl Symbol {
             module: module.map(str::to_owned),
             is_percpu: false,
             is_function,
-            is_empty: !is_function && END_MARKS.iter().any(|mark| name.starts_with(mark)),
+            is_empty: !is_function && is_end_mark(name),
         }
     }
 
@@ -61,6 +61,10 @@ impl Symbol {
     }
 }
 
+fn is_end_mark(name: &str) -> bool {
+    END_MARKS.iter().any(|mark| name.starts_with(mark))
+}
+
 pub struct SymbolTable {
     /// In order of `is_percpu` and address, with the best name for each address first.
     symbols: Vec<Symbol>,
@@ -76,7 +80,16 @@ impl SymbolTable {
         let percpu_start = mark("__per_cpu_start");
         let of_kernel = percpu_start..mark("__per_cpu_end");
         let image = mark("_text")..mark("_end");
+        let data = mark("_sdata")..mark("_edata");
         for symbol in &mut symbols {
+            // Debian links its kernel's data as code.
+            if symbol.is_function
+                && data.start != 0
+                && (data.start..=data.end).contains(&symbol.address)
+            {
+                symbol.is_function = false;
+                symbol.is_empty |= is_end_mark(&symbol.name);
+            }
             // Those of modules follow the kernel's, so they seem to be in the kernel's image.
             let range = symbol.module.as_ref().map_or(&of_kernel, |_| &image);
             symbol.is_percpu = range.contains(&symbol.address);

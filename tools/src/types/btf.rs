@@ -199,9 +199,7 @@ impl Types {
                 new(size, shape(members.collect::<Option<_>>()?))
             }
             Raw::Typedef(_) => match inner()? {
-                nameless if ["struct", "union"].contains(&nameless.name.as_str()) => {
-                    new(nameless.size, nameless.shape.clone())
-                }
+                nameless if nameless.is_anonymous() => new(nameless.size, nameless.shape.clone()),
                 named => named,
             },
             Raw::Volatile(_) | Raw::Const(_) | Raw::Restrict(_) | Raw::TypeTag(_) => inner()?,

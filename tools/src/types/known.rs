@@ -54,7 +54,7 @@ pub fn is_packet_cache(cache: &str) -> bool {
     find("cache", cache).is_some_and(|known| known.struct_name == PACKET)
 }
 
-/// `section` is `cache`, `member` or `global`.
+/// `section` is `cache`, `member`, `offset` or `global`.
 pub fn find(section: &str, name: &str) -> Option<Known> {
     TABLE.get(&(section, name)).copied()
 }

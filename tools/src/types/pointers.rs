@@ -4,8 +4,7 @@
 
 use super::{
     btf::{Owner, MAX_DEPTH},
-    known::{self, PACKET},
-    CType, Shape, Types,
+    known, CType, Shape, Types,
 };
 use btf_rs::{BtfType, Type as Raw};
 use std::sync::Arc;
@@ -15,6 +14,8 @@ const WORD: u64 = 8;
 #[derive(Clone)]
 pub enum Pointee {
     Data(Arc<CType>),
+    /// The word is a number, made of a pointer to this and some flags.
+    Tagged(Arc<CType>),
     Function(Arc<Prototype>),
     Void,
 }
@@ -54,22 +55,30 @@ impl Types {
                 None => Vec::new(),
             },
             Shape::Struct(_) | Shape::Union(_) => {
-                if let Some(listed) = self.listed_pointee(ty, offset) {
-                    return vec![Pointee::Data(listed)];
+                let listed = self.listed_pointee(ty, offset);
+                if let Some(bytes @ Pointee::Data(_)) = listed {
+                    return vec![bytes];
                 }
                 let holders = ty.holders(offset, true).filter(|one| one.bits.is_none());
                 let each = holders.map(|one| self.pointees_at(&one.ty, offset - one.bytes().start));
-                each.flatten().collect()
+                each.flatten().chain(listed).collect()
             }
         }
     }
 
-    fn listed_pointee(&self, ty: &CType, offset: u64) -> Option<Arc<CType>> {
+    /// The struct whose offset in a blob is kept in a member of a variable.
+    pub(crate) fn placed_by(&self, variable: &str, ty: &CType, offset: u64) -> Option<Arc<CType>> {
+        let member = ty.holders(offset, false).next()?;
+        let known = known::find("offset", &format!("{variable}.{}", member.name))?;
+        self.only_struct(known.struct_name)
+    }
+
+    fn listed_pointee(&self, ty: &CType, offset: u64) -> Option<Pointee> {
         let mut members = known::members_of(ty.name.strip_prefix("struct ")?);
         let (_, known) = members.find(|(name, _)| ty.offset_of(name) == Some(offset))?;
         match known.struct_name {
-            PACKET => Some(CType::scalar(PACKET, 1)),
-            name => self.only_struct(name),
+            bytes if bytes.starts_with('[') => Some(Pointee::Data(CType::scalar(bytes, 1))),
+            name => self.only_struct(name).map(Pointee::Tagged),
         }
     }
 
@@ -83,7 +92,10 @@ impl Types {
 
     fn pointee_by_id(&self, owner: Owner, mut id: u32) -> Option<Pointee> {
         if let Some(ty) = self.convert(owner, id, 0) {
-            return Some(Pointee::Data(ty));
+            return Some(match ty.is_anonymous() {
+                true => Pointee::Void,
+                false => Pointee::Data(ty),
+            });
         }
         let btf = self.btf(owner)?;
         for _ in 0..MAX_DEPTH {

@@ -74,6 +74,15 @@ impl CType {
         !self.members().is_empty()
     }
 
+    pub(crate) fn is_anonymous(&self) -> bool {
+        matches!(self.name.as_str(), "struct" | "union")
+    }
+
+    /// Whether it is so small, as a lock or a link is, that it is in all sorts of objects.
+    pub(crate) fn is_generic(&self) -> bool {
+        self.size <= 32
+    }
+
     /// The bytes that an object of the type has at least, as one may lack a trailing array.
     pub(crate) fn least_size(&self) -> u64 {
         self.trailing_array().map_or(self.size, |(start, _)| start)

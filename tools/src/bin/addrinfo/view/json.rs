@@ -72,6 +72,7 @@ impl Object {
             .with_any("buffer", answer.buffer.then_some(true))
             .with_any("scalar", answer.scalar.then_some(true))
             .with_any("element", answer.element.as_ref())
+            .with_any("stack", answer.stack.then_some(true))
             .with_any("bulk", answer.bulk.then_some(true))
             .with_any("conflict", answer.conflict.then_some(true))
             .with_list("candidates", &answer.candidates)

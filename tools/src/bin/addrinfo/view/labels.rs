@@ -90,7 +90,8 @@ pub enum Section {
 
 /// What a row counts towards on the first screen.
 pub fn data_label(answer: &Answer) -> (Section, String) {
-    let is_stack = answer.address_type == Some(Type::OwnStack)
+    let is_stack = answer.stack
+        || answer.address_type == Some(Type::OwnStack)
         || matches!(answer.kind, Some(Kind::IrqStack | Kind::ExceptionStack));
     let ty = type_label(answer.category());
     match &answer.struct_name {
