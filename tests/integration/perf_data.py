@@ -14,6 +14,7 @@ CALLCHAIN, RAW, IDENTIFIER = 1 << 5, 1 << 10, 1 << 16
 RECORDS = 1 << 25 | 1 << 26
 HOSTNAME, ARCH, NRCPUS, EVENT_DESC, NUMA_TOPOLOGY, SITES = 3, 6, 7, 12, 14, 35
 MMAP, THROTTLE, SAMPLE = 1, 5, 9
+SLAB, MERGED = 8, 1 << 2
 CONTEXT_KERNEL = 2**64 - 128
 DECODED, READ, WRITE, CREDITED, LOST, IDLE, HELD_BACK = (1 << n for n in range(3, 10))
 # Each is a `type` and a `config`.
@@ -174,3 +175,21 @@ class Functions:
 
     def write_kallsyms(self, path):
         path.write_text("".join(f"{start:x} T {name}\n" for name, start in self.starts.items()))
+
+
+def rewrite_slab_samples(source, destination, change):
+    """Copies a recording of the patched perf. `change` maps a name and flags to new ones."""
+    data = bytearray(source.read_bytes())
+    attrs, _, at, size = struct.unpack_from("4Q", data, 24)
+    [sample_type] = struct.unpack_from("Q", data, attrs + 24)
+    before = 8 + 8 * bin(sample_type & (IDENTIFIER | IP | TID | TIME | ADDR)).count("1")
+    end = at + size
+    while at < end:
+        kind, _, length = struct.unpack_from("IHH", data, at)
+        if kind == SAMPLE:
+            address_type, name, flags = struct.unpack_from("I32sI", data, at + before)
+            if address_type == SLAB:
+                new = change(name.rstrip(b"\0"), flags)
+                struct.pack_into("32sI", data, at + before + 4, *new)
+        at += length
+    destination.write_bytes(data)

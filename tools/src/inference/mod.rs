@@ -232,10 +232,7 @@ impl Inference<'_> {
         })
     }
 
-    fn placed_by(self, address: Value) -> Option<Arc<CType>> {
-        let address = self
-            .as_address(address.offset)
-            .filter(|_| address.node == ZERO)?;
+    fn placed_by(self, address: u64) -> Option<Arc<CType>> {
         let symbol = self.code.symbols.table.nearest(false, address)?;
         let ty = self.types.variable(&symbol.name, None)?;
         self.types

@@ -57,8 +57,10 @@ impl Part {
         )
     }
 
+    /// A flexible array goes on only if its struct is the whole object.
     pub fn covers(&self, offset: u64) -> bool {
-        self.ty.covers(offset.wrapping_sub(self.start) as i64)
+        let within = offset.wrapping_sub(self.start);
+        within < self.ty.size || self.start == 0 && self.ty.is_flexible()
     }
 
     /// Nothing speaks against two that lie apart.

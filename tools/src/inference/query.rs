@@ -220,16 +220,24 @@ impl<'a> Query<'a> {
         }
     }
 
-    /// The struct that is found by adding a node to the address of a blob.
-    fn placed_by(&self, frame: usize, node: NodeId) -> Option<Arc<CType>> {
+    /// The struct that is found by adding a node to the address of a packet or a blob.
+    fn placed_by(&mut self, frame: usize, node: NodeId) -> Option<Arc<CType>> {
         let function = &self.frames[frame].function;
         let step = match function.nodes.get(node) {
             Node::Scale(inner, 1) => return self.placed_by(frame, inner),
             Node::Outcome(step) => step,
             _ => return None,
         };
-        self.inference
-            .placed_by(function.accesses.get(&step)?.address)
+        let (address, types) = (function.accesses.get(&step)?.address, self.inference.types);
+        if address.node == ZERO {
+            return self.inference.placed_by(address.offset as u64);
+        }
+        let mut holders = self.views(frame, address).into_iter();
+        holders.find_map(|holder| {
+            (holder.ground <= Ground::Used && holder.stride == 0).then_some(())?;
+            let name = holder.ty.name.strip_prefix("struct ")?;
+            types.placed_by(name, &holder.ty, holder.offset as u64)
+        })
     }
 
     fn of_parameter(&mut self, frame: usize, place: usize) -> Vec<View> {

@@ -15,7 +15,6 @@ use std::sync::Arc;
 
 /// How many samples have to show an object's struct before they speak for others.
 const ENOUGH_SAMPLES: u64 = 3;
-const LINKS: u64 = 16;
 const CACHE_LINE: u64 = 64;
 
 #[derive(Clone, PartialEq)]
@@ -73,14 +72,22 @@ fn origin(is_from_caller: bool) -> Origin {
 
 impl Evidence {
     /// For memory of which the sample knows no offset, or whose address was lost.
-    pub fn alone(&self) -> Verdict {
+    pub fn alone(&self, types: &Types) -> Verdict {
         if self.is_on_stack {
             return Verdict::Stack;
         }
-        let inside = || self.structs().filter(|view| view.is_inside());
+        let is_inside = |view: &&View| match view.ground {
+            Ground::Declared => view.is_inside(),
+            _ => (view.offset as u64) < view.ty.size,
+        };
+        let inside = || self.structs().filter(is_inside);
         let best = inside().map(|view| view.ground).min();
         let Some(best) = best.filter(|&best| best < Ground::Possible && !self.is_bulk) else {
             return match self.scalar() {
+                // What is becoming a packet has a struct at its end.
+                Some(view) if view.ty.name == PACKET && view.ground != Ground::Declared => {
+                    Verdict::Unknown
+                }
                 Some(view) if is_byte(view) => Verdict::Buffer,
                 _ => Verdict::Unknown,
             };
@@ -106,6 +113,9 @@ impl Evidence {
         else {
             return Verdict::Conflict;
         };
+        if types.may_be_head(&ty, offset - start) {
+            return Verdict::Unknown;
+        }
         Verdict::Struct(Finding {
             lacks_index: views.iter().any(|view| view.stride != 0),
             place: Placement {
@@ -291,11 +301,9 @@ fn best_struct(types: &Types, object: &Object, parts: &[Part]) -> Option<Part> {
             start: 0,
             ..holder.or(parts.first())?.clone()
         }),
-        // The head of a queue is often cast to an element, of which it has only the links.
         None => holder.cloned().filter(|part| {
-            part.ty.is_generic()
-                || part.start % part.ty.size == 0
-                || object.offset - part.start >= LINKS
+            let fills_it = part.start == 0 && object.suits(part.ty.size);
+            fills_it || !types.may_be_head(&part.ty, object.offset - part.start)
         }),
     }
 }

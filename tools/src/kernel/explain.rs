@@ -81,7 +81,9 @@ impl Kernel {
                     evidence.in_object(types, object, history)
                 })
             }
-            (Knowledge::Unbounded, Some(evidence)) => evidence.alone(),
+            (Knowledge::Unbounded, Some(evidence)) => self
+                .types_if_any()
+                .map_or(Verdict::Unknown, |types| evidence.alone(types)),
             _ => Verdict::Unknown,
         };
         let globals = evidence

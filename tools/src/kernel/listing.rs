@@ -108,7 +108,7 @@ fn instructions(
             address,
             text,
             callee: callee(address),
-            field: match inference.evidence(&site).alone() {
+            field: match inference.evidence(&site).alone(inference.types) {
                 Verdict::Struct(finding) => field_of(&finding),
                 _ => None,
             },

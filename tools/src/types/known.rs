@@ -37,17 +37,22 @@ static TABLE: LazyLock<FxHashMap<(&str, &str), Known>> = LazyLock::new(|| {
     lines.filter_map(entry).collect()
 });
 
-/// The members of a struct that point to more than their types say.
-pub fn members_of(name: &str) -> impl Iterator<Item = (&'static str, Known)> + '_ {
-    static MEMBERS: LazyLock<Vec<((&str, &str), Known)>> = LazyLock::new(|| {
-        let members = TABLE
-            .iter()
-            .filter(|((section, _), _)| *section == "member");
-        let split = members.filter_map(|((_, path), &known)| Some((path.split_once('.')?, known)));
-        split.collect()
+/// What a section says of the members of a struct or a variable.
+pub fn members_of(section: &str, whole: &str) -> impl Iterator<Item = (&'static str, Known)> {
+    type Members = Vec<(&'static str, Known)>;
+    static BY_WHOLE: LazyLock<FxHashMap<(&str, &str), Members>> = LazyLock::new(|| {
+        let mut all: FxHashMap<_, Members> = FxHashMap::default();
+        for (&(section, path), &known) in TABLE.iter() {
+            if let Some((whole, member)) = path.split_once('.') {
+                all.entry((section, whole))
+                    .or_default()
+                    .push((member, known));
+            }
+        }
+        all
     });
-    let own = MEMBERS.iter().filter(move |((whole, _), _)| *whole == name);
-    own.map(|&((_, member), known)| (member, known))
+    let members = BY_WHOLE.get(&(section, whole)).cloned();
+    members.into_iter().flatten()
 }
 
 pub fn is_packet_cache(cache: &str) -> bool {

@@ -66,15 +66,25 @@ impl Types {
         }
     }
 
-    /// The struct whose offset in a blob is kept in a member of a variable.
-    pub(crate) fn placed_by(&self, variable: &str, ty: &CType, offset: u64) -> Option<Arc<CType>> {
-        let member = ty.holders(offset, false).next()?;
-        let known = known::find("offset", &format!("{variable}.{}", member.name))?;
+    /// The struct whose offset is kept in a member. `whole` names its variable or its struct.
+    pub(crate) fn placed_by(&self, whole: &str, ty: &CType, offset: u64) -> Option<Arc<CType>> {
+        let mut members = known::members_of("offset", whole);
+        let (_, known) = members.find(|(name, _)| ty.offset_of(name) == Some(offset))?;
         self.only_struct(known.struct_name)
     }
 
+    /// The head of a queue is cast to an element, as `struct sk_buff_head` is to `struct sk_buff`.
+    pub(crate) fn may_be_head(&self, ty: &CType, offset: u64) -> bool {
+        let head = || self.only_struct(&format!("{}_head", ty.name.strip_prefix("struct ")?));
+        let is_link = |head: Arc<CType>| match &self.pointees_at(&head, offset)[..] {
+            [Pointee::Data(element), ..] => element.is_same(ty),
+            _ => false,
+        };
+        offset < 2 * WORD && head().is_some_and(is_link)
+    }
+
     fn listed_pointee(&self, ty: &CType, offset: u64) -> Option<Pointee> {
-        let mut members = known::members_of(ty.name.strip_prefix("struct ")?);
+        let mut members = known::members_of("member", ty.name.strip_prefix("struct ")?);
         let (_, known) = members.find(|(name, _)| ty.offset_of(name) == Some(offset))?;
         match known.struct_name {
             bytes if bytes.starts_with('[') => Some(Pointee::Data(CType::scalar(bytes, 1))),
