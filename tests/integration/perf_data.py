@@ -47,7 +47,7 @@ class Sample:
     width: int = 0
     # With none, the samples alternate between two CPUs of node 0, in one task.
     by_cpu: int = None
-    # Only a tracepoint's sample has these.
+    # Only the files that have call chains have these.
     frames: tuple = ()
 
     def records(self, order):
@@ -141,6 +141,18 @@ def write_events(path, events, samples, *, throttled=0):
     for _ in range(throttled):
         file.add(THROTTLE, file.pack("3Q", 1, 1, 1))
     file.save(path, events, IDENTIFIER | FIELDS | RECORDS)
+
+
+def write_with_callers(path, samples, module_text):
+    """Of a kernel that has the module `toy`. The `frames` of each sample are its callers."""
+    file = File()
+    file.add(MMAP, file.anchor)
+    file.add(MMAP, file.pack("2i3Q", -1, 0, module_text, 4096, 0) + b"[toy]\0\0\0")
+    for sample in samples:
+        chain = [CONTEXT_KERNEL, sample.ip, *sample.frames]
+        body = file.pack("2Q", sample.ip, sample.addr) + sample.records(file.order)
+        file.add(SAMPLE, body + file.pack(f"{1 + len(chain)}Q", len(chain), *chain))
+    file.save(path, {CLOCK: None}, IP | ADDR | RECORDS | CALLCHAIN)
 
 
 def write_traced(path, tracepoint, samples, *, is_old=False):

@@ -10,6 +10,8 @@ use std::{cmp::Reverse, sync::Arc};
 const ALIGNMENT: u64 = 64;
 /// A struct that no more than this many others embed says much about what it is in.
 const RARELY_EMBEDDED: usize = 8;
+/// A last array that is longer than this, as one for all possible nodes is, may be cut short.
+const LONG_TAIL: u64 = 256;
 /// How many parts of one object are kept.
 const MOST_PARTS: usize = 8;
 
@@ -46,7 +48,11 @@ impl Part {
     /// `view` is that of the byte at `offset`. There is none if the struct would stick out.
     pub fn new(view: &View, offset: u64, size: Option<u64>) -> Option<Self> {
         let start = offset.checked_add_signed(view.offset.checked_neg()?)?;
-        let end = start.checked_add(view.ty.least_size())?;
+        let end = start.checked_add(match view.ty.least_size() {
+            least if view.ty.size - least.min(view.ty.size) > LONG_TAIL => least,
+            least if view.ty.is_flexible() => least,
+            _ => view.ty.size,
+        })?;
         (view.ty.has_members() && view.ty.size != 0 && size.is_none_or(|size| end <= size)).then(
             || Self {
                 ty: view.ty.clone(),

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The types of toy_kernel.c and toy_module.c. */
+
+/* The compiler may assume nothing about a weak function. */
+#define opaque __attribute__((noinline, weak))
+
+struct lock {
+	int word;
+};
+
+struct link {
+	struct link *next, *prev;
+};
+
+struct driver {
+	long flags, version;
+};
+
+struct device {
+	long id, errors;
+	struct lock lock;
+	struct link link;
+	struct driver *driver;
+	struct device *parent;
+	long spare[5];
+};
+
+struct request {
+	struct device *device;
+	long start, spare, length, done;
+};
+
+struct table {
+	long count;
+	struct device *devices[8];
+};
+
+struct task_struct {
+	long state, pid;
+};
+
+struct counters {
+	long packets, bytes;
+};
+
+extern struct task_struct *current_task;
+
+struct device *find_device(int id);
+
+#ifdef __x86_64__
+#define this_cpu_read(variable) (*(volatile __seg_gs long *)(unsigned long)&(variable))
+#define get_current() ((struct task_struct *)this_cpu_read(current_task))
+#else
+#define read_register(name) __builtin_arm_rsr64(#name)
+#define this_cpu_read(variable) (*(long *)((void *)&(variable) + read_register(tpidr_el1)))
+#define get_current() ((struct task_struct *)read_register(sp_el0))
+#endif
