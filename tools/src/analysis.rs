@@ -12,7 +12,7 @@ use crate::{
     types::Assertion,
 };
 use anyhow::Result;
-use std::thread;
+use std::{sync::mpsc, thread};
 
 /// Says how to read a recording. By default every event is read, and the kernel is searched for.
 #[derive(Clone, Default)]
@@ -47,17 +47,28 @@ impl Analysis {
             (provenance, kernel)
         };
         let (mut tally, mut has_callers) = (Tally::new(settings.detail), false);
-        // The kernel is described before the first sample, so its files are read meanwhile.
+        // The kernel is described before the first sample, so its files are read meanwhile, and then
+        // the code that the samples turn out to be in.
         let (recording, early) = thread::scope(|scope| {
-            let mut loading = None;
+            let (mut loading, (found, instructions)) = (None, mpsc::channel());
+            let mut instructions = Some(instructions);
             let recording = recording::read(input, &settings.events, |sample, provenance| {
-                loading.get_or_insert_with(|| {
+                if let Some(instructions) = instructions.take() {
                     let provenance = provenance.clone();
-                    scope.spawn(|| kernel_of(provenance))
-                });
+                    loading = Some(scope.spawn(|| {
+                        let (provenance, kernel) = kernel_of(provenance);
+                        for (address, is_write) in instructions {
+                            kernel.anticipate(address, is_write);
+                        }
+                        (provenance, kernel)
+                    }));
+                }
                 has_callers |= sample.callchain.is_some();
-                tally.count(sample);
+                if tally.count(sample) && sample.may_have_type() {
+                    let _ = found.send((sample.instruction, sample.is_write));
+                }
             });
+            drop(found);
             (recording, loading.and_then(|loading| loading.join().ok()))
         });
         let recording = recording?;

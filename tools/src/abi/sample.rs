@@ -56,6 +56,7 @@ const BRANCH_COUNTERS: u64 = 1 << 19;
 const REGS_ABI_SIMD: u64 = 1 << 2;
 
 const GUEST: Kinds = Kinds::of(&[Kind::Guest]);
+const TYPELESS: Kinds = Kinds::of(&[Kind::None, Kind::User, Kind::TaskStack, Kind::IrqStack]);
 const WATCH_READS: u32 = 1;
 const WATCH_WRITES: u32 = 2;
 /// The kernel's own limit. A larger number is damage.
@@ -126,6 +127,12 @@ impl Sample<'_> {
             Some(chain) if self.mode == CpuMode::Kernel => Callers::of_tracepoint(chain, self.ip),
             _ => Callers::default(),
         }
+    }
+
+    /// Whether its instruction may tell a type that is of interest.
+    pub fn may_have_type(&self) -> bool {
+        let is_lost = self.records.flags().contains(Flags::LOST);
+        self.is_exact && (is_lost || !self.records.is_among(TYPELESS))
     }
 
     /// Adds the direction that a watchpoint of this `bp_type` implies.

@@ -40,6 +40,7 @@ const BULK: &[&str] = &[
     "arch_copy_",
 ];
 
+const STREAMS: &[&str] = &["_copy_to_iter", "_copy_from_iter"];
 /// The functions of the slab allocator have one of these in their names.
 const ALLOCATORS: &[&str] = &[
     "kmem_cache_alloc",
@@ -68,6 +69,8 @@ pub struct Evidence {
     is_on_stack: bool,
     /// It is an allocator's clearing of a new object, so the views are those of its first byte.
     is_fresh: bool,
+    /// It moves bytes that are read from a file or a socket, or written to one.
+    is_stream: bool,
     /// The constant addresses that it may be computed from, and whether an index is added.
     pub globals: Vec<(u64, bool)>,
 }
@@ -150,8 +153,14 @@ impl Inference<'_> {
             is_bulk,
             is_on_stack: address.node == STACK,
             is_fresh: name.starts_with("memset") && caller.is_some_and(is_allocator),
+            is_stream: is_bulk && frames.iter().take(2).any(|one| self.moves_a_stream(one)),
             globals: query::globals_behind(self, &frames, address),
         })
+    }
+
+    fn moves_a_stream(self, frame: &Frame) -> bool {
+        let symbol = self.code.symbols.function_at(frame.function.code.start);
+        symbol.is_some_and(|symbol| STREAMS.contains(&symbol.name.as_str()))
     }
 
     /// A call chain may lack a frame, so the call has to be seen to lead to the last one.

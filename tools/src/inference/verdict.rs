@@ -89,6 +89,7 @@ impl Evidence {
                     Verdict::Unknown
                 }
                 Some(view) if is_byte(view) => Verdict::Buffer,
+                None if self.is_stream => Verdict::Buffer,
                 _ => Verdict::Unknown,
             };
         };
@@ -152,7 +153,7 @@ impl Evidence {
     /// Adds what this access shows to what is known of its object.
     pub fn tell(&self, object: &Object, history: &mut History, samples: u64) {
         match self.parts(object) {
-            Some(parts) if !parts.is_empty() || self.scalar().is_none() => {
+            Some(parts) if !parts.is_empty() || self.scalar().is_none() && !self.is_stream => {
                 history.add(&parts, samples)
             }
             _ if self.is_steady(object) => {}
@@ -201,6 +202,7 @@ impl Evidence {
             }
             (None, Some(view)) if is_byte(view) => Verdict::Buffer,
             (None, Some(view)) => Verdict::Element(view.ty.clone()),
+            (None, None) if self.is_stream => Verdict::Buffer,
             (None, None) => Verdict::Unknown,
         }
     }

@@ -20,7 +20,7 @@ pub(crate) use {
 
 use crate::{
     code::{Code, Modules, Text},
-    inference::{History, Inference, Inferred},
+    inference::{History, Inference, Inferred, Site},
     source::recording::Provenance,
     symbols::{elf::Elf, Symbols},
     types::{Assertion, Chooser, Sites, Types},
@@ -91,8 +91,20 @@ impl Kernel {
 
     /// Does the slow reading now, and keeps any complaint until the thing is needed.
     pub fn prepare(&self) {
-        let _ = (self.types(), self.check_code());
+        let _ = (self.types().map(Types::prepare), self.check_code());
         let _ = self.sites.require(|| self.facts.sites());
+    }
+
+    /// Reads the function of an instruction ahead of need, and also keeps any complaint.
+    pub(crate) fn anticipate(&self, instruction: u64, is_write: bool) {
+        let is_ready = self.check_code().is_ok() && self.types().is_ok();
+        if let Some(inference) = is_ready.then(|| self.inference()).flatten() {
+            inference.evidence(&Site {
+                instruction,
+                is_write,
+                ..Site::default()
+            });
+        }
     }
 
     /// Fails unless each assertion names exactly one struct of this kernel.

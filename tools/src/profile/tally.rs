@@ -11,6 +11,7 @@ use crate::abi::{
 };
 use crate::inference::CALLERS;
 use rustc_hash::FxHashMap;
+use std::hash::{Hash, Hasher};
 
 /// In a large `kmalloc()`, offsets beyond this are in some array, and would make too many rows.
 const LARGEST_STRUCT: u64 = 64 << 10;
@@ -57,7 +58,7 @@ pub struct Spot {
 }
 
 /// What made an access.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Code {
     pub ip: u64,
     /// Where its object starts, if that may be all that tells the type. Otherwise 0.
@@ -67,6 +68,14 @@ pub struct Code {
     /// Whether `ip` is known to have made it.
     pub is_exact: bool,
     pub is_write: bool,
+}
+
+/// This is hashed for each sample, so it is made one word first.
+impl Hash for Code {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.ip ^ self.object.rotate_left(20) ^ (u64::from(self.chain) << 40));
+    }
 }
 
 #[derive(Default)]
@@ -162,8 +171,9 @@ impl Tally {
         std::mem::replace(self, Self::new(self.detail))
     }
 
+    /// Says whether it is the first of its sort.
     #[inline(always)]
-    pub(crate) fn count(&mut self, sample: &Sample) {
+    pub(crate) fn count(&mut self, sample: &Sample) -> bool {
         let spot = spot_of(sample);
         let ip = match sample.mode {
             CpuMode::Kernel => sample.instruction,
@@ -178,7 +188,9 @@ impl Tally {
             event.rule = Rule::of(&sample.records);
         }
         let records = &sample.records;
-        let is_mixed = records.is_in_mixed_cache();
+        // A string instruction would make an entry for each byte of each object.
+        let is_under_way = records.flags().contains(Flags::CREDITED) & (ip == sample.ip);
+        let is_mixed = records.is_in_mixed_cache() & !is_under_way;
         let start = sample
             .addr
             .zip(records.offset())
@@ -198,6 +210,7 @@ impl Tally {
             Some(seen) => seen,
             None => event.spots.entry(spot).or_default(),
         };
+        let entries = event.entries;
         match seen.by_code.get_mut(&code) {
             Some(counts) => counts.count(sample),
             None => {
@@ -206,9 +219,10 @@ impl Tally {
             }
         }
 
+        let is_first = event.entries != entries;
         let has_use = self.detail.objects || self.detail.accesses;
         let Some(address) = sample.addr.filter(|&address| has_use && address != 0) else {
-            return;
+            return is_first;
         };
         // Neighbours in a cache line have different tags, and so has one object over time.
         let address = sample.records.untagged(address);
@@ -222,6 +236,7 @@ impl Tally {
         if self.detail.accesses {
             self.count_access(sample, address, code, spot);
         }
+        is_first
     }
 
     fn count_access(

@@ -68,6 +68,9 @@ fn is_end_mark(name: &str) -> bool {
 pub struct SymbolTable {
     /// In order of `is_percpu` and address, with the best name for each address first.
     symbols: Vec<Symbol>,
+    /// Those of `symbols`, which are much quicker to search by themselves.
+    addresses: Vec<u64>,
+    first_percpu: usize,
     /// The hash of each name and its index, sorted: hashes sort much faster than names.
     by_name: OnceCell<Vec<(u64, usize)>>,
     percpu_start: u64,
@@ -119,6 +122,8 @@ impl SymbolTable {
             )
         });
         Self {
+            addresses: symbols.iter().map(|symbol| symbol.address).collect(),
+            first_percpu: symbols.partition_point(|symbol| !symbol.is_percpu),
             symbols,
             by_name: OnceCell::new(),
             percpu_start,
@@ -139,14 +144,19 @@ impl SymbolTable {
     }
 
     /// Counts the symbols at a place or before it.
-    fn count_up_to(&self, place: (bool, u64)) -> usize {
-        self.symbols.partition_point(|one| one.place() <= place)
+    fn count_up_to(&self, (is_percpu, address): (bool, u64)) -> usize {
+        let (others, percpu) = self.addresses.split_at(self.first_percpu);
+        match is_percpu {
+            true => others.len() + percpu.partition_point(|&one| one <= address),
+            false => others.partition_point(|&one| one <= address),
+        }
     }
 
     pub fn nearest(&self, is_percpu: bool, address: u64) -> Option<&Symbol> {
         let after = self.count_up_to((is_percpu, address));
         let last = self.symbols[..after].last()?.place();
-        let best = &self.symbols[self.symbols.partition_point(|one| one.place() < last)];
+        let aliases = self.symbols[..after].iter().rev();
+        let best = aliases.take_while(|one| one.place() == last).last()?;
         (best.is_percpu == is_percpu && !best.is_empty).then_some(best)
     }
 
@@ -179,8 +189,7 @@ impl SymbolTable {
 
     /// The address of a symbol of the kernel's own, unless there are none or several.
     pub fn address_of(&self, name: &str) -> Option<u64> {
-        let is_it = |one: &&Symbol| one.module.is_none() && one.name == name;
-        let mut found = self.symbols.iter().filter(is_it);
+        let mut found = self.named(name).filter(|one| one.module.is_none());
         Some(found.next()?.address).filter(|_| found.next().is_none())
     }
 }

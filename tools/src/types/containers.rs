@@ -52,6 +52,10 @@ impl Types {
         all.clone()
     }
 
+    pub(crate) fn prepare(&self) {
+        self.direct();
+    }
+
     /// Counts the members of this type that structs have.
     pub(crate) fn times_embedded(&self, inner: &CType) -> usize {
         let direct = self.key_of(inner).and_then(|key| self.direct().get(&key));

@@ -11,6 +11,10 @@ mod view;
 use clap::Parser;
 use std::{io, process::ExitCode};
 
+/// Types and symbols are a million small allocations, and a fifth of a report's time without it.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     if log::set_logger(&messages::Notes).is_ok() {
         log::set_max_level(log::LevelFilter::Warn);
