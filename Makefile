@@ -42,11 +42,10 @@ check-kdir:
 deb: python
 	@scripts/deb packages
 
-# Without slab_nomerge, sockets and much else would go by the names of other caches.
 # Plain emulation interrupts only between blocks of code, where few accesses have just finished.
 # Under --icount CPUs take turns, so a second one would make the timers of the first late.
 run: python
-	@scripts/vm --kvm-or-icount --cpus 1 --append slab_nomerge -- addrinfo top -F 10000 -- examples/workload.sh
+	@scripts/vm --kvm-or-icount --cpus 1 -- addrinfo top -F 10000 -- examples/workload.sh
 
 test: python
 	@scripts/check

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from . import (
+    bench_fields,
     bench_report,
     bench_silicon,
     bench_table,
@@ -104,6 +105,7 @@ PARTS = {
     "growth": _growth,
     "stock": _stock,
     "cycles": _cycles,
+    "fields": bench_fields.measure,
     "report": bench_report.measure,
 }
 

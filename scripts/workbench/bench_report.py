@@ -32,7 +32,7 @@ RECORD = """
 def _record(profile: Profile, data: Path) -> None:
     say("Recording a million samples ...")
     command = ["sh", "-c", RECORD, "sh", str(data)]
-    request = machine.Request(profile, command, shares=[data.parent], append=["slab_nomerge"])
+    request = machine.Request(profile, command, shares=[data.parent])
     if status := supervisor.run(request, lambda _: None):
         raise Failure(f"perf record failed with status {status}")
 

@@ -40,7 +40,7 @@ static int visit(const char *path, const struct stat *status, int kind, struct F
 static void walk(void)
 {
 	while (!is_over) {
-		nftw("/usr/include/linux", visit, 16, FTW_PHYS);
+		nftw(".", visit, 16, FTW_PHYS);
 		nftw("/sys/devices/system", visit, 16, FTW_PHYS);
 	}
 }

@@ -13,7 +13,7 @@ RECIPES = [(name, text) for name, text in SECTIONS if "```console" in text]
 
 @pytest.fixture(scope="module")
 def boot_options():
-    return ["--kvm-or-icount", "--append", "slab_nomerge"]
+    return ["--kvm-or-icount"]
 
 
 def shape(line):

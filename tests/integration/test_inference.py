@@ -56,7 +56,10 @@ def rows_for(addrinfo, files, *samples):
     ("function", "fields"),
     [
         ("of_argument", {ERRORS}),
-        ("through_pointers", {"struct request.device", "struct device.driver", "struct driver.version"}),
+        (
+            "through_pointers",
+            {"struct request.device", "struct device.driver", "struct driver.version"},
+        ),
         ("of_result", {ERRORS}),
         ("from_a_stack_slot", {ERRORS}),
         ("of_a_global", {"struct table.devices[2]", ERRORS}),
@@ -87,7 +90,11 @@ def test_a_module_is_read_from_its_file_as_it_is_shipped(addrinfo, files, pack):
 
 
 def test_the_kernel_is_read_from_a_boot_image(addrinfo, files):
-    subprocess.run(["llvm-objcopy", "--strip-all", "--keep-section=.BTF", "vmlinux", "bare"], cwd=files, check=True)
+    subprocess.run(
+        ["llvm-objcopy", "--strip-all", "--keep-section=.BTF", "vmlinux", "bare"],
+        cwd=files,
+        check=True,
+    )
     payload = lzma.compress((files / "bare").read_bytes())
     (files / "vmlinuz").write_bytes(b"MZ\0\0zimg" + struct.pack("<2I", 16, len(payload)) + payload)
     report = ["report", "toy.data", "--vmlinux", "vmlinuz", "--annotate", "of_result"]
@@ -138,7 +145,8 @@ def test_a_caller_says_whose_lock_it_is_but_only_if_it_made_that_call(addrinfo, 
     ip = last_access(addrinfo, "take_lock")
     backs = [return_address(addrinfo, caller) for caller in ("locks_a_device", "of_a_container")]
     [true, false] = (
-        rows_for(addrinfo, files, in_slab(ip, OF_LOCK, size=128, frames=(back,)))[0] for back in backs
+        rows_for(addrinfo, files, in_slab(ip, OF_LOCK, size=128, frames=(back,)))[0]
+        for back in backs
     )
     assert (true["field"], true["from"]) == ("struct device.lock", "caller")
     assert false["from"] == "instruction"
@@ -166,10 +174,15 @@ def test_characters_are_a_buffer(addrinfo, files):
 
 
 def test_a_load_whose_address_is_lost_has_a_field_and_counts_for_its_struct(addrinfo, files):
-    lost = Sample(0, NONE, NONE, flags=CREDITED | LOST | READ, ip=last_access(addrinfo, "of_result"))
+    lost = Sample(
+        0, NONE, NONE, flags=CREDITED | LOST | READ, ip=last_access(addrinfo, "of_result")
+    )
     [row] = rows_for(addrinfo, files, lost)
     assert (row["field"], row["struct_offset"], row["flags"]) == (ERRORS, OF_ERRORS, ["lost"])
-    assert re.search(r"100.0% .* long int errors;|100.0% .* long errors;", addrinfo(*REPORT, "--struct", "device").stdout)
+    assert re.search(
+        r"100.0% .* long int errors;|100.0% .* long errors;",
+        addrinfo(*REPORT, "--struct", "device").stdout,
+    )
 
 
 def test_a_merged_cache_goes_by_its_struct_and_never_by_one_name(addrinfo, files):
@@ -180,7 +193,9 @@ def test_a_merged_cache_goes_by_its_struct_and_never_by_one_name(addrinfo, files
     assert sorted(headings) == ["[merged: request and others]", "struct device"]
 
 
-def test_a_symbol_of_unknown_size_reaches_only_as_far_as_its_type_or_the_code_shows(addrinfo, files, toy):
+def test_a_symbol_of_unknown_size_reaches_only_as_far_as_its_type_or_the_code_shows(
+    addrinfo, files, toy
+):
     symbols, indexed = toy[1], last_access(addrinfo, "of_an_unlisted_array")
 
     def answer(name, offset, ip=0):
@@ -217,5 +232,9 @@ def test_an_annotation_has_the_share_the_field_and_the_source_of_each_instructio
     text = addrinfo(*REPORT, "--annotate", "through_pointers()").stdout
     assert "through_pointers: 4 samples, 100.0% of all" in text
     assert re.search(r"toy_kernel.c:\d+  return request->device->driver->version;", text)
-    assert re.search(r"75.0% +3 .* struct device.driver\n(.*\n)?25.0% +1 .* struct driver.version", text)
-    assert "has no function nonesuch" in addrinfo(*REPORT, "--annotate", "nonesuch", status=1).stderr
+    assert re.search(
+        r"75.0% +3 .* struct device.driver\n(.*\n)?25.0% +1 .* struct driver.version", text
+    )
+    assert (
+        "has no function nonesuch" in addrinfo(*REPORT, "--annotate", "nonesuch", status=1).stderr
+    )

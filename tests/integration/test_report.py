@@ -5,11 +5,11 @@ import json
 import re
 import subprocess
 from collections import Counter
-from pathlib import Path
 
+import dwarf_check
 import pytest
 from perf_data import Sample, write
-from workbench import build_root, cache
+from workbench import cache
 
 KERNEL = ["--vmlinux", "kernel/vmlinux"]
 SHARED = ["sharing.data", *KERNEL, "--module", "kernel/addrinfo_sharing.ko"]
@@ -30,12 +30,7 @@ def total(rows, key="samples"):
 
 
 def disagreements(rows, files):
-    command = [f"{build_root.VENV}/bin/python", Path(__file__).with_name("dwarf.py")]
-    done = subprocess.run(
-        [*command, files / "kernel/vmlinux"], input=json.dumps(rows), text=True, capture_output=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.splitlines()
+    return dwarf_check.disagreements(rows, files / "kernel/vmlinux")
 
 
 @pytest.mark.parametrize("command", ["top", "report"])
@@ -51,6 +46,7 @@ def test_most_slab_samples_get_a_field_and_dwarf_agrees_with_every_field(addrinf
     fields = [row for row in rows if "field" in row]
     assert {"object", "vmemmap"} <= {row["kind"] for row in fields}
     misplaced = {**with_field[0], "field": "struct dentry.d_seq", "offset": 8, "size": 192}
+    misplaced.pop("struct_offset", None)
     assert len(wrong := disagreements([*fields, misplaced], files)) == 1, wrong
 
 
@@ -72,9 +68,19 @@ def test_each_global_that_is_listed_has_that_type_in_the_dwarf(files):
     known = (cache.PROJECT / "tools/src/types/known.txt").read_text()
     present = set(re.findall(r"^\S+ [bBdDrR] (\w+)$", (files / "kallsyms").read_text(), re.M))
     listed = re.findall(r"^global (\w+) +(\w+)", known, re.M)
-    rows = [{"symbol": name, "field": f"struct {ty}", "offset": 0} for name, ty in listed]
-    # These two need other options: group scheduling, and no NUMA.
-    assert {name for name, _ in listed} - present == {"root_task_group", "contig_page_data"}
+    rows = [
+        {
+            "type": "text",
+            "symbol": name,
+            "struct": f"struct {ty}",
+            "field": f"struct {ty}",
+            "offset": 0,
+        }
+        for name, ty in listed
+    ]
+    # These need other options: no NUMA, and security modules.
+    absent = {name for name, _ in listed if not name.endswith("_blob_sizes")} - present
+    assert absent <= {"contig_page_data"}
     assert disagreements([row for row in rows if row["symbol"] in present], files) == []
 
 
@@ -117,8 +123,11 @@ def test_the_answers_are_the_same_here_as_on_the_recorded_kernel(addrinfo, files
 
     there = essence(rows_in(files / "reported-there.json"))
     assert essence(addrinfo.rows("report", "workload.data", *KERNEL)) == there
-    copies = ["--kallsyms", "kallsyms", "--btf", "btf"]
-    assert essence(addrinfo.rows("report", "workload.data", *copies)) == there
+    # These have no code, so they give only the types of caches and variables.
+    copies = addrinfo.rows("report", "workload.data", "--kallsyms", "kallsyms", "--btf", "btf")
+    assert {row["from"] for row in copies if "field" in row} == {"cache", "kind", "symbol"}
+    here = addrinfo.rows("report", "workload.data", *KERNEL)
+    assert essence(row for row in here if row.get("from") == "cache") <= essence(copies)
 
 
 def test_kallsyms_of_another_boot_is_moved_to_where_the_kernel_was(addrinfo, files, tmp_path):
@@ -193,7 +202,7 @@ def test_an_asserted_type_is_shown_as_that(addrinfo):
 
     # The fixture is a module, whose sites have its name after them.
     text = addrinfo("report", *SHARED, "--type", "find_neighbours=list_head").stdout
-    assert re.search(r"sharing_neighbour\n.* struct list_head.next \(asserted\)", text)
+    assert re.search(r"list_head in sharing_neighbour\n.* struct list_head.next \(asserted\)", text)
 
 
 @pytest.mark.parametrize(

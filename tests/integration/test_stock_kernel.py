@@ -5,15 +5,24 @@ tests/slow has the rest of the tests for that kernel.
 """
 
 import re
+import shlex
 
 import pytest
 from shared_guest import boot, rows_of
+from workbench import bench_fields
 
 
 @pytest.fixture(scope="module")
-def guest():
+def shared(tmp_path_factory):
+    return tmp_path_factory.mktemp("workloads")
+
+
+@pytest.fixture(scope="module")
+def guest(shared):
     # Plain emulation interrupts only between blocks, where few accesses have just finished.
-    with boot("--profile", "stock-bare", "--kvm-or-icount") as run:
+    with boot(
+        "--profile", "stock-bare", "--kvm-or-icount", "--cpus", "1", "--share", shared
+    ) as run:
         yield run
 
 
@@ -30,3 +39,39 @@ def test_top_shows_the_fields_of_dentries_in_a_find(guest):
     rows = rows_of(guest(f"addrinfo top --json -F 10000 -- find {'/tmp/tree ' * 15}-size +1G"))
     fields = {row.get("field", "") for row in rows if row.get("name") == "dentry"}
     assert len({field for field in fields if field.startswith("struct dentry.")}) >= 3
+
+
+def test_the_code_is_also_read_from_the_compressed_kernel_and_modules(guest):
+    script = """
+        mount --bind /dev/null /proc/kcore
+        modules=/lib/modules/$(uname -r) built=$(realpath /lib/modules/$(uname -r))
+        mount -t tmpfs none /lib/modules && mkdir $modules && ln -s $built/* $modules
+        addrinfo doctor >&2
+        ln -s $built/../../../kernel-image $modules/vmlinuz
+        addrinfo top --json -F 10000 -- find /usr/share/doc -size +1G
+    """
+    done = guest("unshare --mount bash", script.encode())
+    assert re.search("missing +kernel code .* /proc/kcore", done.stderr)
+    inferred = {row["struct"] for row in rows_of(done) if row.get("from") == "instruction"}
+    # Only the code of the modules for 9p has the second.
+    assert {"struct slab_sheaf", "struct p9_fid"} <= inferred
+
+
+@pytest.mark.parametrize(
+    ("workload", "structs"),
+    [
+        ("tcp", ["sk_buff_fclones", "rtable", "net_device", "ipstats_mib"]),
+        pytest.param("walk", ["dentry", "cred"], marks=pytest.mark.long),
+        pytest.param("exec", ["cred", "vm_area_struct"], marks=pytest.mark.long),
+        pytest.param("faults", ["per_cpu_pages"], marks=pytest.mark.long),
+        pytest.param("pipes", ["pipe_inode_info", "pipe_buffer"], marks=pytest.mark.long),
+    ],
+)
+def test_nine_in_ten_samples_are_named(guest, shared, workload, structs):
+    done = guest(shlex.join(bench_fields.command("top", shared, [workload], seconds=1)))
+    assert done.returncode == 0, done.stderr
+    rows = bench_fields.rows_in(shared / f"{workload}.json")
+    for scope in bench_fields.is_in_scope, bench_fields.is_in_other_slab:
+        assert bench_fields.share_named(rows, scope) >= bench_fields.LEAST_NAMED
+    found = {row["struct"].removeprefix("struct ") for row in rows if "field" in row}
+    assert set(structs) <= found

@@ -129,7 +129,7 @@ def test_without_btf_there_are_still_names_and_offsets(fair_guest):
 def test_doctor_says_what_is_there_and_what_to_do_about_the_rest(guest):
     done = guest("addrinfo doctor")
     assert done.returncode == 0 and re.match("ok +sampling +decoded cpu-clock", done.stdout)
-    assert re.search("missing +cache names .* slab_nomerge", done.stdout)
+    assert re.search("ok +kernel code ", done.stdout)
 
 
 def test_without_the_module_both_say_to_load_it(guest):

@@ -68,7 +68,7 @@ def test_the_table_adds_the_fields_up_and_counts_what_has_no_name(addrinfo):
     assert lines[0].startswith("20 samples of ")
     assert lines[0].endswith(": 3 with no address, 1 raced, 0 lost")
     assert lines[3].startswith("share samples reads writes CPUs remote latency transfers type")
-    assert lines[4] == "60.0% 12 8 4 2 33% 230 75% slab dentry"
+    assert lines[4] == "60.0% 12 8 4 2 33% 230 75% slab struct dentry"
     assert lines[5].startswith("40.0% 8 8 0 2 0% 230 75% struct dentry.d_seq")
 
 
@@ -77,20 +77,17 @@ def test_the_table_adds_the_fields_up_and_counts_what_has_no_name(addrinfo):
     [
         ("dentry", 0, 192, None, {"field": "struct dentry.d_flags"}),
         ("dentry", 0, 256, None, {}),
-        ("dentry", MERGED, 192, None, {"candidates": ["struct dentry"]}),
+        ("dentry", MERGED, 192, None, {}),
         ("kmalloc-192", 0, 192, None, {}),
-        ("kmalloc-192", 0, 192, 1, {"field": "struct dentry.d_flags"}),
-        ("kmalloc-192", 0, 192, 2, {}),
-        ("kmalloc-2k", 0, 2048, 1, {}),
-        ("pid", MERGED, 192, 1, {"field": "struct dentry.d_flags"}),
+        ("kmalloc-192", 0, 192, 1, {}),
+        ("pid", MERGED, 192, 1, {}),
     ],
 )
 def test_a_type_is_given_only_where_it_is_certain(
     addrinfo, tmp_path, cache_name, flags, size, site, expected
 ):
     sample = Sample(FIRST, SLAB, OBJECT, cache_name.encode(), flags, offset=0, size=size, site=site)
-    sites = b"1 fs/dcache.c:10:__d_alloc\n2 fs/dcache.c:20:__d_alloc\n"
-    write(tmp_path / "one.data", [sample], sites=sites)
+    write(tmp_path / "one.data", [sample], sites=b"1 fs/dcache.c:10:__d_alloc\n")
     [row] = addrinfo.rows("report", tmp_path / "one.data", "--vmlinux", "vmlinux")
     assert {key: row[key] for key in row.keys() & {"field", "candidates"}} == expected
 
@@ -107,11 +104,11 @@ def test_the_metadata_of_a_cache_is_no_part_of_its_struct(addrinfo, tmp_path):
 
 
 def test_a_flexible_array_goes_on_unless_something_else_follows_it(addrinfo, tmp_path):
-    samples = [Sample(FIRST, SLAB, OBJECT, b"kmalloc-2k", offset=2040, size=2048, site=1)] * 2
+    samples = [Sample(FIRST, SLAB, OBJECT, b"proc_dir_entry", offset=248, size=256)] * 2
     samples += [Sample(FIRST, SLAB, OBJECT, b"pid", offset=1016, size=1024)]
-    write(tmp_path / "two.data", samples, sites=b"1 net/core/neighbour.c:1:neigh_alloc\n")
-    neighbour, pid = addrinfo.rows("report", tmp_path / "two.data", "--vmlinux", "vmlinux")
-    assert "field" not in neighbour and pid["field"].startswith("struct pid.numbers[")
+    write(tmp_path / "two.data", samples)
+    entry, pid = addrinfo.rows("report", tmp_path / "two.data", "--vmlinux", "vmlinux")
+    assert "field" not in entry and pid["field"].startswith("struct pid.numbers[")
 
 
 @pytest.mark.parametrize("view", ["--all", "--json", "--folded", "--html", "--sharing"])
@@ -171,15 +168,51 @@ def test_the_page_needs_nothing_else_and_shows_the_data_and_the_layout(addrinfo,
         assert browser.console() == [] and browser.requests() == [page.as_uri()]
 
 
-def test_the_terminal_view_drills_from_type_to_field_to_functions_and_objects(terminal):
+def test_an_embedded_struct_is_opened_up_if_it_has_samples(addrinfo, tmp_path):
+    where = {"offset": 0, "size": 512}
+    write(
+        tmp_path / "one.data",
+        [Sample(FIRST, SLAB, OBJECT, b"skbuff_fclone_cache", flags=0, **where)],
+    )
+    report = [
+        "report",
+        tmp_path / "one.data",
+        "--vmlinux",
+        "vmlinux",
+        "--struct",
+        "sk_buff_fclones",
+    ]
+    report += ["--type", "skbuff_fclone_cache=sk_buff_fclones"]
+    first, second, _ = addrinfo.rows(*report)
+    assert (first["samples"], second["samples"]) == (1, 0) and "members" not in second
+    assert (first["members"][0]["field"], first["members"][0]["samples"]) == (
+        "struct sk_buff_fclones.skb1.next",
+        1,
+    )
+    assert re.search(
+        r"100.0% .* struct sk_buff skb1;\n(.*\n)+.*100.0% .*  struct sk_buff \*next;",
+        addrinfo(*report).stdout,
+    )
+
+
+def test_the_terminal_view_also_goes_by_type_and_name(terminal):
     with terminal(size=(24, 110)) as screen:
-        screen.expect_screen(r"3 with no address, 1 raced, 0 lost(?s:.*)80.0% +16 .* slab")
+        screen.expect_screen("q quit")
+        screen.press("t")
+        screen.expect_screen(r"80.0% +16 .* slab")
         screen.press("\r")
         screen.expect_screen(r"all > slab (?s:.*)60.0% +12 .* dentry")
+        screen.press("t")
+        screen.expect_screen(r"data *\n *60.0% +12 .* struct dentry")
+
+
+def test_the_terminal_view_drills_from_struct_to_field_to_functions_and_objects(terminal):
+    with terminal(size=(24, 110)) as screen:
+        screen.expect_screen(r"3 with no address, 1 raced, 0 lost(?s:.*)60.0% +12 .* struct dentry")
         for name in ESCAPED:
             screen.expect_screen(re.escape(name))
         screen.press("\r")
-        screen.expect_screen(r"all > slab > dentry (?s:.*) 8 +8 +0 +2 +0% +230 +75% +struct dentry")
+        screen.expect_screen(r"all > struct dentry (?s:.*) 8 +8 +0 +2 +0% +230 +75% +struct dentry")
         screen.press("o")
         screen.expect_screen(rf"d_seq (?s:.*) 6 .* 300 .* {FIRST:#x} *\n.* 2 .* 20 .* {SECOND:#x}")
         screen.press("\x1b[D\x1b[B\r")

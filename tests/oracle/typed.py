@@ -11,7 +11,7 @@ from drgn.helpers.linux import fs, mm, net, percpu, pid
 from physical import IS_STOCK, arch, prog
 from slabs import KFENCE, has_own_cache
 
-# The kernel makes no more of an rtable's allocation than a dst_entry.
+# A lookup has no instruction to go by, so in a merged cache a route needs the user's word.
 ASSERTIONS = [] if IS_STOCK else ["--type", "dst_alloc=rtable"]
 
 
@@ -19,7 +19,7 @@ def _members(pointer, *, is_asserted=False):
     # An object that KFENCE happens to take has no site, which its type may depend on.
     if pointer.value_() in KFENCE:
         return {}
-    if IS_STOCK and not has_own_cache(pointer):
+    if not is_asserted and not has_own_cache(pointer):
         return {pointer.value_(): {"field": None}}
     facts, whole = {}, pointer[0].type_.unqualified()
     for member in whole.members:

@@ -26,8 +26,9 @@ use view::{Ground, View};
 
 /// How many callers are asked. Generic code is seldom deeper.
 pub const CALLERS: usize = 6;
-/// How many of the functions that take a variable's address are read for its type.
-const WITNESSES: usize = 8;
+/// How many of the functions that take a variable's address are read for its type, at most.
+const WITNESSES: usize = 32;
+const ENOUGH_PARTS: usize = 8;
 /// Kernel addresses are far more negative than any constant that is added to a pointer.
 const LEAST_CONSTANT: i64 = -(1 << 20);
 /// The functions that fill or copy blocks of memory start so, after any `__` and `pi_`.
@@ -196,7 +197,7 @@ impl Inference<'_> {
             };
             if seen.contains(&witness.address) {
                 continue;
-            } else if seen.len() == WITNESSES {
+            } else if seen.len() == WITNESSES || parts.len() >= ENOUGH_PARTS {
                 break;
             }
             seen.push(witness.address);
