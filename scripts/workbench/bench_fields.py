@@ -32,7 +32,7 @@ def is_in_scope(row: Row) -> bool:
 
 def is_in_other_slab(row: Row) -> bool:
     """Tasks are left out because they are so easy, and so many."""
-    return row["type"] == "slab" and row["name"] != "task_struct"
+    return bool(row["type"] == "slab" and row["name"] != "task_struct")
 
 
 def is_named(row: Row) -> bool:
@@ -92,10 +92,10 @@ def _on_debian(directory: Path) -> Table:
 def _perfs_rows(built: Path, recording: Path) -> list[Row]:
     """Any type counts, though it be only that of a lock, or have no member there."""
     vmlinux = next(built.glob("lib/modules/*/build/vmlinux"))
-    report = [built / "bin/perf", "report", f"-k{vmlinux}", f"-i{recording}", "--stdio", "-qn"]
+    report = [f"{built}/bin/perf", "report", f"-k{vmlinux}", f"-i{recording}", "--stdio", "-qn"]
     keys = ["--no-children", "-gnone", "-t|", "-saddr_type,addr_kind,addr_name,typeoff"]
     rows: list[Row] = []
-    for line in filter(str.strip, capture(*report, *keys).splitlines()):
+    for line in filter(None, capture(*report, *keys).splitlines()):
         _, samples, address_type, kind, name, field = map(str.strip, line.split("|"))
         rows.append({"samples": samples, "type": address_type, "kind": kind, "name": name})
         if not field.startswith(UNTYPED):

@@ -10,10 +10,6 @@ struct table the_table;
 struct task_struct *current_task;
 struct counters *dynamic_counters;
 
-/* BTF is made to leave these out, as it does in a distribution's kernel. */
-extern struct device first_device;
-extern long unlisted[8];
-
 opaque void touch(void)
 {
 	asm volatile("" ::: "memory");
@@ -26,8 +22,9 @@ opaque void register_device(struct device *device)
 
 opaque struct device *find_device(int id)
 {
-	struct device *volatile found = 0;
+	struct device *found;
 
+	asm volatile("" : "=r" (found));
 	return found;
 }
 
@@ -53,10 +50,10 @@ long of_result(void)
 
 long from_a_stack_slot(struct device *device)
 {
-	struct device *volatile spilled = device;
-
+	asm volatile("" : "+m" (device));
 	touch();
-	return spilled->errors;
+	asm volatile("" : "+m" (device));
+	return device->errors;
 }
 
 long of_a_global(void)

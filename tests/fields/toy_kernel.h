@@ -2,7 +2,7 @@
 /* The types of toy_kernel.c and toy_module.c. */
 
 /* The compiler may assume nothing about a weak function. */
-#define opaque __attribute__((noinline, weak))
+#define opaque [[gnu::weak]]
 
 struct lock {
 	int word;
@@ -44,11 +44,14 @@ struct counters {
 };
 
 extern struct task_struct *current_task;
+/* BTF leaves these out, as it does most variables of a distribution's kernel. */
+extern struct device first_device;
+extern long unlisted[8];
 
 struct device *find_device(int id);
 
 #ifdef __x86_64__
-#define this_cpu_read(variable) (*(volatile __seg_gs long *)(unsigned long)&(variable))
+#define this_cpu_read(variable) (*(__seg_gs long *)(unsigned long)&(variable))
 #define get_current() ((struct task_struct *)this_cpu_read(current_task))
 #else
 #define read_register(name) __builtin_arm_rsr64(#name)

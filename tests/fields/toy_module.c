@@ -3,7 +3,7 @@
 
 #include "toy_kernel.h"
 
-static const char module_name[] __attribute__((used, section(".modinfo"))) = "name=toy";
+[[gnu::section(".modinfo")]] const char module_name[] = "name=toy";
 
 long in_a_module(void)
 {

@@ -8,6 +8,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -20,7 +21,7 @@
 #define MESSAGE 256
 #define MAPPING (4 << 20)
 
-static volatile sig_atomic_t is_over;
+static atomic_bool is_over;
 static char message[MESSAGE];
 
 static long checked(long result, const char *what)

@@ -2,7 +2,7 @@
 
 //! Reads a kernel by its addresses: the running one through `/proc/kcore`, or one in a file.
 
-use anyhow::{Context, Result};
+use anyhow::{ensure, Context, Result};
 use object::{
     elf::{FileHeader64, PT_LOAD},
     read::elf::{FileHeader, ProgramHeader},
@@ -11,6 +11,8 @@ use object::{
 use std::{fs::File, ops::Range, os::unix::fs::FileExt, path::Path, sync::Arc};
 
 const KCORE: &str = "/proc/kcore";
+/// More than any table of a kernel. The bounds may be from a damaged file.
+const LARGEST_READ: u64 = 64 << 20;
 
 enum Contents {
     File(File),
@@ -98,6 +100,10 @@ impl Memory {
     /// Stops at the end of the segment that the range starts in.
     pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
         let end = range.end.min(self.segment(range.start)?.0.end);
+        ensure!(
+            end.saturating_sub(range.start) <= LARGEST_READ,
+            "too much is asked for"
+        );
         let mut bytes = vec![0; end.saturating_sub(range.start) as usize];
         self.fill(range.start, &mut bytes)?;
         Ok(bytes)

@@ -14,8 +14,8 @@ mod abstractions {
 #[path = "../../../src/credit/mod.rs"]
 mod credit;
 #[expect(dead_code, reason = "only words are read here")]
-#[path = "../../../tools/src/source/lookup/kcore.rs"]
-mod kcore;
+#[path = "../../../tools/src/memory.rs"]
+mod memory;
 
 #[path = "../../silicon/src/elf.rs"]
 mod elf;

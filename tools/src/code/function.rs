@@ -242,3 +242,34 @@ impl Function {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{super::architecture::of_machine, *};
+    use object::elf::{EM_AARCH64, EM_X86_64};
+
+    /// A label in assembly may be followed by data, and a file may be damaged.
+    #[test]
+    fn any_bytes_can_be_listed_and_traced() {
+        const START: u64 = 0xffff_ffff_8100_0000;
+        let mut seed = 1u64;
+        let mut random = || {
+            seed = seed
+                .wrapping_mul(6364136223846793005)
+                .wrapping_add(1442695040888963407);
+            (seed >> 56) as u8
+        };
+        for machine in [EM_X86_64, EM_AARCH64] {
+            let (architecture, mut accesses) = (of_machine(machine).unwrap(), 0);
+            for _ in 0..20_000 {
+                let code: Vec<_> = (0..64).map(|_| random()).collect();
+                let steps = architecture.steps(&code, START);
+                assert_eq!(architecture.assembly(&code, START).len(), steps.len());
+                let function =
+                    Function::trace(START..START + 64, &steps, architecture.convention());
+                accesses += function.map_or(0, |function| function.accesses.len());
+            }
+            assert!(accesses > 10_000);
+        }
+    }
+}

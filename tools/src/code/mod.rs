@@ -35,6 +35,7 @@ use step::{Flow, Step};
 
 /// No compiled function is near it. A label in assembly may be followed by anything.
 const LARGEST_FUNCTION: u64 = 256 << 10;
+const LARGEST_TEXT: u64 = 1 << 30;
 const PIECE: u64 = 256 << 10;
 
 /// Says where the code of each module is.
@@ -125,6 +126,7 @@ impl<'a> Code<'a> {
         let all = self.text.addresses_taken.get_or_init(|| {
             let (image, extent) = (&self.text.image, &self.text.extent);
             let end = self.symbols.table.address_of("_etext").unwrap_or(0);
+            let end = end.min(extent.start.saturating_add(LARGEST_TEXT));
             let mut all = Vec::new();
             for start in (extent.start..end).step_by(PIECE as usize) {
                 let piece = start..end.min(start.saturating_add(PIECE));

@@ -3,63 +3,27 @@
 //! Works out what one value points to, from where it came from and from what is done with it.
 
 use super::{
+    frame::Frame,
     view::{distinct, Ground, View},
     Inference,
 };
 use crate::{
-    code::{gcd, Call, Function, Node, NodeId, Nodes, Purpose, Use, Value, ZERO},
-    symbols::table::Symbol,
+    code::{gcd, Call, Node, NodeId, Nodes, Purpose, Use, Value, ZERO},
     types::{CType, Pointee, Prototype},
 };
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::{cell::OnceCell, rc::Rc, sync::Arc};
+use rustc_hash::FxHashMap;
+use std::{rc::Rc, sync::Arc};
 
 /// How far a chain of values is followed, which bounds the stack.
 const DEEPEST: usize = 48;
-
-/// A function at one of its steps.
-pub struct Frame {
-    pub function: Arc<Function>,
-    pub prototype: Option<Arc<Prototype>>,
-    /// If there is none, the whole function counts.
-    pub step: Option<usize>,
-    on_path: OnceCell<Vec<bool>>,
-}
-
-impl Frame {
-    pub fn new(inference: Inference, symbol: &Symbol) -> Option<Self> {
-        Some(Self {
-            function: inference.code.function(symbol)?,
-            prototype: inference.prototype(symbol),
-            step: None,
-            on_path: OnceCell::new(),
-        })
-    }
-
-    /// The call that it is at.
-    pub fn call(&self) -> Option<&Call> {
-        self.function.calls.get(&self.step?)
-    }
-
-    /// What another branch does with a value says nothing of its type in this one.
-    fn is_on_path(&self, step: usize) -> bool {
-        let blocks = &self.function.blocks;
-        self.step.is_none_or(|own| {
-            let on_path = self
-                .on_path
-                .get_or_init(|| blocks.on_a_path_with(blocks.holding(own)));
-            on_path[blocks.holding(step)]
-        })
-    }
-}
 
 /// A node, and the place of its frame.
 type Key = (usize, NodeId);
 
 pub struct Query<'a> {
-    inference: Inference<'a>,
+    pub inference: Inference<'a>,
     /// The innermost first. Each but that is at its call of the one before.
-    frames: &'a [Frame],
+    pub frames: &'a [Frame],
     /// While a node is being worked out it has no views, which ends a cycle.
     views: FxHashMap<Key, Rc<[View]>>,
     used: FxHashMap<Key, Rc<[View]>>,
@@ -343,48 +307,6 @@ impl<'a> Query<'a> {
             .collect()
     }
 
-    /// What holds of a value that may be any of `values`.
-    fn in_common(&mut self, frame: usize, values: &[Value]) -> Vec<View> {
-        let (sources, stride) = sources_of(&self.frames[frame].function, values);
-        let (mut common, mut results) = (None::<Vec<View>>, Vec::new());
-        let mut has_unknown = false;
-        for source in sources {
-            // `NULL` and error numbers are of every type.
-            if source.node == ZERO && self.inference.as_address(source.offset).is_none() {
-                continue;
-            }
-            let views = self.views(frame, source);
-            if matches!(
-                self.frames[frame].function.nodes.get(source.node),
-                Node::Outcome(_)
-            ) {
-                let is_result = |view: &&View| view.ground == Ground::Declared && view.offset == 0;
-                results.extend(views.iter().filter(is_result).cloned());
-            }
-            match &mut common {
-                _ if views.is_empty() => has_unknown = true,
-                None => common = Some(views),
-                Some(common) => *common = agreed(common, &views),
-            }
-        }
-        let mut common = common.unwrap_or_default();
-        if has_unknown {
-            // One variable has one type, but what that is embedded in may differ.
-            common = common.iter().flat_map(View::with_inner).collect();
-            common.retain(|view| {
-                !view.ty.has_members()
-                    || view.offset <= 0 && (!view.is_from_caller || view.ty.is_generic())
-            });
-        }
-        // What is looked up in a list and else made anew has the type that the maker returns.
-        results.retain(|result| common.iter().any(|link| result.holds(link)));
-        common.extend(results.into_iter().map(|view| view.at_best(Ground::Cast)));
-        common
-            .into_iter()
-            .map(|view| view.indexed(stride))
-            .collect()
-    }
-
     /// What a node adds to an address. The base of a CPU's memory adds nothing that matters.
     fn stride(&self, frame: usize, node: NodeId) -> u64 {
         let nodes = &self.frames[frame].function.nodes;
@@ -398,78 +320,9 @@ impl<'a> Query<'a> {
     }
 }
 
-/// Lists the constant addresses that a value may be computed from, and whether more is added.
-pub fn globals_behind(inference: Inference, frames: &[Frame], value: Value) -> Vec<(u64, bool)> {
-    let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
-    let mut waiting = vec![(0, value, false)];
-    while let Some((frame, value, is_indexed)) = waiting.pop() {
-        let function = &frames[frame].function;
-        if let Some(address) = inference.as_address(value.offset) {
-            found.push((address, is_indexed || value.node != ZERO));
-        } else if seen.insert((frame, value.node)) {
-            let mut follow = |frame, from: Value, more: bool| {
-                waiting.push((frame, from.plus(value.offset), is_indexed || more));
-            };
-            match function.nodes.get(value.node) {
-                Node::Add(a, b) => [a, b]
-                    .into_iter()
-                    .for_each(|one| follow(frame, Value::of(one), true)),
-                Node::Merge(..) | Node::Either(..) => {
-                    let (sources, _) = sources_of(function, &[Value::of(value.node)]);
-                    sources.into_iter().for_each(|one| follow(frame, one, true));
-                }
-                Node::Entry(register) => {
-                    let call = frames.get(frame + 1).and_then(Frame::call);
-                    if let Some((call, place)) = call.zip(inference.code.argument_in(register)) {
-                        follow(frame + 1, call.arguments[place], false);
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-    found
-}
-
 fn from_caller(view: View) -> View {
     View {
         is_from_caller: true,
         ..view
     }
-}
-
-/// Sees through merges to the values that flow in, and finds by how much a loop advances them.
-fn sources_of(function: &Function, values: &[Value]) -> (Vec<Value>, u64) {
-    let (mut sources, mut stride) = (Vec::new(), 0);
-    let (mut offsets, mut waiting) = (FxHashMap::default(), values.to_vec());
-    while let Some(value) = waiting.pop() {
-        let inputs = match function.nodes.get(value.node) {
-            Node::Either(a, b) => &[a, b][..],
-            Node::Merge(..) => function.merged.get(&value.node).map_or(&[][..], |all| all),
-            _ => {
-                if !sources.contains(&value) {
-                    sources.push(value);
-                }
-                continue;
-            }
-        };
-        match offsets.get(&value.node) {
-            Some(&first) => stride = gcd(stride, value.offset.abs_diff(first)),
-            None => {
-                offsets.insert(value.node, value.offset);
-                waiting.extend(inputs.iter().map(|input| input.plus(value.offset)));
-            }
-        }
-    }
-    (sources, stride)
-}
-
-fn agreed(a: &[View], b: &[View]) -> Vec<View> {
-    let [a, b]: [Vec<_>; 2] = [a, b].map(|all| all.iter().flat_map(View::with_inner).collect());
-    let in_both = |view: View| {
-        let same = b.iter().filter(|other| other.says_the_same(&view));
-        let ground = same.map(|other| other.ground).min()?;
-        Some(view.at_best(ground))
-    };
-    distinct(a.into_iter().filter_map(in_both).collect())
 }

@@ -107,11 +107,13 @@ pub(crate) fn find(
     findings
 }
 
+type Named = (Rc<Answer>, Option<Placement>);
+
 struct Namer<'a> {
     kernel: &'a Kernel,
     profiles: &'a [Profile],
     of_events: Vec<CodeNamer<'a>>,
-    spots: FxHashMap<(usize, Spot, Code), (Rc<Answer>, Option<Placement>)>,
+    spots: FxHashMap<(usize, Spot, Code), Named>,
 }
 
 impl Namer<'_> {

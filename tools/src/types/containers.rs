@@ -18,6 +18,7 @@ const FIRST_ELEMENTS: u64 = 4;
 
 /// One for all the listings of a struct: a hash of its name and its size, or else of its id.
 type Key = u64;
+type Found = Arc<[Container]>;
 
 #[derive(Clone, Copy)]
 pub struct Container {
@@ -32,12 +33,12 @@ pub struct Container {
 pub struct Containers {
     /// The structs that have each struct as a member, and where.
     direct: OnceCell<FxHashMap<Key, Vec<(u64, Container)>>>,
-    found: RefCell<FxHashMap<(TypeId, u64), Arc<[Container]>>>,
+    found: RefCell<FxHashMap<(TypeId, u64), Found>>,
 }
 
 impl Types {
     /// Lists the named structs that have `inner` at `start`, at any depth, sorted by key.
-    pub(crate) fn containers(&self, inner: &CType, start: u64) -> Arc<[Container]> {
+    pub(crate) fn containers(&self, inner: &CType, start: u64) -> Found {
         let Some((id, key)) = inner.id.zip(self.key_of(inner)) else {
             return Arc::default();
         };

@@ -8,7 +8,7 @@ use super::{after::Changes, flow, reference, Tally};
 use crate::{
     abstractions::code::access::{Access, Credit},
     before::Leads,
-    kcore::Kcore,
+    memory::Memory,
     script::{hex, Line},
     stopped::Cpu,
     tally::Truth,
@@ -21,7 +21,7 @@ use std::{collections::BTreeMap, io::BufRead};
 const REGISTERS: &str = "AX CX DX BX SP BP SI DI R8 R9 R10 R11 R12 R13 R14 R15";
 
 struct Kernel {
-    kcore: Kcore,
+    kcore: Memory,
     symbols: BTreeMap<u64, String>,
 }
 
@@ -31,7 +31,7 @@ impl Kernel {
         let entry = |line: &str| Some((hex(line.get(..16)?)?, line.get(19..)?.to_owned()));
         let symbols = kallsyms.lines().filter_map(entry).collect();
         Ok(Self {
-            kcore: Kcore::open()?,
+            kcore: Memory::running()?,
             symbols,
         })
     }
