@@ -44,7 +44,9 @@ def last_access(addrinfo, function):
 
 def in_slab(ip, offset, cache=b"kmalloc-96", size=DEVICE_SIZE, start=OBJECT_START, **more):
     flags = DECODED | CREDITED | READ | more.pop("flags", 0)
-    return Sample(start + offset, SLAB, OBJECT, cache, flags, offset, size, ip=ip, **more)
+    return Sample(
+        start + offset, SLAB, OBJECT, cache, flags, offset, size, ip=ip + 4, insn_offset=-4, **more
+    )
 
 
 def rows_for(addrinfo, files, *samples):

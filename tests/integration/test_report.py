@@ -162,7 +162,9 @@ def test_the_files_of_another_kernel_are_refused(addrinfo, files, tmp_path):
     for name, options in ("_edata", []), ("path_openat", KERNEL):
         changed = re.sub(rf"(?m)^(\w{{15}})\w( . {name})$", r"\g<1>3\2", listing)
         (tmp_path / "kallsyms").write_text(changed)
-        done = addrinfo("report", "workload.data", "--kallsyms", tmp_path / "kallsyms", *options)
+        done = addrinfo(
+            "report", "workload.data", "--kallsyms", tmp_path / "kallsyms", *options, "--all"
+        )
         assert "of another kernel" in done.stderr and "__preempt_count" not in done.stdout
 
 

@@ -74,7 +74,7 @@ def test_each_reason_has_a_row_by_function_and_idle_time_no_share(addrinfo, file
     ]
 
 
-def test_the_table_shows_them_among_the_names(addrinfo):
+def test_the_table_shows_them_after_the_names(addrinfo):
     text = addrinfo("report", "--kallsyms", "kallsyms").stdout
     lines = [" ".join(line.split()) for line in text.splitlines()]
     assert lines[:3] == [
@@ -83,12 +83,12 @@ def test_the_table_shows_them_among_the_names(addrinfo):
         "Idle: 80.0% of the sampled time. The shares leave out 80 idle samples",
     ]
     assert lines[6:] == [
+        "20.0% 4 4 0 2 slab dentry slow",
         "50.0% 10 10 0 2 - address unknown",
         "50.0% 10 10 0 2 in walk",
         "25.0% 5 0 0 2 - interrupts off",
         "15.0% 3 0 0 2 in unlock",
         "10.0% 2 0 0 2 in wake",
-        "20.0% 4 4 0 2 slab dentry slow",
     ]
 
 
@@ -96,7 +96,7 @@ def test_their_rows_stay_when_smaller_names_are_cut(addrinfo, tmp_path):
     hot = [replace(ACCESS, name=b"cache%d" % number, period=9000) for number in range(40)]
     write_events(tmp_path / "many", EVENTS, [*hot, without_address(HELD_BACK, "wake")])
     text = addrinfo("report", tmp_path / "many").stdout
-    assert "interrupts off" in text and "15 more names" in text
+    assert "interrupts off" in text and "25 more: see --all" in text
 
 
 def test_the_exports_leave_idle_time_out(addrinfo):
@@ -115,8 +115,8 @@ def test_the_exports_leave_idle_time_out(addrinfo):
         "interrupts off",
         "unlock",
         "wake",
-        "slab",
-        "dentry",
+        "slab dentry",
+        "+0",
     }
 
 

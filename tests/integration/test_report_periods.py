@@ -124,7 +124,7 @@ def test_pprof_has_sample_types_for_each_event(addrinfo, tmp_path):
 
 def test_the_page_has_a_picture_for_each_event(addrinfo):
     parts = addrinfo("report", "--html").stdout.split("<h1>Kernel data accesses: ")[1:]
-    heights = r'height:([\d.]+)%"><a class="box level1" title="(\w+)'
+    heights = r'height:([\d.]+)%"><a class="box level0" title="slab (\w+)'
     assert {part.partition("<")[0]: re.findall(heights, part) for part in parts} == {
         "cycles": [("90.000", "rare"), ("10.000", "common")],
         "cpu-clock": [("75.000", "common"), ("25.000", "rare")],

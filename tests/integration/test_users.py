@@ -22,9 +22,12 @@ def test_make_run_ends_in_the_table_of_hot_fields(vm):
     assert done.returncode == 0, done.stderr
     table = done.stdout.decode()
     assert re.match(r"[\d,]+ samples of decoded cpu-clock: [\d,]+ with no address", table)
-    for row in r"slab +UNIX-STREAM\n.* struct unix_sock\.", r"percpu +__preempt_count", "own_stack":
-        assert re.search(row, table), table
-    assert re.search(r"slab +dentry\n.* struct dentry\.", table), table
+    assert re.search(
+        r"slab +struct sk_buff in skbuff_head_cache\n(.*\n)+.* struct dentry\.", table
+    ), table
+    assert re.search(r"struct sk_buff, filled or copied", table), table
+    assert re.search(r" stacks .*\n.* (buffers|scalar variables) ", table), table
+    assert "__preempt_count" not in table and "slab_nomerge" not in arguments
 
 
 def test_a_program_that_knows_only_the_layout_reads_the_right_answers(vm, tmp_path):

@@ -13,8 +13,12 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
 
-/// Each level of nested loops takes about two.
-const MOST_ROUNDS: usize = 24;
+/// For so many rounds a merge that proves needless is undone. That alone may never settle.
+const HOPEFUL_ROUNDS: usize = 12;
+const MOST_ROUNDS: usize = 64;
+
+/// By block.
+type States = Vec<Option<State>>;
 
 #[derive(Clone, Copy)]
 pub struct Access {
@@ -83,10 +87,10 @@ impl Function {
             uses: Vec::new(),
         };
         let entry = State::at_entry(convention, &mut function.nodes);
-        let ends = function.settle(steps, convention, &entry)?;
+        let (mut starts, ends) = function.settle(steps, convention, &entry)?;
         for block in function.blocks.order.clone() {
             let ways = function.ways_into(block, &entry, &ends);
-            let mut state = State::joined(&ways, block, &mut function.nodes)?;
+            let mut state = starts[block].take()?;
             if ways.len() > 1 {
                 function.note_merges(block, &state, &ways);
             }
@@ -124,23 +128,26 @@ impl Function {
             .collect()
     }
 
-    /// Finds the state at the end of each block, by going round until none changes.
+    /// Finds the states at the start and the end of each block, by going round until none changes.
     fn settle(
         &mut self,
         steps: &[Step],
         convention: &Convention,
         entry: &State,
-    ) -> Option<Vec<Option<State>>> {
+    ) -> Option<(States, States)> {
         let mut ends = vec![None; self.blocks.all.len()];
+        let mut starts = ends.clone();
         let mut is_stale = vec![false; ends.len()];
         is_stale[0] = true;
-        for _ in 0..MOST_ROUNDS {
+        for round in 0..MOST_ROUNDS {
             for &block in &self.blocks.order {
                 if !std::mem::take(&mut is_stale[block]) {
                     continue;
                 }
                 let ways = self.ways_into(block, entry, &ends);
-                let mut state = State::joined(&ways, block, &mut self.nodes)?;
+                let kept = starts[block].as_ref().filter(|_| round >= HOPEFUL_ROUNDS);
+                let mut state = State::joined(&ways, kept, block, &mut self.nodes)?;
+                starts[block] = Some(state.clone());
                 drop(ways);
                 for index in self.blocks.all[block].steps.clone() {
                     for &effect in &steps[index].effects {
@@ -157,7 +164,7 @@ impl Function {
                 }
             }
             if !is_stale.contains(&true) {
-                return Some(ends);
+                return Some((starts, ends));
             }
         }
         None

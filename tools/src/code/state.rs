@@ -35,11 +35,20 @@ impl State {
     }
 
     /// The state at the start of `block`, from those at the ends of the ways into it.
-    pub fn joined(ways: &[&Self], block: usize, nodes: &mut Nodes) -> Option<Self> {
+    ///
+    /// What is merged in `kept`, an earlier state there, stays merged.
+    pub fn joined(
+        ways: &[&Self],
+        kept: Option<&Self>,
+        block: usize,
+        nodes: &mut Nodes,
+    ) -> Option<Self> {
         let (&first, others) = ways.split_first()?;
         let mut joined = first.clone();
         let mut join = |home, value: &mut Value| {
-            if others.iter().all(|way| way.get(home) == Some(*value)) {
+            let earlier = kept.and_then(|kept| kept.get(home));
+            let stays = earlier.is_some_and(|one| nodes.get(one.node) == Node::Merge(block, home));
+            if !stays && others.iter().all(|way| way.get(home) == Some(*value)) {
                 return true;
             }
             // A loop that leaves a value alone brings back the merged one of an earlier round.
@@ -47,7 +56,7 @@ impl State {
             let all = ways.iter().map(|way| way.get(home));
             let mut real = all.clone().flatten().filter(|&one| one != merged);
             let only = real.next().filter(|&one| real.all(|other| other == one));
-            *value = only.unwrap_or(merged);
+            *value = only.filter(|_| !stays).unwrap_or(merged);
             all.clone().all(|one| one.is_some())
         };
         if !others.is_empty() {

@@ -63,6 +63,10 @@ impl<'a> Samples<'a> {
             by_label.entry(label).or_default().add(counts);
         }
         let mut all = Vec::from_iter(by_label);
+        // By itself it needs no words, as most instructions access no memory.
+        if let [(label, _), _, ..] = &mut all[..] {
+            label.extend(label.is_empty().then_some("no address"));
+        }
         all.sort_by_key(|(_, counts)| Reverse(counts.period));
         all
     }

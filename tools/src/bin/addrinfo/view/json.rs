@@ -51,7 +51,20 @@ impl Object {
         self.with_raw(key, &[b"[", &objects.join(&b',')[..], b"]"].concat())
     }
 
+    /// Adds what an address is, and what is known of the access to it.
     pub fn with_answer(self, answer: &Answer) -> Self {
+        self.with_lookup(answer)
+            .with_any("struct", answer.struct_name.as_ref())
+            .with_any("from", answer.origin.map(Origin::name))
+            .with_any("buffer", answer.buffer.then_some(true))
+            .with_any("scalar", answer.scalar.then_some(true))
+            .with_any("element", answer.element.as_ref())
+            .with_any("stack", answer.stack.then_some(true))
+            .with_any("bulk", answer.bulk.then_some(true))
+            .with_any("conflict", answer.conflict.then_some(true))
+    }
+
+    fn with_lookup(self, answer: &Answer) -> Self {
         self.with("type", Type::name_of(answer.address_type))
             .with_any("kind", answer.kind.map(Kind::name))
             .with_any("name", answer.name.as_ref())
@@ -65,16 +78,8 @@ impl Object {
             .with_any("offset", answer.offset)
             .with_any("size", answer.size)
             .with_any("field", answer.field.as_ref())
-            .with_any("struct", answer.struct_name.as_ref())
             .with_any("struct_offset", answer.struct_offset)
-            .with_any("from", answer.origin.map(Origin::name))
             .with_any("asserted", answer.asserted.then_some(true))
-            .with_any("buffer", answer.buffer.then_some(true))
-            .with_any("scalar", answer.scalar.then_some(true))
-            .with_any("element", answer.element.as_ref())
-            .with_any("stack", answer.stack.then_some(true))
-            .with_any("bulk", answer.bulk.then_some(true))
-            .with_any("conflict", answer.conflict.then_some(true))
             .with_list("candidates", &answer.candidates)
             .with_list("flags", &answer.flags.names().collect::<Vec<_>>())
             .with_any("node", answer.node)
@@ -124,7 +129,7 @@ impl Object {
 
 pub fn write(out: &mut dyn Write, address: u64, answer: &Answer) -> io::Result<()> {
     let object = Object::default().with_address("addr", address);
-    object.with_answer(answer).write(out)
+    object.with_lookup(answer).write(out)
 }
 
 /// JSON allows some control characters raw, and people do read it in terminals.

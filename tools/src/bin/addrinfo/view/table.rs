@@ -15,7 +15,7 @@ use addrinfo::{
 };
 use std::io::{self, Write};
 
-const NAMES: usize = 25;
+const NAMES: usize = 15;
 const FIELDS: usize = 4;
 
 pub fn write(out: &mut dyn Write, profiles: &[Profile], show_all: bool) -> io::Result<()> {
@@ -45,11 +45,14 @@ fn write_rows(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Res
     for (place, group) in first.iter().chain(&last).enumerate() {
         let level = group.level_below(Level::Data);
         let mut parts = group.split(level);
-        parts.truncate(match group.section() {
+        let shown = match group.section() {
             Section::Summed if !show_all => 0,
             Section::Named if level == Level::Function => 0,
+            // The start of the thing is all that there is to show.
+            Section::Named if matches!(&parts[..], [only] if only.label == "+0") => 0,
             _ => limit(FIELDS),
-        });
+        };
+        parts.truncate(shown);
         let function = group.hottest_function().filter(|_| parts.is_empty());
         let (ty, title) = heading(group);
         add(&group.counts, [ty, &title, &function.unwrap_or_default()]);
