@@ -109,15 +109,18 @@ def _beside_perf(profile: Profile, directory: Path) -> Table:
     heading = ["workload", "samples", "addrinfo", "perf report -s typeoff", "target"]
     table = Table("The same on the patched kernel, beside perf with full DWARF:", heading)
     with snapshot.take(profile) as built:
-        for name in WORKLOADS:
-            ours = rows_in(directory / f"{name}.json")
-            theirs = _perfs_rows(built, directory / f"{name}.data")
-            samples, counted = (total(filter(is_in_scope, rows)) for rows in (ours, theirs))
-            if samples != counted:
-                raise Failure(f"{name}: addrinfo counts {samples} samples, and perf {counted}")
-            own, other = (share_named(rows, is_in_scope) for rows in (ours, theirs))
-            verdict = table.judge(("higher", own > other))
-            table.add(name, f"{samples:,}", f"{own:.1%}", f"{other:.1%}", verdict)
+        ours = {name: rows_in(directory / f"{name}.json") for name in WORKLOADS}
+        theirs = {name: _perfs_rows(built, directory / f"{name}.data") for name in WORKLOADS}
+    for each in ours, theirs:
+        each["all"] = [row for rows in each.values() for row in rows]
+    for name in ours:
+        samples, counted = (total(filter(is_in_scope, each[name])) for each in (ours, theirs))
+        if samples != counted:
+            raise Failure(f"{name}: addrinfo counts {samples} samples, and perf {counted}")
+        own, other = (share_named(each[name], is_in_scope) for each in (ours, theirs))
+        # Where both name nearly all, a few hundred samples cannot rank them.
+        verdict = table.judge(("higher", own > other)) if name == "all" else ""
+        table.add(name, f"{samples:,}", f"{own:.1%}", f"{other:.1%}", verdict)
     return table
 
 

@@ -149,7 +149,7 @@ def test_a_kernel_without_btf_still_gives_symbols(addrinfo, files, tmp_path):
     stripped = tmp_path / "vmlinux"
     objcopy = ["objcopy", "--strip-debug", "--rename-section", ".BTF=.other"]
     subprocess.run([*objcopy, files / "kernel/vmlinux", stripped], check=True)
-    done = addrinfo("report", "workload.data", "--vmlinux", stripped)
+    done = addrinfo("report", "workload.data", "--vmlinux", stripped, "--all")
     assert "has no BTF: it needs CONFIG_DEBUG_INFO_BTF" in done.stderr
     assert "__preempt_count" in done.stdout and "struct " not in done.stdout
 

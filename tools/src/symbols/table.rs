@@ -65,14 +65,34 @@ fn is_end_mark(name: &str) -> bool {
     END_MARKS.iter().any(|mark| name.starts_with(mark))
 }
 
+/// Chains the symbols whose names have one hash, which is quicker than to sort or to copy them.
+struct NameIndex {
+    first: Vec<Option<u32>>,
+    next: Vec<Option<u32>>,
+}
+
+impl NameIndex {
+    fn of(symbols: &[Symbol]) -> Self {
+        let (mut first, mut next) = (vec![None; symbols.len() + 1], vec![None; symbols.len()]);
+        for (place, symbol) in symbols.iter().enumerate().rev() {
+            let bucket = Self::bucket(&symbol.name, first.len());
+            next[place] = first[bucket].replace(place as u32);
+        }
+        Self { first, next }
+    }
+
+    fn bucket(name: &str, buckets: usize) -> usize {
+        FxBuildHasher.hash_one(name) as usize % buckets
+    }
+}
+
 pub struct SymbolTable {
     /// In order of `is_percpu` and address, with the best name for each address first.
     symbols: Vec<Symbol>,
     /// Those of `symbols`, which are much quicker to search by themselves.
     addresses: Vec<u64>,
     first_percpu: usize,
-    /// The hash of each name and its index, sorted: hashes sort much faster than names.
-    by_name: OnceCell<Vec<(u64, usize)>>,
+    by_name: OnceCell<NameIndex>,
     percpu_start: u64,
 }
 
@@ -173,17 +193,10 @@ impl SymbolTable {
 
     /// All that have this name, as static symbols of different files may.
     pub fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Symbol> {
-        let by_name = self.by_name.get_or_init(|| {
-            let hash = |one: &Symbol| FxBuildHasher.hash_one(&one.name);
-            let mut all: Vec<_> = self.symbols.iter().map(hash).zip(0..).collect();
-            all.sort_unstable();
-            all
-        });
-        let hash = FxBuildHasher.hash_one(name);
-        let rest = &by_name[by_name.partition_point(|&(other, _)| other < hash)..];
-        let alike = rest.iter().take_while(move |&&(other, _)| other == hash);
-        alike
-            .map(|&(_, index)| &self.symbols[index])
+        let index = self.by_name.get_or_init(|| NameIndex::of(&self.symbols));
+        let first = index.first[NameIndex::bucket(name, index.first.len())];
+        std::iter::successors(first, |&place| index.next[place as usize])
+            .map(|place| &self.symbols[place as usize])
             .filter(move |one| one.name == name)
     }
 
