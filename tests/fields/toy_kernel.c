@@ -133,6 +133,14 @@ long used_in_another_branch(void *cookie, int is_device)
 	return 0;
 }
 
+long behind_a_null_test(struct request *request)
+{
+	void *private = request;
+
+	asm(SPARE_UNLESS_NULL : "+r" (private) :: "cc");
+	return ((struct device *)private)->errors;
+}
+
 long locks_a_device(struct device *device)
 {
 	take_lock(&device->lock);

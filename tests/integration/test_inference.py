@@ -74,6 +74,7 @@ def rows_for(addrinfo, files, *samples):
         ("of_a_container", {ERRORS}),
         ("by_its_use", {ERRORS}),
         ("of_an_unlisted_global", {ERRORS}),
+        ("behind_a_null_test", {"struct request.spare"}),
         ("with_no_type", set()),
         ("of_two_types", set()),
         ("used_in_another_branch", set()),

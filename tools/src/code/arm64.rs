@@ -17,6 +17,8 @@ const PAGE: u64 = !0xfff;
 /// `mrs` of these, into any register. The kernel keeps its task and its per-CPU base there.
 const READS_SP_EL0: u32 = 0xd538_4100;
 const READS_TPIDR: [u32; 2] = [0xd538_d080, 0xd53c_d040];
+const EQUAL: u8 = 0;
+const UNEQUAL: u8 = 1;
 /// How many instructions a compiler is likely to put between `adrp` and its `add`.
 const ADRP_REACH: usize = 6;
 
@@ -159,7 +161,29 @@ fn step(instruction: Option<&Instruction>, word: u32, address: u64) -> Step {
             }
         }
     }
+    add_condition(instruction, &mut step);
     step
+}
+
+fn add_condition(instruction: &Instruction, step: &mut Step) {
+    use Opcode::*;
+
+    let [first, second, third, fourth] = instruction.operands;
+    let whole =
+        |operand| register(operand).and_then(|(number, is_whole)| is_whole.then_some(number));
+    step.needs_equal = match (instruction.opcode, fourth) {
+        (CBZ | Bcc(EQUAL), _) | (CSEL, Operand::ConditionCode(EQUAL)) => Some(true),
+        (CBNZ | Bcc(UNEQUAL), _) | (CSEL, Operand::ConditionCode(UNEQUAL)) => Some(false),
+        _ => None,
+    };
+    step.effects.push(Effect::Compare(match instruction.opcode {
+        CBZ | CBNZ => whole(first),
+        SUBS if register(first).is_none() && value(third) == Some(Sum::constant(0)) => {
+            whole(second)
+        }
+        SUBS | ADDS | ANDS | BICS | ADCS | SBCS | CCMP | CCMN | MSR => None,
+        _ => return,
+    }));
 }
 
 fn flow(instruction: &Instruction, address: u64) -> Option<Flow> {

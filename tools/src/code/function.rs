@@ -11,7 +11,7 @@ use super::{
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 /// For so many rounds a merge that proves needless is undone. That alone may never settle.
 const HOPEFUL_ROUNDS: usize = 12;
@@ -89,7 +89,7 @@ impl Function {
         let entry = State::at_entry(convention, &mut function.nodes);
         let (mut starts, ends) = function.settle(steps, convention, &entry)?;
         for block in function.blocks.order.clone() {
-            let ways = function.ways_into(block, &entry, &ends);
+            let ways = function.ways_into(block, steps, &entry, &ends);
             let mut state = starts[block].take()?;
             if ways.len() > 1 {
                 function.note_merges(block, &state, &ways);
@@ -116,15 +116,23 @@ impl Function {
     fn ways_into<'a>(
         &self,
         block: usize,
+        steps: &[Step],
         entry: &'a State,
         ends: &'a [Option<State>],
-    ) -> SmallVec<[&'a State; 4]> {
-        let before = self.blocks.all[block].before.iter();
-        let ways = before.filter_map(|&other| ends[other].as_ref());
-        (block == 0)
-            .then_some(entry)
+    ) -> Vec<Cow<'a, State>> {
+        let way = |&from: &usize| {
+            let (end, own) = (ends[from].as_ref()?, &self.blocks.all[from]);
+            let last = &steps[own.steps.end - 1];
+            let is_taken = block != from + 1;
+            let is_two_way = matches!(last.flow, Flow::Branch(_)) && own.after[..] != [block; 2];
+            let is_null = is_two_way && last.needs_equal == Some(is_taken);
+            let null = is_null.then(|| end.where_null()).flatten();
+            Some(null.map_or(Cow::Borrowed(end), Cow::Owned))
+        };
+        let first = (block == 0).then_some(Cow::Borrowed(entry));
+        first
             .into_iter()
-            .chain(ways)
+            .chain(self.blocks.all[block].before.iter().filter_map(way))
             .collect()
     }
 
@@ -144,14 +152,14 @@ impl Function {
                 if !std::mem::take(&mut is_stale[block]) {
                     continue;
                 }
-                let ways = self.ways_into(block, entry, &ends);
+                let ways = self.ways_into(block, steps, entry, &ends);
                 let kept = starts[block].as_ref().filter(|_| round >= HOPEFUL_ROUNDS);
                 let mut state = State::joined(&ways, kept, block, &mut self.nodes)?;
                 starts[block] = Some(state.clone());
                 drop(ways);
                 for index in self.blocks.all[block].steps.clone() {
                     for &effect in &steps[index].effects {
-                        state.apply(effect, index, &mut self.nodes);
+                        state.apply(effect, steps[index].needs_equal, index, &mut self.nodes);
                     }
                     if let Flow::Call(_) = steps[index].flow {
                         state.call(convention, index, &mut self.nodes);
@@ -170,7 +178,7 @@ impl Function {
         None
     }
 
-    fn note_merges(&mut self, block: usize, state: &State, ways: &[&State]) {
+    fn note_merges(&mut self, block: usize, state: &State, ways: &[Cow<State>]) {
         for merge in state.values() {
             match self.nodes.get(merge.node) {
                 Node::Merge(own, home) if own == block && state.get(home) == Some(merge) => {
@@ -199,7 +207,9 @@ impl Function {
             self.accesses.insert(index, access);
         }
         for &effect in &step.effects {
-            if let Some([address, value]) = state.apply(effect, index, &mut self.nodes) {
+            if let Some([address, value]) =
+                state.apply(effect, step.needs_equal, index, &mut self.nodes)
+            {
                 self.note_use(value, index, Purpose::StoredAt(address));
             }
         }

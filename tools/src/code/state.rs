@@ -7,6 +7,7 @@ use super::{
     step::{Effect, Register, Sum, POINTER_SIZE, REGISTERS},
     values::{Home, Node, Nodes, Value, STACK, ZERO},
 };
+use std::borrow::Cow;
 
 /// A pointer's flags are in bits that its alignment leaves free.
 const MOST_FLAGS: i64 = 8;
@@ -17,6 +18,8 @@ pub struct State {
     slots: Vec<(i64, Value)>,
     /// The lowest slot whose address was taken. A callee may write there, and above.
     exposed: i64,
+    /// What the flags say is 0 or not.
+    tested: Option<Value>,
 }
 
 impl State {
@@ -31,6 +34,7 @@ impl State {
             registers,
             slots: Vec::new(),
             exposed: 0,
+            tested: None,
         }
     }
 
@@ -38,13 +42,13 @@ impl State {
     ///
     /// What is merged in `kept`, an earlier state there, stays merged.
     pub fn joined(
-        ways: &[&Self],
+        ways: &[Cow<Self>],
         kept: Option<&Self>,
         block: usize,
         nodes: &mut Nodes,
     ) -> Option<Self> {
-        let (&first, others) = ways.split_first()?;
-        let mut joined = first.clone();
+        let (first, others) = ways.split_first()?;
+        let mut joined = Self::clone(first);
         let mut join = |home, value: &mut Value| {
             let earlier = kept.and_then(|kept| kept.get(home));
             let stays = earlier.is_some_and(|one| nodes.get(one.node) == Node::Merge(block, home));
@@ -66,7 +70,20 @@ impl State {
             (joined.slots).retain_mut(|(slot, value)| join(Home::Slot(*slot), value));
         }
         joined.exposed = ways.iter().map(|way| way.exposed).min()?;
+        joined.tested = None;
         Some(joined)
+    }
+
+    /// The state on the way on which the last test found 0, if there was such a test.
+    ///
+    /// A compiler uses a pointer that has turned out to be null as the null of any other type.
+    pub fn where_null(&self) -> Option<Self> {
+        let (tested, mut state) = (self.tested?, self.clone());
+        let in_slots = state.slots.iter_mut().map(|(_, value)| value);
+        let all = state.registers.iter_mut().chain(in_slots);
+        all.filter(|value| **value == tested)
+            .for_each(|value| *value = Value::of(ZERO));
+        Some(state)
     }
 
     pub fn register(&self, register: Register) -> Value {
@@ -100,7 +117,13 @@ impl State {
     }
 
     /// Gives the address and the value of a word that is stored.
-    pub fn apply(&mut self, effect: Effect, step: usize, nodes: &mut Nodes) -> Option<[Value; 2]> {
+    pub fn apply(
+        &mut self,
+        effect: Effect,
+        needs_equal: Option<bool>,
+        step: usize,
+        nodes: &mut Nodes,
+    ) -> Option<[Value; 2]> {
         let (to, value) = match effect {
             Effect::Store(address, value) => {
                 let value = value.map(|value| self.evaluate(value, nodes));
@@ -128,7 +151,23 @@ impl State {
             }
             Effect::Either(to, a, b) => {
                 let (a, b) = (self.evaluate(a, nodes), self.evaluate(b, nodes));
-                (to, nodes.value(Node::Either(a, b)))
+                let unless_null = |value, is_chosen_if_equal| {
+                    let is_null =
+                        self.tested == Some(value) && needs_equal == Some(is_chosen_if_equal);
+                    if is_null {
+                        Value::of(ZERO)
+                    } else {
+                        value
+                    }
+                };
+                (
+                    to,
+                    nodes.value(Node::Either(unless_null(a, true), unless_null(b, false))),
+                )
+            }
+            Effect::Compare(register) => {
+                self.tested = register.map(|register| self.register(register));
+                return None;
             }
             Effect::Load(to, address) => {
                 let address = self.evaluate(address, nodes);
@@ -151,6 +190,7 @@ impl State {
         }
         // Above the frame's own variables are the saved registers, which are of no interest.
         self.slots.retain(|&(slot, _)| slot < self.exposed);
+        self.tested = None;
         let [first, second] = convention.results;
         self.set(first, Nodes::outcome(step));
         self.set(second, nodes.value(Node::Entry(Register::MAX)));

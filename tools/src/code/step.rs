@@ -52,12 +52,14 @@ pub enum Effect {
     Mask(Register, Register, i64),
     /// The first register gets the sum, plus the product of the other two.
     AddProduct(Register, Sum, Register, Register),
-    /// The register gets one of the two.
+    /// The register gets the first if the step's condition holds, and else the second.
     Either(Register, Sum, Sum),
     /// The register gets the pointer-sized word at an address.
     Load(Register, Sum),
     /// The word at the first address gets the value, or else one that is not followed.
     Store(Sum, Option<Sum>),
+    /// The flags change. They now say whether this register is 0, or else something else.
+    Compare(Option<Register>),
     /// The register gets the running task.
     Current(Register),
     /// The register gets a value that is not followed.
@@ -91,6 +93,8 @@ pub struct Step {
     /// In the order in which they happen. The target of `flow` is read after them.
     pub effects: SmallVec<[Effect; 2]>,
     pub flow: Flow,
+    /// Whether its condition is that the flags say "equal", or the opposite, if it is either.
+    pub needs_equal: Option<bool>,
     /// Where it accesses memory, in terms of the registers before it.
     pub access: Option<Sum>,
     /// Where it writes, if it is a copy and `access` is where it reads.

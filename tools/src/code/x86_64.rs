@@ -7,8 +7,9 @@ use super::{
     step::{Effect, Flow, Register, Step, Sum, Target, POINTER_SIZE, SCRATCH},
 };
 use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction,
+    ConditionCode, Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction,
     InstructionInfoFactory, InstructionInfoOptions, Mnemonic, OpAccess, OpKind, Register as Named,
+    RflagsBits,
 };
 use object::elf::{R_X86_64_32S, R_X86_64_64, R_X86_64_PC32, R_X86_64_PLT32};
 use std::ops::Range;
@@ -130,10 +131,29 @@ fn step(instruction: &Instruction, factory: &mut InstructionInfoFactory) -> Step
         step.effects.clear();
         add_clobbers(instruction, factory, &mut step);
     }
+    step.needs_equal = match instruction.condition_code() {
+        ConditionCode::e => Some(true),
+        ConditionCode::ne => Some(false),
+        _ => None,
+    };
+    if instruction.rflags_modified() & RflagsBits::ZF != 0 {
+        step.effects
+            .push(Effect::Compare(compared_with_zero(instruction)));
+    }
     if instruction.is_stack_instruction() {
         step.access.get_or_insert(Sum::of(RSP));
     }
     step
+}
+
+fn compared_with_zero(instruction: &Instruction) -> Option<Register> {
+    let register = instruction.op0_register();
+    let is_with_zero = match instruction.mnemonic() {
+        Mnemonic::Test => instruction.op1_register() == register,
+        Mnemonic::Cmp => instruction.try_immediate(1).is_ok_and(|number| number == 0),
+        _ => false,
+    };
+    number(register).filter(|_| is_with_zero && register.is_gpr64())
 }
 
 fn add_flow(instruction: &Instruction, step: &mut Step) -> Option<()> {
@@ -247,7 +267,7 @@ fn arithmetic(instruction: &Instruction, to: Register, step: &mut Step) -> Optio
             }
         }
         Cmova | Cmovae | Cmovb | Cmovbe | Cmove | Cmovg | Cmovge | Cmovl | Cmovle | Cmovne
-        | Cmovns | Cmovs => return Some(Effect::Either(to, own, source(instruction, 1, step)?)),
+        | Cmovns | Cmovs => return Some(Effect::Either(to, source(instruction, 1, step)?, own)),
         _ => return None,
     };
     Some(Effect::Set(to, sum))
