@@ -109,15 +109,8 @@ def test_the_exports_leave_idle_time_out(addrinfo):
     ]
     page = addrinfo("report", "--kallsyms", "kallsyms", "--html").stdout
     boxes = set(re.findall(r'class="box level[01]" title="([^:]+)', page))
-    assert boxes == {
-        "address unknown",
-        "walk",
-        "interrupts off",
-        "unlock",
-        "wake",
-        "slab dentry",
-        "+0",
-    }
+    assert boxes == {"slab dentry", "+0"}
+    assert re.findall("<li>(.*?)</li>", page) == ["address unknown: 50.0%", "interrupts off: 25.0%"]
 
 
 @pytest.mark.parametrize("view", ["--all", "--json", "--folded", "--html"])

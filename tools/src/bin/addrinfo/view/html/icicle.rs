@@ -7,13 +7,11 @@ use crate::{
     text::grouped,
     view::{
         columns::percent,
+        labels::{data_label, Section},
         tree::{Group, Level},
     },
 };
-use addrinfo::{
-    profile::{layout::Layout, Counts, Profile},
-    Category,
-};
+use addrinfo::profile::{layout::Layout, Counts, Profile};
 use maud::{html, Markup};
 
 const COLUMNS: usize = 3;
@@ -23,20 +21,31 @@ const SMALLEST: f64 = 0.002;
 const SMALLEST_LABELLED: f64 = 0.017;
 
 struct Picture<'a> {
+    /// What the picture holds, and the whole profile.
     total: &'a Counts,
+    all: &'a Counts,
     part: usize,
     layouts: &'a [Layout],
 }
 
 pub fn draw(profile: &Profile, layouts: &[Layout], part: usize) -> Markup {
-    let rows = profile.rows_of(|one| !matches!(one, Category::Idle | Category::NoAddress));
+    let mut rows = profile.rows();
+    rows.retain(|(answer, _)| data_label(answer).0 <= Section::Named);
+    let mut others = Group::whole(profile).data();
+    others.retain(|group| group.section() > Section::Named && !group.is_unexplained());
     let whole = Group::of(rows);
     let picture = Picture {
         total: &whole.counts,
+        all: &profile.totals.all,
         part,
         layouts,
     };
-    html! { @if picture.total.samples != 0 { .icicle { (picture.column(&whole, Level::Data, 0)) } } }
+    html! {
+        @if picture.total.samples != 0 { .icicle { (picture.column(&whole, Level::Data, 0)) } }
+        ul.others {
+            @for group in &others { li { (safe(&group.label)) ": " (percent(group.counts.share_of(picture.all))) } }
+        }
+    }
 }
 
 impl Picture<'_> {
@@ -52,7 +61,7 @@ impl Picture<'_> {
                     a class={ "box level" (depth) } title=(self.figures(group)) href=[self.link(group)]
                         style=(structs::colour(&group.counts, 0.45)) {
                         @if share(group) >= SMALLEST_LABELLED {
-                            (safe(&group.label)) " " small { (percent(share(group))) }
+                            (safe(&group.label)) " " small { (percent(group.counts.share_of(self.all))) }
                         }
                     }
                     @if depth + 1 < COLUMNS && level != Level::Function {

@@ -49,7 +49,7 @@ fn part(profile: &Profile, place: usize, line_size: u64) -> Markup {
         }
         p { @for line in full_summary(profile) { (safe(&line)) br; } }
         h2 { "By struct, field and function" }
-        p.hint { "Height is the share, without the samples that have no address. Blue is read, and orange written. Point at a box for its figures." }
+        p.hint { "Height is the share. What has no layout to change is listed below. Blue is read, and orange written. Point at a box for its figures." }
         (icicle::draw(profile, &layouts, place))
         details { summary { "Every row" } pre { (everything) } }
         (structs::draw(&layouts, place, line_size))
