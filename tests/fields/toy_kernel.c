@@ -10,17 +10,18 @@ struct table the_table;
 struct task_struct *current_task;
 struct counters *dynamic_counters;
 
-opaque void touch(void)
+/* The compiler may assume nothing about a weak function. */
+[[gnu::weak]] void touch(void)
 {
 	asm volatile("" ::: "memory");
 }
 
-opaque void register_device(struct device *device)
+[[gnu::weak]] void register_device(struct device *device)
 {
 	asm volatile("" :: "r" (device));
 }
 
-opaque struct device *find_device(int id)
+[[gnu::weak]] struct device *find_device(int id)
 {
 	struct device *found;
 
@@ -28,7 +29,7 @@ opaque struct device *find_device(int id)
 	return found;
 }
 
-opaque void take_lock(struct lock *lock)
+[[gnu::weak]] void take_lock(struct lock *lock)
 {
 	lock->word = 1;
 }

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The types of toy_kernel.c and toy_module.c. */
 
-/* The compiler may assume nothing about a weak function. */
-#define opaque [[gnu::weak]]
-
 struct lock {
 	int word;
 };

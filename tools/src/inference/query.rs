@@ -105,18 +105,38 @@ impl<'a> Query<'a> {
             |query| &mut query.used,
             (frame, node),
             |query| {
-                let (own, mut views) = (&query.frames[frame], Vec::new());
-                for one in own.function.uses_of(node) {
-                    if own.is_on_path(one.step) {
-                        let found = query.of_use(frame, one).into_iter();
-                        let exact =
-                            found.filter(|view| view.stride == 0 && view.ground <= Ground::Cast);
-                        views.extend(exact.map(|view| view.plus(one.offset.wrapping_neg())));
-                    }
+                let own = &query.frames[frame];
+                let uses = own
+                    .function
+                    .uses_of(node)
+                    .filter(|one| own.is_on_path(one.step));
+                let (in_itself, others): (Vec<_>, Vec<_>) = uses.partition(
+                    |one| matches!(one.purpose, Purpose::StoredAt(address) if address.node == node),
+                );
+                let mut views = query.of_uses(frame, &others);
+                // What is stored in itself takes its type from a member that the others show.
+                if !in_itself.is_empty() && !views.is_empty() {
+                    let earlier = query.views.insert((frame, node), views.clone().into());
+                    views.extend(query.of_uses(frame, &in_itself));
+                    query.views.remove(&(frame, node));
+                    query
+                        .views
+                        .extend(earlier.map(|earlier| ((frame, node), earlier)));
                 }
                 views
             },
         )
+    }
+
+    /// The views of the node itself.
+    fn of_uses(&mut self, frame: usize, uses: &[Use]) -> Vec<View> {
+        let mut views = Vec::new();
+        for &one in uses {
+            let found = self.of_use(frame, one).into_iter();
+            let exact = found.filter(|view| view.stride == 0 && view.ground <= Ground::Cast);
+            views.extend(exact.map(|view| view.plus(one.offset.wrapping_neg())));
+        }
+        views
     }
 
     fn remembered(
