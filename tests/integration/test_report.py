@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """What `addrinfo report` and `diff` make of real recordings, away from the recorded kernel."""
 
-import json
 import re
 import subprocess
 from collections import Counter
@@ -10,6 +9,7 @@ import dwarf_check
 import pytest
 from perf_data import Sample, write
 from workbench import cache
+from workbench.bench_fields import rows_in
 
 KERNEL = ["--vmlinux", "kernel/vmlinux"]
 SHARED = ["sharing.data", *KERNEL, "--module", "kernel/addrinfo_sharing.ko"]
@@ -19,10 +19,6 @@ PADDED = ["sharing_padded.data", *KERNEL, "--module", "kernel/addrinfo_sharing_p
 @pytest.fixture(scope="module")
 def files(recordings):
     return recordings
-
-
-def rows_in(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 def total(rows, key="samples"):

@@ -97,9 +97,10 @@ impl<'a> Code<'a> {
             .clone()
     }
 
-    /// The function that a call to this address runs.
-    pub fn callee(self, address: u64) -> Option<&'a Symbol> {
-        thunks::callee(self.symbols, address)
+    /// The function that a call runs, if the call is direct.
+    pub fn callee(self, call: &Call) -> Option<&'a Symbol> {
+        (call.callee.node == ZERO).then_some(())?;
+        thunks::callee(self.symbols, call.callee.offset as u64)
     }
 
     /// Gives which argument a register has when a function starts.

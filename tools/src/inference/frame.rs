@@ -4,7 +4,7 @@
 
 use super::Inference;
 use crate::{
-    code::{Call, Function, Value, ZERO},
+    code::{Call, Function},
     symbols::table::Symbol,
     types::Prototype,
 };
@@ -46,21 +46,22 @@ impl Frame {
     }
 }
 
-impl<'a> Inference<'a> {
+impl Inference<'_> {
     /// A call chain may lack a frame, so the call has to be seen to lead to the last one.
     pub(super) fn add_caller(self, frames: &mut Vec<Frame>, back: u64) -> Option<()> {
         let callee = frames.last()?.function.code.start;
         let mut caller = Frame::new(self, self.code.symbols.function_at(back - 1)?)?;
         let step = caller.function.step_at(back)?.checked_sub(1)?;
         caller.step = Some(step);
-        let called = self.direct_callee(caller.function.calls.get(&step)?.callee)?;
+        let called = self.code.callee(caller.call()?)?;
         if called.address != callee {
             // A function that ends by jumping to another leaves no frame.
             let mut between = Frame::new(self, called)?;
             let mut jumps = between.function.calls.iter().filter(|(_, call)| {
                 call.is_tail
                     && self
-                        .direct_callee(call.callee)
+                        .code
+                        .callee(call)
                         .is_some_and(|to| to.address == callee)
             });
             between.step = Some(*jumps.next().filter(|_| jumps.next().is_none())?.0);
@@ -68,9 +69,5 @@ impl<'a> Inference<'a> {
         }
         frames.push(caller);
         Some(())
-    }
-
-    fn direct_callee(self, callee: Value) -> Option<&'a Symbol> {
-        (callee.node == ZERO).then(|| self.code.callee(callee.offset as u64))?
     }
 }

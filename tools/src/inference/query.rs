@@ -252,7 +252,7 @@ impl<'a> Query<'a> {
     fn prototype_of(&mut self, frame: usize, call: &Call) -> Option<Arc<Prototype>> {
         let address = match self.frames[frame].function.nodes.get(call.callee.node) {
             Node::Zero => {
-                let callee = self.inference.code.callee(call.callee.offset as u64)?;
+                let callee = self.inference.code.callee(call)?;
                 return self.inference.prototype(callee);
             }
             Node::Load(address, _) => address,

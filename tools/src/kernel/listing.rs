@@ -4,7 +4,6 @@
 
 use super::{explain::field_of, Kernel};
 use crate::{
-    code::ZERO,
     inference::{Inference, Site, Verdict},
     symbols::table::{is_called, Symbol},
 };
@@ -90,9 +89,8 @@ fn instructions(
     let function = inference.code.function(symbol);
     let callee = |address| {
         let function = function.as_ref()?;
-        let callee = function.calls.get(&function.step_at(address)?)?.callee;
-        (callee.node == ZERO).then_some(())?;
-        Some(inference.code.callee(callee.offset as u64)?.title())
+        let call = function.calls.get(&function.step_at(address)?)?;
+        Some(inference.code.callee(call)?.title())
     };
     let source = |address: u64| {
         let (loader, slide) = lines?;
