@@ -48,6 +48,9 @@ def build_all(profile: Profile) -> Products:
         return _build_for_stock(profile)
     tree = source.prepare() if profile.patched else source.prepare_unpatched()
     kernel_tree = generate.prepare_tree() if profile.in_tree else tree
+    if profile.more_patches:
+        patches = [PROJECT / name for name in profile.more_patches]
+        kernel_tree = source.prepare_variant(profile.name, patches)
     kernel = _build_kernel(profile, kernel_tree)
     architecture = profile.architecture
     steps = [kernel]

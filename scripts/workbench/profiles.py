@@ -36,6 +36,7 @@ class Profile:
     without: list[str] = field(default_factory=list)
     make: list[str] = field(default_factory=list)
     patched: bool = True
+    more_patches: list[str] = field(default_factory=list)
     in_tree: bool = False
     stock: bool = False
     bare: bool = False

@@ -61,6 +61,16 @@ def prepare() -> cache.Step:
     return step
 
 
+def prepare_variant(name: str, patches: Sequence[Path]) -> cache.Step:
+    """The patched tree with more patches, in a directory of its own."""
+    patched = prepare()
+    step = cache.Step(cache.location() / f"linux-{name}", patched.key, *patches)
+    if step.is_stale():
+        with step.running():
+            copy_patched(patched.directory, patches, step.directory)
+    return step
+
+
 def prepare_unpatched() -> cache.Step:
     tree, key = base()
     if has_series(tree):
