@@ -12,11 +12,12 @@ endif
 backend := rust/backend/$(if $(CONFIG_PERF_EVENTS_ADDRINFO),patched,stock)
 
 obj-$(CONFIG_PERF_ADDRINFO) += perf_addrinfo.o
-perf_addrinfo-y := src/addrinfo.o rust/bindings/helpers.o rust/perf/trace.o $(backend)/helpers.o
+perf_addrinfo-y := src/addrinfo.o rust/bindings/helpers.o rust/locks/trace.o rust/perf/trace.o
+perf_addrinfo-y += $(backend)/helpers.o
 perf_addrinfo-$(CONFIG_ARM64) += rust/arch/arm64/helpers.o
 perf_addrinfo-$(CONFIG_X86_64) += rust/arch/x86_64/helpers.o
 # The tracing macros include the headers of the events again, from a kernel header.
-ccflags-y += -iquote $(uapi) -iquote $(src)/rust/perf -iquote $(src)/$(backend)
+ccflags-y += -iquote $(uapi) $(addprefix -iquote $(src)/rust/,locks perf) -iquote $(src)/$(backend)
 
 bindings := rust/bindings/bindings_generated.rs
 targets += $(bindings)

@@ -12,10 +12,12 @@ mod bindings;
 pub(crate) mod code;
 pub(crate) mod cpu;
 pub(crate) mod device;
+pub(crate) mod locks;
 pub(crate) mod mm;
 pub(crate) mod modules;
 pub(crate) mod perf;
 pub(crate) mod sync;
+mod tracepoint;
 
 use kernel::{fmt, prelude::*};
 

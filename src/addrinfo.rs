@@ -17,6 +17,7 @@ mod abstractions;
 mod classify;
 mod credit;
 mod decode;
+mod locks;
 mod lookup;
 mod machine;
 mod running_kernel;
@@ -29,6 +30,8 @@ use abstractions::{
 use kernel::{prelude::*, sync::Arc};
 use lookup::LookupFile;
 use running_kernel::RunningKernel;
+
+type KernelHook = ActiveHook<RunningKernel>;
 
 module! {
     type: AddrinfoModule,

@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `/dev/perf_addrinfo`, which classifies any address on request and lists the allocation sites.
+//! `/dev/perf_addrinfo`, which classifies addresses, lists allocation sites and watches locks.
 
 use crate::{
     abstractions::{
-        abi::uapi::{Lookup, ANSWER_SIZE, IOC_LOOKUP, LOOKUP_MAX},
-        backend::{ActiveHook, Client, Hook},
+        abi::uapi::{Lookup, ANSWER_SIZE, IOC_LOOKUP, IOC_TAKE_WAITS, IOC_WATCH_LOCKS, LOOKUP_MAX},
+        backend::{Client, Hook},
         device::OpenFile,
         perf,
     },
+    locks::Watch,
     running_kernel::RunningKernel,
-    site_table,
+    site_table, KernelHook,
 };
 use kernel::{
     iov::IovIterDest,
@@ -18,15 +19,17 @@ use kernel::{
     prelude::*,
     sync::{Arc, Mutex},
     task::might_sleep,
+    transmute::FromBytes,
     uaccess::UserSlice,
 };
-
-type KernelHook = ActiveHook<RunningKernel>;
 
 /// One open file of the device.
 #[pin_data]
 pub(crate) struct LookupFile {
     hook: Arc<KernelHook>,
+    /// It ends before the client, on which its answers rely.
+    #[pin]
+    watch: Mutex<Option<Watch>>,
     #[pin]
     client: <KernelHook as Hook<RunningKernel>>::Client,
     /// Taken anew by each read from the start, so that the reads that follow fit together.
@@ -43,6 +46,7 @@ impl OpenFile for LookupFile {
         perf::check_may_profile_kernel()?;
         let file = try_pin_init!(Self {
             hook: hook.clone(),
+            watch <- new_mutex!(None),
             client <- Hook::client(hook),
             site_table <- new_mutex!(KVVec::new()),
         });
@@ -62,20 +66,37 @@ impl OpenFile for LookupFile {
     }
 
     fn ioctl(&self, command: u32, argument: UserPtr) -> Result<isize> {
-        if command != IOC_LOOKUP {
+        if ![IOC_LOOKUP, IOC_WATCH_LOCKS, IOC_TAKE_WAITS].contains(&command) {
             return self.client.ioctl(command, argument);
         }
         perf::check_may_monitor_kernel()?;
         self.client.prepare_lookup()?;
-        self.look_up(
-            &UserSlice::new(argument, size_of::<Lookup>())
-                .reader()
-                .read()?,
-        )
+        match command {
+            IOC_WATCH_LOCKS => self.watch_locks(argument),
+            IOC_TAKE_WAITS => {
+                let mut watch = self.watch.lock();
+                let rows = (*watch).as_mut().ok_or(EINVAL)?.take(&read(argument)?)?;
+                Ok(rows as isize)
+            }
+            _ => self.look_up(&read(argument)?),
+        }
     }
 }
 
+fn read<T: FromBytes>(argument: UserPtr) -> Result<T> {
+    UserSlice::new(argument, size_of::<T>()).reader().read()
+}
+
 impl LookupFile {
+    fn watch_locks(&self, argument: UserPtr) -> Result<isize> {
+        let mut watch = self.watch.lock();
+        if watch.is_some() {
+            return Err(EBUSY);
+        }
+        let new = Watch::new(self.hook.clone(), &read(argument)?)?;
+        Ok(watch.insert(new).table_count() as isize)
+    }
+
     fn look_up(&self, batch: &Lookup) -> Result<isize> {
         if batch.flags != 0 {
             return Err(EINVAL);

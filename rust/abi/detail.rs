@@ -106,6 +106,16 @@ impl Detail {
         self.valid = self.valid & !Self::HAS_PFN | Self::HAS_SITE;
     }
 
+    /// Leaves out what tells one object from another of its sort.
+    pub(crate) const fn of_any_object(mut self) -> Self {
+        self.valid &= Self::HAS_OFFSET | Self::HAS_SIZE | Self::HAS_SITE;
+        (self.node, self.cpu) = (0, 0);
+        if self.valid & Self::HAS_SITE == 0 {
+            self.site_or_frame = 0;
+        }
+        self
+    }
+
     /// Adds the page frame that a descriptor describes.
     #[inline]
     pub(crate) const fn describing(mut self, frame: usize) -> Self {

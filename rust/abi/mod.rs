@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What user space sees: the two records, and the argument of a lookup.
+//! What user space sees: the two records, the rows of waits, and the arguments of the ioctls.
 
 /// Checks at compile time that the kernel's header has the same value for a name in `kinds.rs`.
 macro_rules! same_as_uapi {
@@ -21,3 +21,4 @@ pub(crate) mod detail;
 pub(crate) mod kinds;
 pub(crate) mod record;
 pub(crate) mod uapi;
+pub(crate) mod waits;

@@ -2,9 +2,14 @@
 
 //! What user space sees, checked against the headers that define it.
 //!
-//! C headers: `include/uapi/linux/perf_event.h` and `perf_addrinfo_lookup.h`.
+//! C headers: `include/uapi/linux/perf_event.h`, `perf_addrinfo_lookup.h` and
+//! `perf_addrinfo_locks.h`.
 
-use super::{detail::Detail, record::Record};
+use super::{
+    detail::Detail,
+    record::Record,
+    waits::{Waiter, Waits, FRAMES},
+};
 use crate::abstractions::bindings::*;
 use core::mem::offset_of;
 use kernel::{
@@ -24,6 +29,33 @@ pub(crate) const LOOKUP_MAX: u32 = PERF_ADDRINFO_LOOKUP_MAX;
 /// The bytes that the two records of one answer take up.
 pub(crate) const ANSWER_SIZE: usize = size_of::<perf_addrinfo_answer>();
 
+/// The argument of [`IOC_WATCH_LOCKS`].
+pub(crate) type WatchRequest = perf_addrinfo_watch;
+
+/// The argument of [`IOC_TAKE_WAITS`].
+pub(crate) type TakeRequest = perf_addrinfo_take;
+
+/// The ioctl that starts to time the waits for locks.
+pub(crate) const IOC_WATCH_LOCKS: u32 = ADDRINFO_IOC_WATCH_LOCKS;
+
+/// The ioctl that empties a table of them.
+pub(crate) const IOC_TAKE_WAITS: u32 = ADDRINFO_IOC_TAKE_WAITS;
+
+/// Asks for the waits of the caller's children.
+pub(crate) const WATCH_CHILDREN: u32 = PERF_ADDRINFO_WATCH_CHILDREN;
+
+/// The most pids, and the most CPUs, in a request.
+pub(crate) const WATCH_MAX: u32 = PERF_ADDRINFO_WATCH_MAX;
+
+/// The most rows that are taken at once.
+pub(crate) const WAITS_MAX: usize = PERF_ADDRINFO_WAITS_MAX as usize;
+
+// SAFETY: It consists of integers.
+unsafe impl FromBytes for WatchRequest {}
+// SAFETY: It consists of integers.
+unsafe impl FromBytes for TakeRequest {}
+// SAFETY: It has the layout of a struct without padding, as checked below, and holds no cell.
+unsafe impl AsBytes for Waits {}
 // SAFETY: It consists of integers.
 unsafe impl FromBytes for Lookup {}
 // SAFETY: It has the layout of a struct without padding, as checked below, and holds no cell.
@@ -51,8 +83,16 @@ same_layout!(Detail, perf_addrinfo_detail;
     width = width, offset = offset, size = size, site_or_frame = __bindgen_anon_1,
 );
 static_assert!(ANSWER_SIZE == size_of::<Record>().wrapping_add(size_of::<Detail>()));
+same_layout!(Waits, perf_addrinfo_waits;
+    waiter = addr, count = count, total_ns = total_ns, max_ns = max_ns,
+);
+static_assert!(offset_of!(Waiter, lock_flags) == offset_of!(perf_addrinfo_waits, lock_flags));
+static_assert!(offset_of!(Waiter, record) == offset_of!(perf_addrinfo_waits, answer));
+static_assert!(offset_of!(Waiter, frames) == offset_of!(perf_addrinfo_waits, frames));
 
 same_values! {
+    FRAMES => PERF_ADDRINFO_WAITS_FRAMES,
+    Waiter::IS_LOST => PERF_ADDRINFO_WAITS_LOST,
     Detail::HAS_OFFSET => PERF_ADDRINFO_HAS_OFFSET,
     Detail::HAS_SIZE => PERF_ADDRINFO_HAS_SIZE,
     Detail::HAS_CPU => PERF_ADDRINFO_HAS_CPU,

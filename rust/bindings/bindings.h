@@ -10,9 +10,10 @@
 #include <linux/module.h>
 #include <linux/perf_event.h>
 #include <linux/timekeeping.h>
+#include <trace/events/lock.h>
 
 #include "helpers.h"
-#include "perf_addrinfo_lookup.h"
+#include "perf_addrinfo_locks.h"
 
 #ifdef CONFIG_ARM64
 #include "../arch/arm64/helpers.h"
@@ -46,6 +47,12 @@ const size_t ADDRINFO_KFENCE_POOL_SIZE = KFENCE_POOL_SIZE;
 const long ADDRINFO_HASH_MULTIPLIER = GOLDEN_RATIO_64;
 const size_t ADDRINFO_ALLOC_TAG_SIZE = sizeof(struct alloc_tag);
 const unsigned int ADDRINFO_IOC_LOOKUP = PERF_ADDRINFO_IOC_LOOKUP;
+const unsigned int ADDRINFO_IOC_WATCH_LOCKS = PERF_ADDRINFO_IOC_WATCH_LOCKS;
+const unsigned int ADDRINFO_IOC_TAKE_WAITS = PERF_ADDRINFO_IOC_TAKE_WAITS;
+const unsigned int ADDRINFO_LOCK_SPINS = LCB_F_SPIN;
+const unsigned int ADDRINFO_LOCK_IS_MUTEX = LCB_F_MUTEX;
+const int ADDRINFO_USUAL_PRIORITY = TRACEPOINT_DEFAULT_PRIO;
+const size_t ADDRINFO_PROCESS_LIMIT = PID_MAX_LIMIT;
 /* Signed, or bindgen gives up on them. */
 const long ADDRINFO_MODULES_START = MODULES_VADDR;
 const long ADDRINFO_MODULES_END = MODULES_END;

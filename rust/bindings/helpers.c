@@ -11,6 +11,8 @@
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/security.h>
+#include <linux/stacktrace.h>
+#include <linux/tracepoint.h>
 #include <linux/uaccess.h>
 
 #include "helpers.h"
@@ -175,4 +177,36 @@ bool addrinfo_helper_perfmon_capable(void)
 int addrinfo_helper_perf_locked_down(void)
 {
 	return security_locked_down(LOCKDOWN_PERF);
+}
+
+/* The header has no stubs for a kernel without tracepoints. */
+void addrinfo_helper_each_tracepoint(void (*visit)(struct tracepoint *tp, void *data), void *data)
+{
+	if (IS_ENABLED(CONFIG_TRACEPOINTS))
+		for_each_kernel_tracepoint(visit, data);
+}
+
+int addrinfo_helper_probe_register(struct tracepoint *tp, void *probe, void *data, int prio)
+{
+	if (!IS_ENABLED(CONFIG_TRACEPOINTS))
+		return -EOPNOTSUPP;
+	return tracepoint_probe_register_prio(tp, probe, data, prio);
+}
+
+void addrinfo_helper_probe_unregister(struct tracepoint *tp, void *probe, void *data)
+{
+	if (IS_ENABLED(CONFIG_TRACEPOINTS))
+		tracepoint_probe_unregister(tp, probe, data);
+}
+
+void addrinfo_helper_tracepoint_synchronize_unregister(void)
+{
+	tracepoint_synchronize_unregister();
+}
+
+void addrinfo_helper_save_frames(unsigned long *frames, unsigned int size)
+{
+#ifdef CONFIG_STACKTRACE
+	stack_trace_save(frames, size, 0);
+#endif
 }

@@ -13,7 +13,9 @@ struct page;
 struct perf_addrinfo;
 struct perf_addrinfo_detail;
 struct perf_addrinfo_origin;
+struct perf_addrinfo_waits;
 struct pt_regs;
+struct tracepoint;
 
 bool addrinfo_helper_pfn_is_online(unsigned long pfn);
 unsigned long addrinfo_helper_self_hosted_size(void);
@@ -47,6 +49,13 @@ void addrinfo_helper_unregister_memory_notifier(struct notifier_block *block);
 bool addrinfo_helper_perfmon_capable(void);
 int addrinfo_helper_perf_locked_down(void);
 
+void addrinfo_helper_each_tracepoint(void (*visit)(struct tracepoint *tp, void *data), void *data);
+int addrinfo_helper_probe_register(struct tracepoint *tp, void *probe, void *data, int prio);
+void addrinfo_helper_probe_unregister(struct tracepoint *tp, void *probe, void *data);
+void addrinfo_helper_tracepoint_synchronize_unregister(void);
+void addrinfo_helper_save_frames(unsigned long *frames, unsigned int size);
+
+void addrinfo_helper_trace_lock_waits(const struct perf_addrinfo_waits *waits);
 void addrinfo_helper_trace_sample(u64 vaddr, u64 paddr, u64 ip, const struct perf_addrinfo *info,
 				  const struct perf_addrinfo_detail *detail, long offset,
 				  const struct perf_addrinfo_origin *origin);

@@ -5,3 +5,4 @@
 pub(super) mod notifier;
 pub(super) mod range_map;
 pub(crate) mod rcu;
+pub(crate) mod try_cell;

@@ -18,7 +18,6 @@
 
 #include <linux/hex.h>
 #include <linux/ioport.h>
-#include <linux/tracepoint.h>
 
 #include "../../bindings/bindings.h"
 #include "helpers.h"

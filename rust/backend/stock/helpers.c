@@ -9,7 +9,6 @@
 #include <linux/perf_event.h>
 #include <linux/sched/task.h>
 #include <linux/slab.h>
-#include <linux/tracepoint.h>
 
 #include "helpers.h"
 
@@ -201,9 +200,4 @@ void addrinfo_helper_cpuhp_unbracket(const int states[2])
 
 	cpuhp_remove_state_nocalls_cpuslocked(states[1]);
 	cpuhp_remove_state_nocalls_cpuslocked(states[0]);
-}
-
-void addrinfo_helper_tracepoint_synchronize_unregister(void)
-{
-	tracepoint_synchronize_unregister();
 }

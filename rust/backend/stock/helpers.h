@@ -56,7 +56,6 @@ bool addrinfo_helper_virt_addr_valid(unsigned long addr);
 int addrinfo_helper_cpuhp_bracket(int (*before)(unsigned int cpu), int (*after)(unsigned int cpu),
 				  int states[2]);
 void addrinfo_helper_cpuhp_unbracket(const int states[2]);
-void addrinfo_helper_tracepoint_synchronize_unregister(void);
 
 bool addrinfo_helper_trace_sample_enabled(void);
 int addrinfo_helper_trace_answer_id(void);

@@ -12,10 +12,11 @@ use crate::abstractions::{
     mm::slab::{counter_index, COUNTER_BITS},
     refuse,
     sync::rcu,
+    tracepoint::{self, Tracepoint, USUAL_PRIORITY},
 };
 use core::ptr;
 use kernel::{
-    bindings::{page, tracepoint},
+    bindings::page,
     error::to_result,
     new_mutex,
     prelude::*,
@@ -85,23 +86,19 @@ extern "C" fn on_free(_data: *mut c_void, head: *mut page, _order: c_uint) {
 /// `hotplug` has the two states that make a gap of each CPU's coming or going.
 #[pin_data(PinnedDrop)]
 pub(super) struct PageFrees {
-    tracepoint: *mut tracepoint,
+    tracepoint: Tracepoint,
     #[pin]
     users: Mutex<usize>,
     hotplug: [c_int; 2],
 }
-
-// SAFETY: The tracepoint is a static, and the functions that take it have a lock of their own.
-unsafe impl Send for PageFrees {}
-// SAFETY: Shared use reaches the tracepoint only with `users` locked.
-unsafe impl Sync for PageFrees {}
 
 impl PageFrees {
     pub(super) fn new() -> impl PinInit<Self, Error> {
         // INVARIANT: It is found by its name, and there is no user. Nothing can fail after the
         // states.
         try_pin_init!(Self {
-            tracepoint: find_tracepoint()?,
+            tracepoint: Tracepoint::find(c"mm_page_free")
+                .ok_or_else(|| refuse("this kernel has no tracepoint mm_page_free"))?,
             users <- new_mutex!(0),
             hotplug: {
                 let mut states = [0; 2];
@@ -122,9 +119,10 @@ impl PageFrees {
         if *users == 0 {
             // SAFETY: By the invariant `on_free` has its prototype. It is detached, and its calls
             // are waited for, by the time that `self` is dropped.
-            to_result(unsafe {
-                bindings::tracepoint_probe_register(self.tracepoint, probe(), ptr::null_mut())
-            })?;
+            unsafe {
+                self.tracepoint
+                    .attach(probe(), ptr::null_mut(), USUAL_PRIORITY)?
+            };
             // A CPU that has just missed the probe may not have shown yet that its slab is gone.
             synchronize_rcu();
             GAPS_ENDED.fetch_add(1, Full);
@@ -137,10 +135,8 @@ impl PageFrees {
         let mut users = self.users.lock();
         if *users == 1 {
             GAPS_BEGUN.fetch_add(1, Full);
-            // SAFETY: It is attached, by the invariant. Short of memory this still detaches it.
-            unsafe {
-                bindings::tracepoint_probe_unregister(self.tracepoint, probe(), ptr::null_mut())
-            };
+            // SAFETY: It is attached, by the invariant.
+            unsafe { self.tracepoint.detach(probe(), ptr::null_mut()) };
         }
         *users = users.saturating_sub(1);
     }
@@ -152,39 +148,12 @@ impl PinnedDrop for PageFrees {
         while *self.users.lock() > 0 {
             self.remove_user();
         }
-        // SAFETY: The states are ours, by the invariant. Both may sleep, as may this.
-        unsafe {
-            bindings::addrinfo_helper_cpuhp_unbracket(self.hotplug.as_ptr());
-            bindings::addrinfo_helper_tracepoint_synchronize_unregister();
-        }
+        // SAFETY: The states are ours, by the invariant. It may sleep, as may this.
+        unsafe { bindings::addrinfo_helper_cpuhp_unbracket(self.hotplug.as_ptr()) };
+        tracepoint::wait_for_probes();
     }
 }
 
 fn probe() -> *mut c_void {
     on_free as *mut c_void
-}
-
-fn find_tracepoint() -> Result<*mut tracepoint> {
-    /// Stores `candidate` if it is `mm_page_free`.
-    ///
-    /// # Safety
-    ///
-    /// `candidate` is one of the kernel's tracepoints, and `found` may be written a pointer to.
-    unsafe extern "C" fn compare(candidate: *mut tracepoint, found: *mut c_void) {
-        // SAFETY: The caller passes a tracepoint, whose name is a constant, and a place to write
-        // to.
-        unsafe {
-            if CStr::from_char_ptr((*candidate).name) == c"mm_page_free" {
-                found.cast::<*mut tracepoint>().write(candidate);
-            }
-        }
-    }
-
-    let mut found: *mut tracepoint = ptr::null_mut();
-    // SAFETY: The function calls `compare` as that requires, and only before it returns.
-    unsafe { bindings::for_each_kernel_tracepoint(Some(compare), (&raw mut found).cast()) };
-    if found.is_null() {
-        return Err(refuse("this kernel has no tracepoint mm_page_free"));
-    }
-    Ok(found)
 }

@@ -10,6 +10,8 @@ mod abstractions;
 mod classify;
 #[path = "../../../src/machine.rs"]
 mod machine;
+#[path = "../../../src/locks/table.rs"]
+mod wait_table;
 
 mod arm64_tests;
 mod classify_tests;
@@ -17,5 +19,6 @@ mod describe_tests;
 mod fake_machine;
 mod percpu_tests;
 mod protocol_tests;
+mod wait_table_tests;
 mod weak_memory_tests;
 mod wire;

@@ -16,6 +16,7 @@ pub(crate) mod abi {
     pub(crate) mod detail;
     pub(crate) mod kinds;
     pub(crate) mod record;
+    pub(crate) mod waits;
 }
 #[path = "../../../../rust/arch/arm64/addresses.rs"]
 pub(crate) mod arm64_addresses;
