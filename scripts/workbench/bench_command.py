@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import (
     bench_fields,
+    bench_locks,
     bench_report,
     bench_silicon,
     bench_table,
@@ -89,6 +90,11 @@ def _stock(_: Profile) -> list[bench_table.Table]:
     return [bench_table.stock(_measure("Debian's kernel", profiles.load("stock"), ["stock"]))]
 
 
+def _locks(_: Profile) -> list[bench_table.Table]:
+    figures = _measure("waits for locks", profiles.load("stock"), [*bench_locks.WATCHERS])
+    return [bench_locks.table(figures)]
+
+
 def _cycles(default: Profile) -> list[bench_table.Table]:
     figures = _measure("cycles", default, ["ours", "peer"], icount=False)
     return [bench_table.cycles(figures, emulated=not machine.kvm_works())]
@@ -104,6 +110,7 @@ PARTS = {
     "unasked": _unasked,
     "growth": _growth,
     "stock": _stock,
+    "locks": _locks,
     "cycles": _cycles,
     "fields": bench_fields.measure,
     "report": bench_report.measure,

@@ -142,7 +142,9 @@ def virtme_command(request: Request, products: Path, channels: Path) -> list[str
     qemu += ["-icount", "shift=0"] if request.icount else []
     if request.is_emulated():
         words.append("--disable-kvm")
-        qemu += ["-cpu", architecture.cpu, *architecture.emulation]
+        # A guest that knows it is one swaps the kernel's spin locks for ones that are not traced.
+        as_on_metal = ",-hypervisor" if profile.stock and not request.icount else ""
+        qemu += ["-cpu", architecture.cpu + as_on_metal, *architecture.emulation]
     for index, share in enumerate(request.shares):
         qemu += _export(f"share{index}", sandbox.mounted(share))
     for name, backend in ("stderr", "file"), ("status", "file"), ("echo", "pipe"):

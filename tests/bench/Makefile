@@ -5,7 +5,7 @@
 CFLAGS := -O2 -g -Wall -Werror -D_GNU_SOURCE -isystem $(KDIR)/usr/include
 CFLAGS += -I../fixture -I../selftests -I../uapi
 
-programs := time_unasked time_counters
+programs := time_unasked time_counters time_waits
 ifneq ($(shell grep -s CONFIG_PERF_EVENTS_ADDRINFO=y $(KDIR)/.config),)
 programs += time_types time_decoding bpf_peer.o
 endif
@@ -14,7 +14,7 @@ endif
 install: $(programs)
 	cp $^ $(DESTDIR)
 
-time_unasked time_counters time_types time_decoding: stopwatch.c
+time_unasked time_counters time_waits time_types time_decoding: stopwatch.c
 time_types: LDLIBS += -lbpf
 
 bpf_peer.o: bpf_peer.c

@@ -47,6 +47,9 @@ class Sample:
     width: int = 0
     # With none, the samples alternate between two CPUs of node 0, in one task.
     by_cpu: int = None
+    # By default each CPU has a task of its own, and the time is the place in the file.
+    task: int = None
+    time: int = None
     # Only the files that have call chains have these.
     frames: tuple = ()
 
@@ -166,9 +169,23 @@ def write_traced(path, tracepoint, samples, *, is_old=False):
     file.save(path, {(2, 900): tracepoint}, IP | PERIOD | CALLCHAIN | RAW)
 
 
+def write_waits(path, rows):
+    """Each row is a sample, which has the lock, with its flags, count, total and longest wait."""
+    file = File()
+    file.add(MMAP, file.anchor)
+    for lock, flags, *figures in rows:
+        frames = [*lock.frames, *[0] * 16][:16]
+        raw = struct.pack("<8xQQ", lock.addr, flags) + lock.records("<")
+        raw += struct.pack("<19Q4x", *frames, *figures)
+        file.add(SAMPLE, file.pack("QI", 1, len(raw)) + raw)
+    file.save(path, {(2, 901): "addrinfo:lock_waits"}, PERIOD | RAW)
+
+
 def _fields(file, index, sample, with_records):
     cpu, task = (index % 2, 1) if sample.by_cpu is None else (sample.by_cpu, 1 + sample.by_cpu)
-    body = file.pack("QIIQQ", sample.ip, 1, task, index + 1, sample.addr)
+    task = task if sample.task is None else sample.task
+    time = index + 1 if sample.time is None else sample.time
+    body = file.pack("QIIQQ", sample.ip, 1, task, time, sample.addr)
     body += sample.records(file.order) if with_records else b""
     return body + file.pack("I4x3Q", cpu, sample.period, sample.weight, sample.source)
 

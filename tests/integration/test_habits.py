@@ -10,7 +10,7 @@ import pytest
 from perf_data import Sample, write
 from terminal import Terminal
 
-SUBCOMMANDS = ["top", "sample", "report", "diff", "lookup"]
+SUBCOMMANDS = ["top", "locks", "sample", "report", "diff", "lookup"]
 
 
 @pytest.fixture(scope="module")

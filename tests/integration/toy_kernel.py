@@ -17,7 +17,11 @@ COMPILERS = {
 LAYOUT = f"""
 SECTIONS {{
     . = {KERNEL_TEXT:#x};
-    .text : {{ _text = .; _stext = .; *(.text*) _etext = .; }}
+    .text : {{
+        _text = .; _stext = .;
+        __lock_text_start = .; *(.text.lock) __lock_text_end = .;
+        *(.text*) _etext = .;
+    }}
     . = ALIGN(4096);
     .data : {{
         _sdata = .;
@@ -32,15 +36,15 @@ SECTIONS {{
 """
 
 
-def build(directory, compiler):
+def build(directory, compiler, source=SOURCES / "toy_kernel.c"):
     """Leaves vmlinux, toy.ko and kallsyms, and returns the address of each symbol."""
 
     def run(*command):
         return subprocess.check_output(command, cwd=directory, text=True)
 
     options = ["-O2", "-g", "-c", "-fno-pic", "-fno-stack-protector", "-mgeneral-regs-only"]
-    for name, output in ("toy_kernel", "kernel.o"), ("toy_module", "toy.ko"):
-        run(*COMPILERS[compiler], *options, SOURCES / f"{name}.c", "-o", output)
+    for file, output in (source, "kernel.o"), (SOURCES / "toy_module.c", "toy.ko"):
+        run(*COMPILERS[compiler], *options, file, "-o", output)
     (directory / "layout").write_text(LAYOUT)
     run("ld.lld", "--script=layout", "--entry=_stext", "--no-relax", "kernel.o", "-o", "vmlinux")
     btf = ["pahole", "--btf_features=default,global_var"]

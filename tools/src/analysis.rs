@@ -3,11 +3,9 @@
 //! Reads a recording, finds its kernel, and makes profiles of the two.
 
 use crate::{
+    abi::waits::Waits,
     kernel::{Files, Kernel},
-    profile::{
-        sharing::{self, Finding},
-        Detail, Profile, Tally,
-    },
+    profile::{sharing::Trace, Detail, Profile, Tally},
     source::recording::{self, Input, Provenance, Recording},
     types::Assertion,
 };
@@ -63,8 +61,12 @@ impl Analysis {
                         (provenance, kernel)
                     }));
                 }
-                has_callers |= sample.callchain.is_some();
-                if tally.count(sample) && sample.may_have_type() {
+                has_callers |= sample.callchain.is_some() | sample.waits.is_some();
+                if let Some(row) = sample.waits {
+                    Waits::parse(row)
+                        .into_iter()
+                        .for_each(|waits| tally.count_waits(waits));
+                } else if tally.count(sample) && sample.may_have_type() {
                     let _ = found.send((sample.instruction, sample.is_write));
                 }
             });
@@ -74,7 +76,8 @@ impl Analysis {
         let recording = recording?;
         let early = early.filter(|(provenance, _)| *provenance == recording.provenance);
         let (_, kernel) = early.unwrap_or_else(|| kernel_of(recording.provenance.clone()));
-        (tally.lost, tally.throttled) = (recording.lost, recording.throttled);
+        tally.lost = tally.lost.saturating_add(recording.lost);
+        tally.throttled = recording.throttled;
         Ok(Self {
             recording,
             kernel,
@@ -94,9 +97,8 @@ impl Analysis {
         profiles
     }
 
-    /// Finds the shared cache lines of each of `profiles`. That takes [`Detail::accesses`].
-    pub fn sharing(&self, profiles: &[Profile]) -> Vec<Vec<Finding>> {
-        let line_size = self.recording.line_size;
-        sharing::find(&self.tally, profiles, &self.kernel, line_size)
+    /// Names the samples one by one, after [`Self::profiles`]. That takes [`Detail::accesses`].
+    pub fn trace(&self) -> Trace {
+        Trace::of(&self.tally, &self.recording.tables, &self.kernel)
     }
 }

@@ -3,7 +3,7 @@
 //! All that is known about an address.
 
 use crate::{
-    abi::{records::Records, Flags, Kind, Type},
+    abi::{records::Records, Flags, Kind, Lock, Type},
     bytes::text_of,
 };
 
@@ -42,6 +42,8 @@ pub struct Answer {
     pub origin: Option<Origin>,
     /// The struct and its member, such as `struct dentry.d_hash`.
     pub field: Option<String>,
+    /// The sort of lock that was waited for.
+    pub lock: Option<Lock>,
     /// Whether the field rests on the user's word.
     pub asserted: bool,
     /// Whether the bytes are characters or a packet, and no struct.

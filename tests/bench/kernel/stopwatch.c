@@ -24,6 +24,8 @@ static int time_one(const struct stopwatch_run *run, struct lap *lap)
 		return time_free_page(lap);
 	case TIME_READ:
 		return time_read(lap);
+	case TIME_LOCK_WAIT:
+		return time_wait(lap);
 	default:
 		return -EINVAL;
 	}

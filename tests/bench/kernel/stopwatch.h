@@ -28,5 +28,6 @@ int time_kfree(struct lap *lap);
 int time_free_slab(struct lap *lap);
 int time_free_page(struct lap *lap);
 int time_read(struct lap *lap);
+int time_wait(struct lap *lap);
 
 #endif

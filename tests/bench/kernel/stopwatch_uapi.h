@@ -18,12 +18,13 @@ enum stopwatch_subject {
 	TIME_FREE_SLAB,		/* kmem_cache_free() of a slab's only object */
 	TIME_FREE_PAGE,
 	TIME_READ,		/* Of the byte at addr, which a watchpoint may be on */
+	TIME_LOCK_WAIT,		/* Both tracepoints of a wait for the lock at addr */
 };
 
 struct lap {
 	__u64 ticks;
 
-	/* Only for samples and reads */
+	/* Only for samples, reads and waits */
 	__u64 ip;
 	__u64 cpu_flags, registers;	/* Each general register has the same value */
 	__u64 addr;		/* Decoding changes it */

@@ -13,5 +13,7 @@ mod kinds;
 pub(crate) mod records;
 pub(crate) mod sample;
 pub(crate) mod tracepoint;
+pub(crate) mod waits;
 
 pub use kinds::{Flags, Kind, Type};
+pub use waits::Lock;

@@ -8,7 +8,7 @@ use crate::{
         data_source::DataSource,
         records::{Kinds, Records},
         tracepoint::{Cause, Tracepoint},
-        Flags, Kind,
+        waits, Flags, Kind,
     },
     bytes::Bytes,
 };
@@ -118,6 +118,8 @@ pub struct Sample<'a> {
     pub cookie: u64,
     /// The event behind the tracepoint, if that says.
     pub cause: Option<Cause>,
+    /// It is no sample, but this row of waits for a lock.
+    pub waits: Option<Bytes<'a>>,
 }
 
 impl Sample<'_> {
@@ -172,7 +174,7 @@ impl Format {
         };
         self.word(bit::IDENTIFIER, body)?;
         let mut ip = self.word(bit::IP, body)?.unwrap_or(0);
-        let tid = self.halves(bit::TID, body)?.map_or(0, |[_, tid]| tid);
+        let mut tid = self.halves(bit::TID, body)?.map_or(0, |[_, tid]| tid);
         let time = self.word(bit::TIME, body)?.unwrap_or(0);
         let mut addr = self.word(bit::ADDR, body)?;
         let mut records = match self.has(bit::ADDRINFO) {
@@ -189,7 +191,7 @@ impl Format {
             None => None,
         };
         let raw_size = if self.has(bit::RAW) { body.u32()? } else { 0 };
-        let raw = body.take(raw_size.into())?;
+        let mut raw = body.take(raw_size.into())?;
         self.skip_dumps(body)?;
         // In either byte order the latency is the low half.
         let mut weight = self.word(bit::WEIGHT | bit::WEIGHT_STRUCT, body)?;
@@ -197,13 +199,19 @@ impl Format {
 
         let (mut cookie, mut cause) = (0, None);
         let (mut instruction, mut width) = (records.instruction(ip), records.width());
-        if let Some(tracepoint) = self.tracepoint {
+        if self.tracepoint == Some(Tracepoint::LockWaits) {
+            let _common = raw.u64()?;
+            return Some(Sample {
+                waits: Some(raw.take(waits::SIZE as u64)?),
+                ..Sample::default()
+            });
+        } else if let Some(tracepoint) = self.tracepoint {
             let traced = tracepoint.parse(raw)?;
             (cookie, ip, addr, records) =
                 (traced.cookie, traced.ip, Some(traced.addr), traced.records);
             (cpu, weight, source) = (traced.cpu.or(cpu), Some(traced.weight), traced.data_source);
             (instruction, width) = (traced.instruction, traced.width);
-            (period, cause) = (traced.period, traced.cause);
+            (period, cause, tid) = (traced.period, traced.cause, traced.tid);
             mode = match ip >> 63 {
                 _ if records.is_among(GUEST) => CpuMode::Guest,
                 0 => CpuMode::User,
@@ -238,6 +246,7 @@ impl Format {
             is_traced: self.tracepoint.is_some(),
             cookie,
             cause,
+            waits: None,
             records,
         };
         sample.add_direction(self.watched);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The module's two tracepoints, whose raw data stands in for a sample that has the records.
+//! The module's tracepoints, whose raw data stands in for a sample that has the records.
 
 use crate::{abi::records::Records, bytes::Bytes};
 
@@ -9,6 +9,8 @@ pub const TYPE_TRACEPOINT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tracepoint {
+    /// `struct perf_addrinfo_waits`, which is no sample.
+    LockWaits,
     /// As `docs/reference.md` lists its fields.
     Sample,
     /// `struct perf_addrinfo_counter_sample`, which has all the detail.
@@ -21,6 +23,8 @@ pub type Cause = (u32, u64);
 /// The sample that fired a tracepoint. What the tracepoint lacks is 0.
 #[derive(Default)]
 pub struct Traced {
+    /// In the initial namespace, so unlike perf's it is 0 only for an idle task.
+    pub tid: u32,
     pub cookie: u64,
     pub addr: u64,
     pub ip: u64,
@@ -35,10 +39,11 @@ pub struct Traced {
 }
 
 impl Tracepoint {
-    pub const ALL: [Self; 2] = [Self::Sample, Self::Answer];
+    pub const ALL: [Self; 3] = [Self::LockWaits, Self::Sample, Self::Answer];
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::LockWaits => "addrinfo:lock_waits",
             Self::Sample => "addrinfo:sample",
             Self::Answer => "addrinfo:answer",
         }
@@ -47,11 +52,13 @@ impl Tracepoint {
     /// `None` if the data is too short.
     #[inline(always)]
     pub fn parse(self, mut raw: Bytes) -> Option<Traced> {
-        let _common = raw.u64()?;
+        let (_type_and_flags, tid) = (raw.u32()?, raw.u32()?);
         let mut traced = match self {
+            Self::LockWaits => return None,
             Self::Sample => Traced::of_sample(&mut raw)?,
             Self::Answer => Traced::of_answer(&mut raw)?,
         };
+        traced.tid = tid;
         // Older recordings end before these, with no more than padding.
         if let (Some(period), Some(config), Some(pmu)) = (raw.u64(), raw.u64(), raw.u32()) {
             (traced.period, traced.cause) = (period, Some((pmu, config)));
@@ -159,7 +166,7 @@ mod tests {
     fn raw(tracepoint: Tracepoint, fields: &Fields, is_swapped: bool) -> Vec<u8> {
         let (size, name) = match tracepoint {
             Tracepoint::Sample => (100, 48),
-            Tracepoint::Answer => (132, 52),
+            _ => (132, 52),
         };
         let mut raw = vec![0; size];
         raw[name..name + 6].copy_from_slice(b"dentry");

@@ -19,10 +19,21 @@ pub struct Convention {
     pub stack_pointer: Register,
 }
 
+/// What an instruction does with its operand in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Transfer {
+    pub reads: bool,
+    pub writes: bool,
+    /// In bytes, or 0.
+    pub width: u8,
+}
+
 pub trait Architecture: Sync {
     fn convention(&self) -> &'static Convention;
     /// Decodes the instructions of a function.
     fn steps(&self, code: &[u8], address: u64) -> Vec<Step>;
+    /// Says what the first instruction of `code` does with memory, if it reads or writes any.
+    fn transfer(&self, code: &[u8]) -> Option<Transfer>;
     /// Gives the address and the assembly text of each.
     fn assembly(&self, code: &[u8], address: u64) -> Vec<(u64, String)>;
     /// Finds each address in `data` that the code puts in a register, and where it does so.

@@ -3,7 +3,7 @@
 //! The instructions of arm64.
 
 use super::{
-    architecture::{Architecture, Convention},
+    architecture::{Architecture, Convention, Transfer},
     step::{Effect, Flow, Register, Step, Sum, Target, POINTER_SIZE},
 };
 use object::elf;
@@ -47,6 +47,20 @@ impl Architecture for Arm64 {
             step
         };
         words(code, address).map(lift).collect()
+    }
+
+    fn transfer(&self, code: &[u8]) -> Option<Transfer> {
+        let (_, word) = words(code, 0).next()?;
+        let instruction = decode(word)?;
+        let text = instruction.to_string();
+        let is_any = |starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
+        let modifies = is_any(&["cas", "swp"]) || text.get(2..).is_some_and(is_atomic_operation);
+        let transfer = Transfer {
+            reads: modifies || is_any(&["ld"]),
+            writes: modifies || is_any(&["st"]),
+            width: step(Some(&instruction), word, 0).width,
+        };
+        (transfer.reads || transfer.writes).then_some(transfer)
     }
 
     fn assembly(&self, code: &[u8], address: u64) -> Vec<(u64, String)> {
@@ -104,6 +118,14 @@ fn decode(word: u32) -> Option<Instruction> {
     InstDecoder::default()
         .decode(&mut U8Reader::new(&bytes))
         .ok()
+}
+
+/// Takes what follows the `ld` or the `st` of a mnemonic.
+fn is_atomic_operation(rest: &str) -> bool {
+    let operations = ["add", "clr", "eor", "set", "smax", "smin", "umax", "umin"];
+    operations
+        .iter()
+        .any(|operation| rest.starts_with(operation))
 }
 
 /// Gives the number of a register that holds something, and whether all 64 bits are meant.

@@ -5,6 +5,7 @@
 mod architecture;
 mod arm64;
 mod blocks;
+mod companions;
 mod function;
 mod image;
 mod module_file;
@@ -14,7 +15,9 @@ mod thunks;
 mod values;
 mod x86_64;
 
-pub use function::{Call, Function, Purpose, Use};
+pub use architecture::Transfer;
+pub use companions::Companion;
+pub use function::{Access, Call, Function, Purpose, Use};
 pub use image::Image;
 pub use values::{gcd, Node, NodeId, Nodes, Value, STACK, ZERO};
 

@@ -3,7 +3,7 @@
 //! The instructions of x86-64.
 
 use super::{
-    architecture::{Architecture, Convention},
+    architecture::{Architecture, Convention, Transfer},
     step::{Effect, Flow, Register, Step, Sum, Target, POINTER_SIZE, SCRATCH},
 };
 use iced_x86::{
@@ -46,6 +46,24 @@ impl Architecture for X86_64 {
         let mut steps = Vec::with_capacity(code.len() / 4);
         steps.extend(decode(code, address).map(|one| step(&one, &mut factory)));
         steps
+    }
+
+    fn transfer(&self, code: &[u8]) -> Option<Transfer> {
+        use OpAccess::*;
+
+        let instruction = decode(code, 0).next()?;
+        let operand = instruction
+            .op_kinds()
+            .position(|kind| kind == OpKind::Memory)?;
+        let access = InstructionInfoFactory::new()
+            .info(&instruction)
+            .op_access(operand as u32);
+        let transfer = Transfer {
+            reads: matches!(access, Read | CondRead | ReadWrite | ReadCondWrite),
+            writes: matches!(access, Write | CondWrite | ReadWrite | ReadCondWrite),
+            width: instruction.memory_size().size().try_into().unwrap_or(0),
+        };
+        (transfer.reads || transfer.writes).then_some(transfer)
     }
 
     fn assembly(&self, code: &[u8], address: u64) -> Vec<(u64, String)> {

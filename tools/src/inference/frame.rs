@@ -47,12 +47,16 @@ impl Frame {
 }
 
 impl Inference<'_> {
+    pub(super) fn frame_returning_to(self, back: u64) -> Option<Frame> {
+        let mut frame = Frame::new(self, self.code.symbols.function_at(back - 1)?)?;
+        frame.step = Some(frame.function.step_at(back)?.checked_sub(1)?);
+        Some(frame)
+    }
+
     /// A call chain may lack a frame, so the call has to be seen to lead to the last one.
     pub(super) fn add_caller(self, frames: &mut Vec<Frame>, back: u64) -> Option<()> {
         let callee = frames.last()?.function.code.start;
-        let mut caller = Frame::new(self, self.code.symbols.function_at(back - 1)?)?;
-        let step = caller.function.step_at(back)?.checked_sub(1)?;
-        caller.step = Some(step);
+        let caller = self.frame_returning_to(back)?;
         let called = self.code.callee(caller.call()?)?;
         if called.address != callee {
             // A function that ends by jumping to another leaves no frame.

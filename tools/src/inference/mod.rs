@@ -5,7 +5,9 @@
 //! BTF has the prototype of nearly every function. So the address of an access can be followed
 //! back to arguments, results and variables that have types, and on to calls that need one.
 
+mod birth;
 mod frame;
+mod lock;
 mod merges;
 mod object;
 mod query;
@@ -17,7 +19,7 @@ pub use object::{History, Object, Sort};
 pub use verdict::{Finding, Verdict};
 
 use crate::{
-    code::{Code, STACK},
+    code::{Access, Code, STACK},
     symbols::table::Symbol,
     types::{CType, Prototype, Types},
 };
@@ -56,6 +58,8 @@ pub struct Site {
     pub instruction: u64,
     /// Whether it wrote, which says which end of a copy it is.
     pub is_write: bool,
+    /// It is a call, and the address is the lock that it passes.
+    pub is_lock: bool,
     /// Return addresses, innermost first, and then zeros.
     pub callers: [u64; CALLERS],
 }
@@ -104,22 +108,34 @@ impl Inference<'_> {
         evidence
     }
 
-    fn gather(self, site: &Site) -> Option<Evidence> {
-        let symbol = self.code.symbols.function_at(site.instruction)?;
-        let mut innermost = Frame::new(self, symbol)?;
+    /// The function of a site and its callers, and what is accessed there.
+    fn frames_at(self, site: &Site) -> Option<(Vec<Frame>, Access)> {
+        let mut innermost = Frame::new(self, self.code.symbols.function_at(site.instruction)?)?;
         let step = innermost.function.step_at(site.instruction)?;
         innermost.step = Some(step);
-        let access = *innermost.function.accesses.get(&step)?;
-        let address = access
-            .destination
-            .filter(|_| site.is_write)
-            .unwrap_or(access.address);
+        let mut access = match site.is_lock {
+            true => Access {
+                address: *innermost.call()?.arguments.first()?,
+                destination: None,
+                is_bulk: false,
+            },
+            false => *innermost.function.accesses.get(&step)?,
+        };
+        let written = access.destination.filter(|_| site.is_write);
+        access.address = written.unwrap_or(access.address);
 
         let mut frames = vec![innermost];
         let callers = site.callers.iter().take_while(|&&back| back != 0);
         callers
             .copied()
             .try_for_each(|back| self.add_caller(&mut frames, back));
+        Some((frames, access))
+    }
+
+    fn gather(self, site: &Site) -> Option<Evidence> {
+        let symbol = self.code.symbols.function_at(site.instruction)?;
+        let (frames, access) = self.frames_at(site)?;
+        let address = access.address;
         let name = symbol
             .name
             .trim_start_matches('_')
@@ -132,7 +148,6 @@ impl Inference<'_> {
         let caller = frames
             .get(1)
             .and_then(|one| self.code.symbols.function_at(one.function.code.start));
-        let is_allocator = |caller: &Symbol| ALLOCATORS.iter().any(|one| caller.name.contains(one));
         views.retain(|view| view.ground != Ground::Tagged);
         Some(Evidence {
             views: view::distinct(views),
@@ -166,4 +181,8 @@ impl Inference<'_> {
     fn as_address(self, constant: i64) -> Option<u64> {
         (constant < LEAST_CONSTANT).then_some(constant as u64)
     }
+}
+
+fn is_allocator(function: &Symbol) -> bool {
+    ALLOCATORS.iter().any(|one| function.name.contains(one))
 }

@@ -9,6 +9,7 @@ use super::{
 use crate::{
     abi::{records::Records, Kind},
     answer::{Answer, Origin},
+    code::{Companion, Transfer},
     inference::{Evidence, Finding, Object, Site, Sort, Verdict},
     symbols::table::Symbol,
     types::Placement,
@@ -157,6 +158,16 @@ impl Kernel {
     /// Names the function that an instruction is in, with its module if it has one.
     pub fn function_at(&self, ip: u64) -> Option<String> {
         Some(self.symbols_if_any()?.function_at(ip)?.title())
+    }
+
+    /// Whether the code shows that the object had only just been allocated.
+    pub(crate) fn is_birth(&self, site: &Site) -> bool {
+        (self.inference()).is_some_and(|inference| inference.is_birth(site))
+    }
+
+    /// What an instruction does with memory, and what its function then does to the same object.
+    pub(crate) fn companions(&self, ip: u64) -> Option<(Transfer, Vec<Companion>)> {
+        self.inference()?.code.companions(ip)
     }
 
     fn evidence(&self, access: &Access) -> Option<Arc<Evidence>> {

@@ -2,12 +2,11 @@
 
 //! Lists the instructions of a function, each with what the code alone says of it.
 
-use super::{explain::field_of, Kernel};
+use super::{explain::field_of, source_lines::SourceLines, Kernel};
 use crate::{
     inference::{Inference, Site, Verdict},
     symbols::table::{is_called, Symbol},
 };
-use addr2line::Loader;
 use anyhow::{ensure, Context, Result};
 
 /// What compilers put between functions.
@@ -35,9 +34,6 @@ pub struct Listing {
     pub instructions: Vec<Instruction>,
 }
 
-/// The debug information, and how far the kernel was from the addresses in that.
-type Lines = (Loader, u64);
-
 impl Kernel {
     /// Lists each function of this name, and each copy that the compiler made of one.
     pub fn listings(&self, name: &str) -> Result<Vec<Listing>> {
@@ -54,11 +50,7 @@ impl Kernel {
             "the recorded kernel has no function {name}"
         );
 
-        let lines = self.facts.vmlinux().and_then(|vmlinux| {
-            let start = symbols.table.address_of("_stext")?;
-            let slide = start.wrapping_sub(vmlinux.text_address().ok()?);
-            Some((Loader::new(&vmlinux.path).ok()?, slide))
-        });
+        let lines = self.source_lines();
         let list = |symbol: &Symbol| {
             let lines = lines.as_ref().filter(|_| symbol.module.is_none());
             let function = symbol.title();
@@ -76,7 +68,7 @@ impl Kernel {
 fn instructions(
     inference: Inference,
     symbol: &Symbol,
-    lines: Option<&Lines>,
+    lines: Option<&SourceLines>,
 ) -> Option<Vec<Instruction>> {
     let mut assembly = inference.code.assembly(symbol)?;
     let is_code = |(_, text): &(u64, String)| !PADDING.iter().any(|one| text.starts_with(one));
@@ -92,11 +84,6 @@ fn instructions(
         let call = function.calls.get(&function.step_at(address)?)?;
         Some(inference.code.callee(call)?.title())
     };
-    let source = |address: u64| {
-        let (loader, slide) = lines?;
-        let location = loader.find_location(address.wrapping_sub(*slide)).ok()??;
-        Some((location.file?.to_owned(), location.line?))
-    };
     let describe = |(address, text)| {
         let site = Site {
             instruction: address,
@@ -110,7 +97,7 @@ fn instructions(
                 Verdict::Struct(finding) => field_of(&finding),
                 _ => None,
             },
-            source: source(address),
+            source: lines.and_then(|lines| lines.exactly(address)),
         }
     };
     Some(assembly.into_iter().map(describe).collect())

@@ -5,9 +5,11 @@
 mod explain;
 mod lazy;
 mod listing;
+mod lock;
 mod recorded;
 mod running;
 mod slab_caches;
+mod source_lines;
 mod target;
 
 pub use listing::{Instruction, Listing};

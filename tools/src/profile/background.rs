@@ -2,17 +2,25 @@
 
 //! Names samples on a thread of its own, so that a live view never waits for that.
 
-use super::{Profile, Subject, Tally};
+use super::{sharing::Trace, Profile, Subject, Tally};
 use crate::kernel::Kernel;
 use std::{
     sync::mpsc::{self, Receiver, Sender},
     thread::{self, JoinHandle},
 };
 
+/// Holds what has been made of one tally.
+pub struct Named {
+    /// One for each event.
+    pub profiles: Vec<Profile>,
+    /// It is empty without [`Detail::accesses`](super::Detail::accesses).
+    pub trace: Trace,
+}
+
 /// Turns one tally at a time into profiles.
 pub struct Background {
     tallies: Sender<Tally>,
-    profiles: Receiver<Vec<Profile>>,
+    profiles: Receiver<Named>,
     thread: JoinHandle<Kernel>,
     is_busy: bool,
 }
@@ -27,8 +35,9 @@ impl Background {
                 kernel.forget_what_has_changed();
                 let mut profiles = Profile::of_each(&subjects);
                 profiles.iter_mut().for_each(|one| one.add(&tally, &kernel));
+                let trace = Trace::of(&tally, &subjects, &kernel);
                 // Nobody listens once the program is ending.
-                let _ = named.send(profiles);
+                let _ = named.send(Named { profiles, trace });
             }
             kernel
         });
@@ -52,14 +61,14 @@ impl Background {
     }
 
     /// Takes the profiles of the last tally, if they are ready.
-    pub fn take(&mut self) -> Option<Vec<Profile>> {
+    pub fn take(&mut self) -> Option<Named> {
         let profiles = self.profiles.try_recv().ok()?;
         self.is_busy = false;
         Some(profiles)
     }
 
     /// Waits for all that it was given, and gives that and the kernel back.
-    pub fn finish(self) -> (Vec<Vec<Profile>>, Kernel) {
+    pub fn finish(self) -> (Vec<Named>, Kernel) {
         drop(self.tallies);
         match self.thread.join() {
             Ok(kernel) => (self.profiles.iter().collect(), kernel),

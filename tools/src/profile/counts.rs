@@ -68,6 +68,8 @@ pub struct Counts {
     pub transfers: Partial,
     /// Whether the PMU has shown that it sees transfers. Until then, a lack of them says nothing.
     pub has_snoop_result: bool,
+    /// If the samples are waits for locks, the longest in nanoseconds.
+    pub longest_wait: Option<u64>,
 }
 
 impl Counts {
@@ -92,7 +94,8 @@ impl Counts {
 
     /// Adds other samples of the same event.
     pub fn add(&mut self, other: &Self) {
-        self.samples += other.samples;
+        self.samples = self.samples.saturating_add(other.samples);
+        self.longest_wait = self.longest_wait.max(other.longest_wait);
         self.reads += other.reads;
         self.writes += other.writes;
         self.add_periods(other.period, other.read_period, other.write_period);
@@ -109,6 +112,11 @@ impl Counts {
         self.period = self.period.saturating_add(all);
         self.read_period = self.read_period.saturating_add(read);
         self.write_period = self.write_period.saturating_add(written);
+    }
+
+    /// Returns the mean of the periods.
+    pub fn mean_period(&self) -> u64 {
+        self.period / self.samples.max(1)
     }
 
     /// Returns the share, from 0 to 1, that these samples have of `whole`.

@@ -3,14 +3,17 @@
 //! Compares two profiles by identity, since offsets, sizes and even caches change with a layout.
 
 use super::{
-    sharing::{Finding, Verdict},
-    Counts, Profile,
+    identity::Identity,
+    sharing::{Finding, Party, Sharing, Verdict},
+    Counts, Profile, Row,
 };
-use crate::{
-    abi::{event_name::means, Flags, Kind, Type},
-    answer::{Answer, Category},
-};
+use crate::{abi::event_name::means, answer::Answer};
 use std::collections::BTreeMap;
+
+/// A change of fewer standard errors is noise. Among hundreds of rows, many would have two.
+const BEYOND_NOISE: f64 = 3.0;
+/// Sharing is absent only from a recording that would have had so many samples of it.
+const LEAST_EXPECTED: f64 = 10.0;
 
 /// Holds what one of two profiles has of a field or a name.
 #[derive(Default)]
@@ -21,6 +24,8 @@ pub struct Side<'a> {
     pub share: f64,
     /// The answer of its hottest row, if it has any samples.
     pub answer: Option<&'a Answer>,
+    /// Where the field starts in its struct, whichever of its bytes were sampled.
+    pub offset: Option<u64>,
 }
 
 /// Compares the samples of one field or name.
@@ -29,53 +34,42 @@ pub struct Change<'a> {
     pub answer: &'a Answer,
     /// Its samples before and after.
     pub sides: [Side<'a>; 2],
+    /// Whether two recordings of one kernel could well differ by as much.
+    pub is_noise: bool,
 }
 
-/// Compares the sharing of the cache lines that hold the same things.
+/// Says what has become of some sharing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Only the first recording has it.
+    Gone,
+    /// Only the second has it.
+    New,
+    /// Both have it.
+    Remains,
+    /// One has it, and the other has too few samples to tell.
+    Unsure,
+}
+
+/// Compares what one field suffers from its neighbours' writes, or from its own.
 pub struct SharingChange<'a> {
     /// Whether that sharing is true or false.
     pub verdict: Verdict,
-    contents: BTreeMap<Identity<'a>, &'a Answer>,
+    /// The field.
+    pub field: &'a Answer,
+    /// In false sharing, the neighbour that is written most.
+    pub neighbour: Option<&'a Answer>,
     /// The contended samples before and after.
-    pub contended: [u64; 2],
+    pub contended: [f64; 2],
     /// What those samples are of their profiles.
     pub shares: [f64; 2],
-}
-
-/// What stays the same from one build or boot to the next.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Identity<'a> {
-    /// The field, and the symbol that it is in.
-    Field(&'a str, Option<&'a str>),
-    /// The symbol, and the cache or the module.
-    Named(Category, Option<&'a str>, Option<&'a str>, Flags),
-    OfKind(Category, Kind, Flags),
-    OfType(Category, Option<Type>, Flags),
-    NoAddress(Category),
-}
-
-impl<'a> Identity<'a> {
-    fn of(answer: &'a Answer) -> Self {
-        let (category, flags) = (answer.category(), answer.flags);
-        let (symbol, container) = (answer.symbol.as_deref(), answer.container());
-        match (&answer.field, answer.address_type, answer.kind) {
-            (Some(field), ..) => Self::Field(field, symbol),
-            _ if answer.has_no_address() => Self::NoAddress(category),
-            _ if symbol.or(container).is_some() => Self::Named(category, symbol, container, flags),
-            // These kinds only repeat their types, so they match a sample that has no kind.
-            (_, ty @ Some(Type::User), Some(Kind::User))
-            | (_, ty @ Some(Type::Vmalloc), Some(Kind::Vmalloc))
-            | (_, ty, None) => Self::OfType(category, ty, flags),
-            (_, _, Some(kind)) => Self::OfKind(category, kind, flags),
-        }
-    }
-}
-
-impl SharingChange<'_> {
-    /// Lists an answer for each thing that is in the lines.
-    pub fn contents(&self) -> impl Iterator<Item = &Answer> {
-        self.contents.values().copied()
-    }
+    /// What has become of it.
+    pub state: State,
+    /// As for a [`Change`].
+    pub is_noise: bool,
+    is_found: [bool; 2],
+    /// Chance decides which of them is written most, so one in common makes it the same sharing.
+    writers: Vec<Identity<'a>>,
 }
 
 impl Change<'_> {
@@ -83,6 +77,14 @@ impl Change<'_> {
     pub fn growth(&self) -> f64 {
         self.sides[1].share - self.sides[0].share
     }
+}
+
+/// The test for two proportions.
+fn is_noise(shares: [f64; 2], profiles: [&Profile; 2]) -> bool {
+    let [before, after] = profiles.map(|profile| profile.totals.all.samples.max(1) as f64);
+    let pooled = (shares[0] * before + shares[1] * after) / (before + after);
+    let error = (pooled * (1.0 - pooled) * (1.0 / before + 1.0 / after)).sqrt();
+    (shares[1] - shares[0]).abs() <= BEYOND_NOISE * error
 }
 
 /// Gives the places of the profiles to compare: those of one event, or the only ones.
@@ -107,51 +109,104 @@ pub fn of_fields(profiles: [&Profile; 2]) -> Vec<Change<'_>> {
     let mut changes = BTreeMap::new();
     for (index, profile) in profiles.into_iter().enumerate() {
         for (answer, row) in profile.rows() {
-            let sides = Default::default();
-            let change = changes.entry(Identity::of(answer));
-            let side = &mut change.or_insert(Change { answer, sides }).sides[index];
+            let change = changes.entry(Identity::of(answer)).or_insert(Change {
+                answer,
+                sides: Default::default(),
+                is_noise: false,
+            });
+            let side = &mut change.sides[index];
             side.counts.add(&row.counts);
             side.share = side.counts.share_of(&profile.totals.all);
             side.answer.get_or_insert(answer);
+            side.offset = side.offset.or_else(|| start_of_field(answer, row));
         }
+    }
+    for change in changes.values_mut() {
+        change.is_noise = is_noise(change.sides.each_ref().map(|side| side.share), profiles);
     }
     changes.into_values().collect()
 }
 
-/// Adds up the lines that hold the same fields, as no object outlives a reboot.
-pub fn of_sharing(findings: [&[Finding]; 2]) -> Vec<SharingChange<'_>> {
-    let mut changes: Vec<SharingChange> = Vec::new();
-    for (index, findings) in findings.into_iter().enumerate() {
-        for finding in findings {
-            let answers = finding.uses.iter().map(|one| &*one.answer);
-            let contents = answers.map(|answer| (Identity::of(answer), answer));
-            // Chance decides whether a rare field of a line is sampled, so one in common will do.
-            let is_same = |change: &SharingChange| {
-                let is_known = |(identity, _)| change.contents.contains_key(&identity);
-                change.verdict == finding.verdict && contents.clone().any(is_known)
-            };
-            let position = changes.iter().position(is_same).unwrap_or_else(|| {
-                changes.push(SharingChange {
-                    verdict: finding.verdict,
-                    contents: BTreeMap::new(),
-                    contended: [0; 2],
-                    shares: [0.0; 2],
-                });
-                changes.len() - 1
-            });
-            changes[position].contents.extend(contents);
-            changes[position].contended[index] += finding.contended;
-            changes[position].shares[index] += finding.share;
+fn start_of_field(answer: &Answer, row: &Row) -> Option<u64> {
+    answer.field.as_ref()?;
+    let sampled = answer.struct_offset.or(answer.offset)?;
+    let own = row.placement.as_ref().and_then(|place| place.field_start());
+    Some(own.unwrap_or(sampled))
+}
+
+/// Gives each field that suffers its contended samples on both sides, if both have been judged.
+pub fn of_sharing(profiles: [&Profile; 2]) -> Vec<SharingChange<'_>> {
+    let [Some(before), Some(after)] = profiles.map(|profile| profile.sharing.as_ref()) else {
+        return Vec::new();
+    };
+    let mut changes = Vec::new();
+    for (index, sharing) in [before, after].into_iter().enumerate() {
+        for finding in &sharing.findings {
+            for party in finding.parties.iter().filter(|party| party.suffers) {
+                let change = change_for(&mut changes, finding, party);
+                change.is_found[index] = true;
+                change.contended[index] += party.contended;
+                change.shares[index] +=
+                    finding.share * party.contended / finding.contended.max(1) as f64;
+            }
         }
+    }
+    for change in &mut changes {
+        let would_show = |share: f64, profile: &Profile, sharing: &Sharing| {
+            let is_sparse = sharing.judged.len() > 1 && sharing.judged[1] < LEAST_EXPECTED as u64;
+            share * profile.totals.all.samples as f64 >= LEAST_EXPECTED && !is_sparse
+        };
+        change.is_noise = is_noise(change.shares, profiles);
+        change.state = match change.is_found {
+            [true, true] => State::Remains,
+            _ if change.is_noise => State::Unsure,
+            [true, _] if would_show(change.shares[0], profiles[1], after) => State::Gone,
+            [_, true] if would_show(change.shares[1], profiles[0], before) => State::New,
+            _ => State::Unsure,
+        };
     }
     let rank = |change: &SharingChange| change.shares[0].max(change.shares[1]);
     changes.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(rank(b).total_cmp(&rank(a))));
     changes
 }
 
+fn change_for<'a, 'b>(
+    changes: &'b mut Vec<SharingChange<'a>>,
+    finding: &'a Finding,
+    party: &'a Party,
+) -> &'b mut SharingChange<'a> {
+    let (field, verdict) = (&party.place().answer, finding.verdict);
+    let mut writers = finding.parties.iter().filter(|other| other.disturbs);
+    let identities = writers.clone().map(|one| Identity::of(&one.place().answer));
+    let identities: Vec<_> = identities.collect();
+    let is_same = |change: &SharingChange| {
+        let has_same_cause = change.writers.iter().any(|one| identities.contains(one));
+        (change.verdict, Identity::of(change.field)) == (verdict, Identity::of(field))
+            && (verdict == Verdict::True || has_same_cause)
+    };
+    let place = changes.iter().position(is_same).unwrap_or_else(|| {
+        let neighbour =
+            writers.find(|other| verdict == Verdict::False && !std::ptr::eq(*other, party));
+        changes.push(SharingChange {
+            verdict,
+            field,
+            neighbour: neighbour.map(|other| &other.place().answer),
+            contended: [0.0; 2],
+            shares: [0.0; 2],
+            state: State::Unsure,
+            is_noise: false,
+            is_found: [false; 2],
+            writers: identities,
+        });
+        changes.len() - 1
+    });
+    &mut changes[place]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::abi::{Flags, Kind, Type};
 
     fn of_cache(name: &str, flags: Flags) -> Answer {
         Answer {

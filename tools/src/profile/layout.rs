@@ -3,8 +3,27 @@
 //! A struct, member by member, with the samples that fell on each.
 
 use super::{Counts, Profile};
-use crate::types::{CType, Member, Shape, SMALL};
+use crate::types::{is_read_group, CType, Groups, Member, Shape, SMALL};
 use std::{cmp::Reverse, collections::BTreeMap, ops::Range, sync::Arc};
+
+/// A field is hot with writes if it has so many, and one in a hundred of its struct's.
+const LEAST_WRITES: u64 = 3;
+
+/// Describes a member with its samples.
+pub struct Sampled<'a> {
+    /// The member.
+    pub member: &'a Member,
+    /// Its bytes in the outermost struct.
+    pub bytes: Range<u64>,
+    /// Their samples.
+    pub counts: Counts,
+    /// The cacheline group that it is in.
+    pub group: Option<&'a str>,
+    /// Whether it is often written, though its group is for reading.
+    pub is_misplaced: bool,
+    /// Its own entries, if it is opened up.
+    pub inner: Vec<Entry<'a>>,
+}
 
 /// One step in a walk through a struct.
 pub enum Entry<'a> {
@@ -12,8 +31,8 @@ pub enum Entry<'a> {
     Open(&'a Shape, u64),
     /// The last one that began ends.
     Close,
-    /// A member, with its bytes, their samples, and its own entries if it is opened up.
-    Member(&'a Member, Range<u64>, Counts, Vec<Entry<'a>>),
+    /// A member.
+    Member(Box<Sampled<'a>>),
     /// Bytes that are in no member.
     Hole(Range<u64>),
 }
@@ -24,7 +43,8 @@ impl Entry<'_> {
         match self {
             Self::Open(_, start) => Some(*start),
             Self::Close => None,
-            Self::Member(_, bytes, ..) | Self::Hole(bytes) => Some(bytes.start),
+            Self::Member(sampled) => Some(sampled.bytes.start),
+            Self::Hole(bytes) => Some(bytes.start),
         }
     }
 }
@@ -36,6 +56,8 @@ pub struct Layout {
     /// Whether some of its samples rest on the user's word.
     pub is_asserted: bool,
     by_offset: BTreeMap<u64, Counts>,
+    /// Without filling and copying, which set an object up.
+    writes: BTreeMap<u64, u64>,
 }
 
 impl Layout {
@@ -45,6 +67,7 @@ impl Layout {
             ty,
             is_asserted: false,
             by_offset: BTreeMap::new(),
+            writes: BTreeMap::new(),
         };
         for (answer, row) in profile.rows() {
             let place = row.placement.as_ref();
@@ -52,6 +75,8 @@ impl Layout {
             if let Some(place) = place.filter(|place| place.ty == layout.ty) {
                 let counts = layout.by_offset.entry(place.offset).or_default();
                 counts.add(&row.counts);
+                let writes = layout.writes.entry(place.offset).or_default();
+                *writes += row.counts.writes * u64::from(!answer.bulk);
                 layout.is_asserted |= answer.asserted;
             }
         }
@@ -93,11 +118,22 @@ impl Layout {
     /// An embedded struct that has samples is opened up, unless it is as small as a list head.
     pub fn entries(&self) -> Vec<Entry<'_>> {
         let mut entries = Vec::new();
-        self.list(&self.ty, 0, &mut entries);
+        self.list(&self.ty, 0, &mut Groups::default(), &mut entries);
         entries
     }
 
-    fn list<'a>(&self, ty: &'a CType, base: u64, entries: &mut Vec<Entry<'a>>) {
+    fn is_often_written(&self, bytes: Range<u64>) -> bool {
+        let own: u64 = self.writes.range(bytes).map(|(_, writes)| writes).sum();
+        own >= LEAST_WRITES && 100 * own >= self.writes.values().sum()
+    }
+
+    fn list<'a>(
+        &self,
+        ty: &'a CType,
+        base: u64,
+        groups: &mut Groups<'a>,
+        entries: &mut Vec<Entry<'a>>,
+    ) {
         let mut covered = base;
         for member in ty.members() {
             let bytes = base + member.bytes().start..base + member.bytes().end;
@@ -107,7 +143,7 @@ impl Layout {
             covered = covered.max(bytes.end);
             if member.name.is_empty() && !member.ty.members().is_empty() {
                 entries.push(Entry::Open(&member.ty.shape, bytes.start));
-                self.list(&member.ty, bytes.start, entries);
+                self.list(&member.ty, bytes.start, groups, entries);
                 entries.push(Entry::Close);
             } else {
                 let last = self.ty.members().last().filter(|_| self.ty.is_flexible());
@@ -116,9 +152,18 @@ impl Layout {
                 let counts = self.counts_in(bytes.start..end);
                 let mut inner = Vec::new();
                 if counts.samples != 0 && member.ty.has_members() && member.ty.size > SMALL {
-                    self.list(&member.ty, bytes.start, &mut inner);
+                    self.list(&member.ty, bytes.start, &mut Groups::default(), &mut inner);
                 }
-                entries.push(Entry::Member(member, bytes, counts, inner));
+                let group = groups.step(&member.name);
+                entries.push(Entry::Member(Box::new(Sampled {
+                    member,
+                    is_misplaced: group.is_some_and(is_read_group)
+                        && self.is_often_written(bytes.clone()),
+                    bytes,
+                    counts,
+                    group,
+                    inner,
+                })));
             }
         }
         if covered < base + ty.size {

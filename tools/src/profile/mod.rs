@@ -2,18 +2,21 @@
 
 //! What the samples add up to. Nothing here reads a file or prints.
 
+pub mod advice;
 mod background;
 mod counts;
 pub mod diff;
+mod identity;
 pub mod layout;
 mod namer;
 mod rows;
 mod rule;
 pub mod sharing;
 mod tally;
+mod waits;
 
-pub use background::Background;
+pub use background::{Background, Named};
 pub use counts::{Counts, Objects, Partial};
 pub use rows::{Profile, Row, Stack, Subject, Totals};
 pub use rule::Rule;
-pub use tally::{Accesses, Detail, Tally};
+pub use tally::{Detail, Tally};

@@ -16,6 +16,9 @@ use crate::{
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
+/// The functions that hand out pages and take them back have one of these in their names.
+const PAGE_ALLOCATOR: &[&str] = &["alloc", "free", "rmqueue", "prep_"];
+
 pub(super) struct Namer<'a> {
     kernel: &'a Kernel,
     functions: FxHashMap<u64, Arc<str>>,
@@ -27,15 +30,23 @@ pub(super) struct Namer<'a> {
 impl<'a> Namer<'a> {
     pub fn new(kernel: &'a Kernel, event: &'a OfEvent, shows_callers: bool) -> Self {
         let mut namer = Self {
-            kernel,
-            functions: FxHashMap::default(),
             chains: vec![&[]; event.chains.len() + 1],
             shows_callers,
+            ..Self::without_chains(kernel)
         };
         for (callers, &index) in &event.chains {
             namer.chains[index as usize] = callers.returns(|address| namer.function_at(address));
         }
         namer
+    }
+
+    pub fn without_chains(kernel: &'a Kernel) -> Self {
+        Self {
+            kernel,
+            functions: FxHashMap::default(),
+            chains: Vec::new(),
+            shows_callers: false,
+        }
     }
 
     pub fn function_at(&mut self, ip: u64) -> Arc<str> {
@@ -87,21 +98,39 @@ impl<'a> Namer<'a> {
         (answer, placement)
     }
 
-    fn access(&self, spot: &Spot, code: &Code) -> Option<Access> {
-        let mut callers = [0; CALLERS];
-        // Whether all chains were kept must not change the answers.
-        if needs_callers(&spot.records) {
-            let chain = self.chains[code.chain as usize];
-            (callers.iter_mut().zip(chain)).for_each(|(to, &back)| *to = back);
+    /// Whether the sample shows that its object had only just been allocated.
+    pub fn is_birth(&mut self, spot: &Spot, code: &Code) -> bool {
+        let function = self.function_at(code.ip);
+        let has_any = |parts: &[&str]| parts.iter().any(|part| function.contains(part));
+        let has_callers = !self.chains[code.chain as usize].is_empty();
+        match spot.records.kind() {
+            Some(Kind::Vmemmap) => has_any(PAGE_ALLOCATOR),
+            // Most of what is filled is new, and only a caller could say otherwise.
+            _ if code.is_write && !has_callers && has_any(&["memset"]) => true,
+            Some(Kind::Object | Kind::Kfence | Kind::LargeKmalloc) => {
+                code.is_exact && self.kernel.is_birth(&self.site(code, true))
+            }
+            _ => false,
         }
-        let site = Site {
-            instruction: code.ip,
-            is_write: code.is_write,
-            callers,
-        };
-        code.is_exact.then_some(Access {
-            site,
+    }
+
+    fn access(&self, spot: &Spot, code: &Code) -> Option<Access> {
+        // Whether all chains were kept must not change the answers.
+        code.is_exact.then(|| Access {
+            site: self.site(code, needs_callers(&spot.records)),
             object: code.object,
         })
+    }
+
+    fn site(&self, code: &Code, has_callers: bool) -> Site {
+        let mut callers = [0; CALLERS];
+        let chain = self.chains[code.chain as usize * usize::from(has_callers)];
+        (callers.iter_mut().zip(chain)).for_each(|(to, &back)| *to = back);
+        Site {
+            instruction: code.ip,
+            is_write: code.is_write,
+            is_lock: false,
+            callers,
+        }
     }
 }

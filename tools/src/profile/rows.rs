@@ -2,9 +2,9 @@
 
 //! The samples by what they touched, with names: the rows that every view is made from.
 
-use super::{namer::Namer, Counts, Objects, Rule, Tally};
+use super::{namer::Namer, sharing::Sharing, Counts, Objects, Rule, Tally};
 use crate::{
-    abi::{event_name::means, Flags, Type},
+    abi::{event_name::means, tracepoint::Tracepoint, Flags, Type},
     answer::{Answer, Category},
     kernel::{Kernel, Naming},
     symbols::table::is_called,
@@ -86,12 +86,23 @@ pub struct Subject {
     pub through: Option<&'static str>,
     /// Whether each sample has to count as one.
     pub lacks_periods: bool,
+    /// Whether each sample is a wait for a lock, with its nanoseconds as the period.
+    pub is_waits: bool,
 }
 
 impl Subject {
+    /// Describes the waits for locks.
+    pub fn of_waits() -> Self {
+        Self {
+            event: Tracepoint::LockWaits.name().into(),
+            is_waits: true,
+            ..Self::default()
+        }
+    }
+
     /// Says whether the periods are nanoseconds.
     pub fn is_clock(&self) -> bool {
-        means("cpu-clock", &self.event) || means("task-clock", &self.event)
+        self.is_waits || means("cpu-clock", &self.event) || means("task-clock", &self.event)
     }
 }
 
@@ -110,16 +121,22 @@ pub struct Profile {
     pub idle_time: Option<f64>,
     /// If there are any, only the samples in these functions, or in what they call, are taken.
     pub functions: Vec<String>,
+    /// What its CPUs share, once that has been judged.
+    pub sharing: Option<Sharing>,
     pub(super) rows: FxHashMap<Answer, Row>,
 }
 
 impl Profile {
     /// Makes an empty profile for each of the events that are sampled together.
     pub fn of_each(subjects: &[Subject]) -> Vec<Self> {
-        let empty = |subject: &Subject| Self {
-            subject: subject.clone(),
-            is_one_of_several: subjects.len() > 1,
-            ..Self::default()
+        let empty = |subject: &Subject| {
+            let mut profile = Self {
+                subject: subject.clone(),
+                is_one_of_several: subjects.len() > 1,
+                ..Self::default()
+            };
+            profile.totals.all.longest_wait = subject.is_waits.then_some(0);
+            profile
         };
         subjects.iter().map(empty).collect()
     }
@@ -128,6 +145,9 @@ impl Profile {
     pub fn add(&mut self, tally: &Tally, kernel: &Kernel) {
         self.totals.lost += tally.lost;
         self.totals.throttled += tally.throttled;
+        if self.subject.is_waits {
+            return self.add_waits(tally, kernel);
+        }
         let Some(event) = tally.events.get(self.subject.index) else {
             return;
         };
@@ -143,9 +163,7 @@ impl Profile {
             let mut groups: Vec<(Naming, Row)> = Vec::new();
             for (code, counts) in &seen.by_code {
                 let stack = namer.stack(code);
-                let is_wanted =
-                    |name: &Arc<str>| self.functions.iter().any(|one| is_called(name, one));
-                if !self.functions.is_empty() && !stack.iter().any(is_wanted) {
+                if !self.wants(&stack) {
                     continue;
                 }
                 let naming = namer.naming(spot, target, code);
@@ -182,7 +200,12 @@ impl Profile {
         }
     }
 
-    fn add_row(&mut self, answer: Answer, row: Row) {
+    pub(super) fn wants(&self, stack: &Stack) -> bool {
+        let is_wanted = |name: &Arc<str>| self.functions.iter().any(|one| is_called(name, one));
+        self.functions.is_empty() || stack.iter().any(is_wanted)
+    }
+
+    pub(super) fn add_row(&mut self, answer: Answer, row: Row) {
         let (samples, category) = (row.counts.samples, answer.category());
         self.totals.no_address += samples * u64::from(category == Category::NoAddress);
         self.totals.raced += samples * u64::from(answer.flags.contains(Flags::RACED));

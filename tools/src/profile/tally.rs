@@ -2,12 +2,13 @@
 
 //! Counts samples as they come, by numbers alone. Names are looked up later, once for each row.
 
-use super::{Counts, Objects, Rule};
+use super::{sharing::RawTrace, Counts, Objects, Rule};
 use crate::abi::{
     callers::Callers,
     records::{Kinds, Records},
     sample::{CpuMode, Sample},
-    Flags, Kind, Type,
+    waits::Waiter,
+    Flags, Kind,
 };
 use crate::inference::CALLERS;
 use rustc_hash::FxHashMap;
@@ -45,7 +46,7 @@ pub struct Detail {
     pub objects: bool,
     /// The instructions of each row.
     pub instructions: bool,
-    /// Each CPU's accesses to each address, by which sharing is judged.
+    /// The samples one by one, by which sharing is judged.
     pub accesses: bool,
 }
 
@@ -84,46 +85,6 @@ pub struct Seen {
     pub objects: FxHashMap<Code, Objects>,
 }
 
-/// One instruction on one CPU at one address.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct AccessKey {
-    pub address: u64,
-    pub cpu: u32,
-    pub code: Code,
-    pub width: u32,
-    pub event: usize,
-    pub spot: Spot,
-}
-
-/// Adds up the accesses of one CPU to one address.
-#[derive(Clone, Copy)]
-pub struct Accesses {
-    /// The number of samples.
-    pub samples: u64,
-    /// The sum of their periods.
-    pub period: u64,
-    /// Those that read.
-    pub reads: u64,
-    /// Those that write.
-    pub writes: u64,
-    pub(crate) first: u64,
-    pub(crate) last: u64,
-    /// If one task made them all. The idle tasks of different CPUs are different tasks.
-    pub(crate) task: Option<u32>,
-}
-
-impl Accesses {
-    pub(crate) fn add(&mut self, other: &Self) {
-        self.samples += other.samples;
-        self.period = self.period.saturating_add(other.period);
-        self.reads += other.reads;
-        self.writes += other.writes;
-        self.first = self.first.min(other.first);
-        self.last = self.last.max(other.last);
-        self.task = self.task.filter(|_| self.task == other.task);
-    }
-}
-
 #[derive(Default)]
 pub struct OfEvent {
     pub spots: FxHashMap<Spot, Seen>,
@@ -153,7 +114,8 @@ pub struct Tally {
     /// By the `event` of the samples.
     pub(super) events: Vec<OfEvent>,
     /// Of all events, since one may see the reads of a line and another its writes.
-    pub(super) accesses: FxHashMap<AccessKey, Accesses>,
+    pub(super) trace: RawTrace,
+    pub(super) waits: FxHashMap<Waiter, Counts>,
     pub(crate) lost: u64,
     pub(crate) throttled: u64,
 }
@@ -174,7 +136,7 @@ impl Tally {
     /// Says whether it is the first of its sort.
     #[inline(always)]
     pub(crate) fn count(&mut self, sample: &Sample) -> bool {
-        let spot = spot_of(sample);
+        let spot = Spot::new(&sample.records, sample.addr.unwrap_or(0));
         let ip = match sample.mode {
             CpuMode::Kernel => sample.instruction,
             CpuMode::User => IN_USER_SPACE,
@@ -202,7 +164,9 @@ impl Tally {
             is_exact: sample.is_exact & (sample.mode == CpuMode::Kernel),
             is_write: sample.is_write,
         };
-        if sample.callchain.is_some() && (self.detail.callers || needs_callers(records)) {
+        let is_judged = self.detail.accesses && RawTrace::judges(sample);
+        let keeps_callers = self.detail.callers || is_judged || needs_callers(records);
+        if sample.callchain.is_some() && keeps_callers {
             code.chain = event.chain_of(sample, self.detail.callers);
         }
         // Nearly every sample finds both, and `entry` is the slower way to find one.
@@ -220,60 +184,19 @@ impl Tally {
         }
 
         let is_first = event.entries != entries;
-        let has_use = self.detail.objects || self.detail.accesses;
-        let Some(address) = sample.addr.filter(|&address| has_use && address != 0) else {
-            return is_first;
-        };
-        // Neighbours in a cache line have different tags, and so has one object over time.
-        let address = sample.records.untagged(address);
-        if self.detail.objects {
-            // Samples in a symbol are listed by their own addresses, as its start is not known yet.
-            let is_object = spot.address == 0 && !sample.records.is_among(PERCPU);
-            let offset = sample.records.offset().filter(|_| is_object).unwrap_or(0);
-            let objects = seen.objects.entry(code).or_default();
-            objects.at(address.wrapping_sub(offset)).count(sample);
-        }
         if self.detail.accesses {
-            self.count_access(sample, address, code, spot);
+            self.trace.add(sample, spot, code);
+        }
+        if let Some(address) = sample.addr.filter(|&at| self.detail.objects && at != 0) {
+            // Samples in a symbol are listed by their own addresses, as its start is not known yet.
+            let is_object = spot.address == 0 && !records.is_among(PERCPU);
+            let offset = records.offset().filter(|_| is_object).unwrap_or(0);
+            let objects = seen.objects.entry(code).or_default();
+            // On arm64 one object has different tags over time.
+            let start = records.untagged(address).wrapping_sub(offset);
+            objects.at(start).count(sample);
         }
         is_first
-    }
-
-    fn count_access(
-        &mut self,
-        sample: &Sample,
-        address: u64,
-        code: Code,
-        spot: Spot,
-    ) -> Option<()> {
-        // Those mean different memory in different tasks, or none.
-        let is_private = matches!(
-            spot.records.address_type(),
-            Some(Type::Invalid | Type::User | Type::OwnStack)
-        );
-        (!is_private && sample.mode != CpuMode::Guest).then_some(())?;
-        let one = Accesses {
-            samples: 1,
-            period: sample.period,
-            reads: sample.is_read.into(),
-            writes: sample.is_write.into(),
-            first: sample.time,
-            last: sample.time,
-            task: Some(sample.tid).filter(|&tid| tid != 0),
-        };
-        let key = AccessKey {
-            address,
-            cpu: sample.cpu?,
-            code,
-            width: sample.width,
-            event: sample.event,
-            spot,
-        };
-        self.accesses
-            .entry(key)
-            .and_modify(|all| all.add(&one))
-            .or_insert(one);
-        Some(())
     }
 }
 
@@ -281,14 +204,16 @@ pub fn needs_callers(records: &Records) -> bool {
     records.is_in_mixed_cache() | records.is_among(UNTYPED) | records.flags().contains(Flags::LOST)
 }
 
-/// Kinds come in no order that a CPU could predict, so this tests bits and does not branch.
-#[inline]
-fn spot_of(sample: &Sample) -> Spot {
-    let records = &sample.records;
-    let is_in_symbol = records.is_among(IN_SYMBOLS);
-    let may_be_struct = records.is_among(LARGE) && records.offset() < Some(LARGEST_STRUCT);
-    Spot {
-        records: records.in_general(records.is_among(IN_OBJECTS) | is_in_symbol | may_be_struct),
-        address: records.untagged(sample.addr.unwrap_or(0)) * u64::from(is_in_symbol),
+impl Spot {
+    /// Kinds come in no order that a CPU could predict, so this tests bits and does not branch.
+    #[inline]
+    pub fn new(records: &Records, address: u64) -> Self {
+        let is_in_symbol = records.is_among(IN_SYMBOLS);
+        let may_be_struct = records.is_among(LARGE) && records.offset() < Some(LARGEST_STRUCT);
+        let has_offset = records.is_among(IN_OBJECTS) | is_in_symbol | may_be_struct;
+        Self {
+            records: records.in_general(has_offset),
+            address: records.untagged(address) * u64::from(is_in_symbol),
+        }
     }
 }

@@ -20,6 +20,8 @@ pub struct Symbols {
     /// The code of the kernel and of the modules whose symbols are in the table.
     code: Vec<Range<u64>>,
     set_at_boot: Range<u64>,
+    /// Where `__lockfunc` and `__sched` put functions.
+    lock_code: [Range<u64>; 2],
 }
 
 impl Symbols {
@@ -32,6 +34,10 @@ impl Symbols {
         let mark = |name| table.address_of(name).unwrap_or(0);
         Self {
             set_at_boot: mark("__start_ro_after_init")..mark("__end_ro_after_init"),
+            lock_code: [
+                mark("__lock_text_start")..mark("__lock_text_end"),
+                mark("__sched_text_start")..mark("__sched_text_end"),
+            ],
             table,
             sizes,
             code,
@@ -53,6 +59,14 @@ impl Symbols {
         self.table
             .at(ip, code.start)
             .filter(|symbol| symbol.is_function)
+    }
+
+    /// Whether an instruction is in the code that takes locks and waits for them.
+    pub(crate) fn is_in_lock_code(&self, ip: u64) -> bool {
+        // The checks of `CONFIG_DEBUG_SPINLOCK` are in the midst of that, but in no such section.
+        let is_check = |function: &Symbol| function.name.starts_with("do_raw_");
+        self.lock_code.iter().any(|code| code.contains(&ip))
+            || self.function_at(ip).is_some_and(is_check)
     }
 
     /// Whether it is among the variables that are read-only once the kernel has booted.

@@ -33,6 +33,11 @@ impl Placement {
         Some(format!("{}.{path}", self.ty.name))
     }
 
+    /// Returns where the field starts that holds the byte.
+    pub fn field_start(&self) -> Option<u64> {
+        Some(self.extent()?.start)
+    }
+
     /// The widest scalar that holds the byte: what one access there may have touched.
     pub(crate) fn extent(&self) -> Option<Range<u64>> {
         extent(&self.ty, self.offset)

@@ -7,7 +7,9 @@ mod btf;
 mod choice;
 mod containers;
 mod field;
+mod groups;
 mod known;
+mod lock;
 mod nesting;
 mod pointers;
 mod shape;
@@ -16,6 +18,7 @@ mod sites;
 pub use assertion::{bare_name, Assertion};
 pub use btf::Types;
 pub use field::Placement;
+pub use groups::Marker;
 pub use shape::{CType, Member, Shape};
 
 #[cfg(test)]
@@ -24,6 +27,7 @@ pub(crate) use {
     btf::ModuleBtf,
     choice::{is_kmalloc, Candidates, Choice, Chooser},
     field::SMALL,
+    groups::{is_read_group, Groups},
     known::{is_packet_cache, PACKET},
     nesting::Relation,
     pointers::{Pointee, Prototype},

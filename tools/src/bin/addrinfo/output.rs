@@ -107,7 +107,7 @@ fn metadata_of(input: &Path) -> io::Result<fs::Metadata> {
     }
 }
 
-fn is_recording(path: &Path) -> bool {
+pub fn is_recording(path: &Path) -> bool {
     let mut magic = [0; 8];
     let is_read = File::open(path)
         .and_then(|mut file| file.read_exact(&mut magic))

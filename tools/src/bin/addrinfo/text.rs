@@ -24,6 +24,36 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
+/// As in `a, b and 3 more`, with at most `most` of them named.
+pub fn listed(items: &[String], most: usize) -> String {
+    match items {
+        [] => String::new(),
+        [only] => only.clone(),
+        _ if items.len() > most => format!(
+            "{} and {} more",
+            items[..most].join(", "),
+            items.len() - most
+        ),
+        [others @ .., last] => format!("{} and {last}", others.join(", ")),
+    }
+}
+
+/// With three figures, and a unit.
+pub fn duration(nanoseconds: u64) -> String {
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "us")];
+    match units
+        .into_iter()
+        .find(|&(unit, _)| nanoseconds as f64 >= unit)
+    {
+        Some((unit, name)) => {
+            let count = nanoseconds as f64 / unit;
+            let decimals = 2usize.saturating_sub(count.log10() as usize);
+            format!("{count:.decimals$} {name}")
+        }
+        None => format!("{nanoseconds} ns"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,6 +16,9 @@ use rustc_hash::FxHashMap;
 /// As far as this reads. Older kernels have shorter ones.
 const ATTR_SIZE: usize = 88;
 
+pub const HOW_TO_RECORD_WAITS: &str =
+    "record with 'perf record -a -e addrinfo:lock_waits -- addrinfo locks -d 10'";
+
 pub struct Event {
     pub name: String,
     pub format: Format,
@@ -31,6 +34,10 @@ pub struct Event {
 impl Event {
     pub fn has_records(&self) -> bool {
         self.format.tracepoint.is_some() || self.format.has(bit::ADDRINFO)
+    }
+
+    pub fn is_of_waits(&self) -> bool {
+        self.format.tracepoint == Some(Tracepoint::LockWaits)
     }
 
     /// A tracepoint repeats the samples of any event that ranks higher.
@@ -87,6 +94,10 @@ impl Events {
         );
         self.name_lone_tracepoint(names)?;
         ensure!(
+            names != [Tracepoint::LockWaits.name()] || self.all.iter().any(Event::is_of_waits),
+            "it has no waits that were classified: {HOW_TO_RECORD_WAITS}"
+        );
+        ensure!(
             self.all.iter().any(Event::has_records),
             "its samples have no address records: record with the patched perf, \
              and --addr-decode or --addr-info, or with any perf as in \
@@ -107,6 +118,7 @@ impl Events {
         for event in &mut self.all {
             let is_best = event.has_records() && Some(event.rank()) == best;
             event.is_wanted = is_best && (names.is_empty() || other.is_some())
+                || event.is_of_waits() && names.is_empty()
                 || names.iter().any(|name| is_called(event, name));
             let unknown = event.format.sample_type & !bit::KNOWN;
             ensure!(
@@ -131,7 +143,7 @@ impl Events {
                 }
                 _ => bail!(
                     "it has lost the name of its tracepoint, as when perf is killed: \
-                     if that was addrinfo:sample or addrinfo:answer, say which with -e"
+                     if that was addrinfo:sample, addrinfo:answer or addrinfo:lock_waits, say which with -e"
                 ),
             }
         }

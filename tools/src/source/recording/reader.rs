@@ -3,7 +3,7 @@
 //! Goes through the records of a recording once, and hands over its samples.
 
 use super::{
-    events::{no_such_event, Event},
+    events::{no_such_event, Event, HOW_TO_RECORD_WAITS},
     features::Features,
     file_header,
     input::Input,
@@ -322,7 +322,12 @@ impl<F: FnMut(&Sample, &Provenance)> Reader<'_, F> {
             }
         }
         if tables.is_empty() {
-            if self.features.events.are_traced() && warnings.is_empty() && repeats.is_empty() {
+            if events.iter().any(|one| one.is_wanted && one.is_of_waits()) {
+                warnings.push(format!(
+                    "either nothing waited, or nothing was watching: {HOW_TO_RECORD_WAITS}"
+                ));
+            } else if self.features.events.are_traced() && warnings.is_empty() && repeats.is_empty()
+            {
                 warnings.push("the tracepoint fires only while something samples: record with '-a -- addrinfo sample'".into());
             }
             let reasons = [vec!["it has no samples".into()], warnings, repeats];

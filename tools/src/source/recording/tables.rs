@@ -56,7 +56,8 @@ impl Tables {
                 index,
                 event: name_of(key, event),
                 through: cause.and(tracepoint).map(Tracepoint::name),
-                lacks_periods: tracepoint.is_some() && cause.is_none(),
+                lacks_periods: tracepoint.is_some() && cause.is_none() && !event.is_of_waits(),
+                is_waits: event.is_of_waits(),
                 ..Subject::default()
             }
         };

@@ -2,7 +2,7 @@
 
 //! Empties the ring buffers on a thread of its own, so that a slow screen loses no samples.
 
-use super::{Counters, Target};
+use super::Target;
 use crate::profile::{Detail, Tally};
 use anyhow::Result;
 use std::{
@@ -14,6 +14,21 @@ use std::{
 };
 
 const PATIENCE_MS: i32 = 100;
+
+/// Gives a [`Collector`] what the kernel has gathered.
+pub trait Feed: Send + 'static {
+    /// Starts gathering or, if the target is a command, lets that start with its program.
+    fn start(&mut self, target: &Target) -> Result<()>;
+
+    /// Returns when there is much to take, or after `milliseconds`.
+    fn wait(&self, milliseconds: i32);
+
+    /// Counts what there is.
+    fn drain(&mut self, tally: &mut Tally);
+
+    /// Stops, and counts the rest.
+    fn finish(self, tally: &mut Tally);
+}
 
 struct Shared {
     tally: Mutex<Tally>,
@@ -33,20 +48,20 @@ pub struct Collector {
 }
 
 impl Collector {
-    /// Starts the counters, and a thread that reads them.
-    pub fn start(mut counters: Counters, target: &Target, detail: Detail) -> Result<Self> {
+    /// Starts the feed, and a thread that reads it.
+    pub fn start(mut feed: impl Feed, target: &Target, detail: Detail) -> Result<Self> {
         let shared = Arc::new(Shared {
             tally: Mutex::new(Tally::new(detail)),
             should_stop: AtomicBool::new(false),
         });
-        counters.start(target)?;
+        feed.start(target)?;
         let own = shared.clone();
         let thread = thread::spawn(move || {
             while !own.should_stop.load(Ordering::Relaxed) {
-                counters.wait(PATIENCE_MS);
-                counters.drain(&mut own.tally());
+                feed.wait(PATIENCE_MS);
+                feed.drain(&mut own.tally());
             }
-            counters.finish(&mut own.tally());
+            feed.finish(&mut own.tally());
         });
         Ok(Self {
             shared,
@@ -59,7 +74,7 @@ impl Collector {
         self.shared.tally().take()
     }
 
-    /// Stops the counters. Their last samples are there to take afterwards.
+    /// Stops the feed. Its last samples are there to take afterwards.
     pub fn stop(&mut self) {
         self.shared.should_stop.store(true, Ordering::Relaxed);
         if let Some(Err(panic)) = self.thread.take().map(JoinHandle::join) {

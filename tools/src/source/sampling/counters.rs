@@ -3,6 +3,7 @@
 //! Opens the events of a set, and empties their ring buffers into a tally.
 
 use super::{
+    collector::Feed,
     event::Event,
     event_set::{self, EventSet},
     file_limit,
@@ -55,8 +56,9 @@ pub enum Reading {
 }
 
 impl Reading {
-    fn callchain_bit(self) -> u64 {
-        bit::CALLCHAIN * u64::from(self != Self::Nothing)
+    /// The task and the time tell CPUs that share a line from those that take turns.
+    fn sample_bits(self) -> u64 {
+        (bit::CALLCHAIN | bit::TID | bit::TIME) * u64::from(self != Self::Nothing)
     }
 
     /// `before` counts the frames that come before the first caller. 0 is the kernel's own limit.
@@ -107,7 +109,7 @@ impl Counters {
             return Ok(());
         }
         let format = Format {
-            sample_type: bit::CPU | bit::RAW | reading.callchain_bit(),
+            sample_type: bit::CPU | bit::RAW | reading.sample_bits(),
             tracepoint: Some(Tracepoint::Answer),
             ..Format::default()
         };
@@ -156,7 +158,7 @@ impl Counters {
         if event.is_measured {
             sample_type |= bit::WEIGHT_STRUCT | bit::DATA_SRC;
         }
-        sample_type |= reading.callchain_bit();
+        sample_type |= reading.sample_bits();
         let format = Format {
             sample_type,
             watched: event.watched,
@@ -222,8 +224,16 @@ impl Counters {
         Ok(file)
     }
 
-    /// Starts sampling or, if the target is a command, lets that start with its program.
-    pub fn start(&mut self, target: &Target) -> Result<()> {
+    fn all(&mut self) -> impl Iterator<Item = &mut Counter> {
+        self.rings
+            .iter_mut()
+            .map(|(ring, _)| ring.as_counter_mut())
+            .chain(&mut self.others)
+    }
+}
+
+impl Feed for Counters {
+    fn start(&mut self, target: &Target) -> Result<()> {
         // Those start by themselves, with the program. The tracepoint's events are not among them.
         if self.context.in_module.is_some() || !matches!(target.tasks, Tasks::Children) {
             self.all()
@@ -233,8 +243,7 @@ impl Counters {
         Ok(())
     }
 
-    /// Returns when a ring is half full, or after `milliseconds`.
-    pub(crate) fn wait(&self, milliseconds: i32) {
+    fn wait(&self, milliseconds: i32) {
         let entry = |(ring, _): &(Sampler, _)| libc::pollfd {
             fd: ring.as_raw_fd(),
             events: libc::POLLIN,
@@ -251,7 +260,7 @@ impl Counters {
     }
 
     /// A ring reports its losses only with its next sample, so the last of them are asked for.
-    pub(crate) fn finish(mut self, tally: &mut Tally) {
+    fn finish(mut self, tally: &mut Tally) {
         self.all().for_each(|counter| _ = counter.disable());
         self.drain(tally);
         let lost: u64 = self
@@ -262,14 +271,7 @@ impl Counters {
         tally.lost += lost.saturating_sub(told);
     }
 
-    fn all(&mut self) -> impl Iterator<Item = &mut Counter> {
-        self.rings
-            .iter_mut()
-            .map(|(ring, _)| ring.as_counter_mut())
-            .chain(&mut self.others)
-    }
-
-    pub(crate) fn drain(&mut self, tally: &mut Tally) {
+    fn drain(&mut self, tally: &mut Tally) {
         for (sampler, ring) in &mut self.rings {
             // No more than it held at the start, since a watchpoint on our own work could refill it.
             let mut left = RING_SIZE;

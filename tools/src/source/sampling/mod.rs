@@ -9,6 +9,7 @@ mod event;
 mod event_set;
 mod file_limit;
 mod idle_time;
+mod lock_watch;
 mod module_counters;
 mod pmu;
 mod refusal;
@@ -16,8 +17,9 @@ mod ring;
 mod target;
 
 pub use backend::Backend;
-pub use collector::Collector;
+pub use collector::{Collector, Feed};
 pub use counters::{Counters, Reading};
 pub use event_set::{candidates, named, EventSet};
 pub use idle_time::IdleTime;
+pub use lock_watch::LockWatch;
 pub use target::Target;

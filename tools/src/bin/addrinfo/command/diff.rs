@@ -4,7 +4,8 @@
 
 use super::{
     options::{Assertions, KernelFiles},
-    reading::{lack_for_sharing, read},
+    reading::read,
+    sharing::{self, parse_line_size},
 };
 use crate::{messages::complain, output::Output, text::ForTerminal, view};
 use addrinfo::{
@@ -38,6 +39,10 @@ pub struct Options {
     /// Compare this event only. Without it, each is compared with its like
     #[arg(short, long = "event", value_name = "NAME")]
     events: Vec<String>,
+
+    /// Take cache lines to be this large
+    #[arg(long, value_name = "BYTES", value_parser = parse_line_size)]
+    line_size: Option<u64>,
 
     #[command(flatten)]
     assertions: Assertions,
@@ -82,27 +87,28 @@ pub fn run(options: &Options) -> Result<()> {
     if first.check_assertions().is_err() {
         second.check_assertions()?;
     }
-    let profiles = both.each_ref().map(|analysis| analysis.profiles(&[]));
+    let mut profiles = both.each_ref().map(|analysis| analysis.profiles(&[]));
     super::remark_on_assertions(&[first, second]);
 
     let pairs = pairs_of(&profiles)?;
-    let findings = match profiles.iter().find_map(|side| lack_for_sharing(side)) {
-        Some(lack) => {
+    for (analysis, profiles) in both.iter().zip(&mut profiles) {
+        let trace = analysis.trace();
+        if let Some(lack) = sharing::lack(&trace, profiles) {
             complain(format_args!("note: sharing is not compared, since {lack}"));
-            None
+            break;
         }
-        None => Some([0, 1].map(|side| both[side].sharing(&profiles[side]))),
-    };
+        trace.judge(
+            profiles,
+            options.line_size.unwrap_or(analysis.recording.line_size),
+        );
+    }
     output.write(|out| {
         for (number, &[old, new]) in pairs.iter().enumerate() {
             if number != 0 && !options.json {
                 writeln!(out)?;
             }
-            let sharing = findings
-                .as_ref()
-                .map(|[before, after]| diff::of_sharing([&before[old], &after[new]]));
             let pair = [&profiles[0][old], &profiles[1][new]];
-            write(out, pair, &sharing.unwrap_or_default(), options)?;
+            write(out, pair, options)?;
         }
         Ok(())
     })
@@ -131,12 +137,7 @@ fn pairs_of(profiles: &[Vec<Profile>; 2]) -> Result<Vec<[usize; 2]>> {
     Ok(pairs)
 }
 
-fn write(
-    out: &mut dyn Write,
-    profiles: [&Profile; 2],
-    sharing: &[diff::SharingChange],
-    options: &Options,
-) -> io::Result<()> {
+fn write(out: &mut dyn Write, profiles: [&Profile; 2], options: &Options) -> io::Result<()> {
     for (when, profile) in ["before:", "after: "].into_iter().zip(profiles) {
         for line in view::summary(profile) {
             match options.json {
@@ -145,7 +146,7 @@ fn write(
             }
         }
     }
-    let changes = diff::of_fields(profiles);
+    let (changes, sharing) = (diff::of_fields(profiles), &diff::of_sharing(profiles));
     match options.json {
         true => view::diff::write_json(out, profiles, &changes, sharing),
         false => view::diff::write(out, &changes, sharing, options.all),

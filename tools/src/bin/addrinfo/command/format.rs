@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The choice of output for a profile, which `top` and `report` share.
+//! The choice of output for a profile, which `top`, `locks` and `report` share.
 
 use crate::{messages::complain, output::Output, view};
 use addrinfo::profile::Profile;
 use anyhow::{ensure, Result};
 use clap::ValueHint::FilePath;
-use std::path::{Path, PathBuf};
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -79,6 +82,22 @@ impl FormatOptions {
             "a pprof profile is binary: name a file with -o"
         );
         Ok(output)
+    }
+
+    /// For a view that is text or JSON. `write` gets the place of each profile.
+    pub fn with_summaries(
+        &self,
+        output: &Output,
+        profiles: &[Profile],
+        write: impl Fn(&mut dyn Write, usize) -> io::Result<()>,
+    ) -> Result<()> {
+        output.write(|out| {
+            if self.format() != Format::Json {
+                return view::write_each(out, profiles, view::summary, write);
+            }
+            profiles.iter().flat_map(view::summary).for_each(complain);
+            (0..profiles.len()).try_for_each(|place| write(out, place))
+        })
     }
 
     pub fn write(&self, output: &Output, profiles: &[Profile], line_size: u64) -> Result<()> {

@@ -5,6 +5,8 @@
 mod diff;
 mod doctor;
 mod format;
+mod live;
+mod locks;
 mod lookup;
 mod manual;
 mod options;
@@ -13,6 +15,8 @@ mod report;
 mod run;
 mod sample;
 mod sampling_options;
+mod sharing;
+mod target_options;
 mod top;
 mod words;
 mod workload;
@@ -27,6 +31,7 @@ const EXAMPLES: &str = "\
 Examples:
   sudo addrinfo top                      what is hot now
   sudo addrinfo top -- find /usr         what one command touches
+  sudo addrinfo locks                    which locks are waited for
   addrinfo report perf.data --sharing    which cache lines the CPUs fight over
   addrinfo doctor                        what this machine lacks";
 
@@ -41,6 +46,7 @@ pub struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Top(top::Options),
+    Locks(locks::Options),
     Sample(sample::Options),
     Report(report::Options),
     Diff(diff::Options),
@@ -56,6 +62,7 @@ impl Arguments {
         let done = |()| ExitCode::SUCCESS;
         match &self.command {
             Command::Top(options) => top::run(options),
+            Command::Locks(options) => locks::run(options),
             Command::Sample(options) => sample::run(options),
             Command::Report(options) => report::run(options).map(done),
             Command::Diff(options) => diff::run(options).map(done),

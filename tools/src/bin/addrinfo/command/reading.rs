@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Reads a recording for `report` and `diff`, and tells the user how that goes.
+//! Reads a recording for a subcommand, and tells the user how that goes.
 
 use crate::messages::complain;
-use addrinfo::{profile::Profile, source::recording::Input, Analysis, Settings};
+use addrinfo::{source::recording::Input, Analysis, Settings};
 use anyhow::{ensure, Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::{
@@ -46,18 +46,4 @@ fn with_progress(mut input: Input) -> Result<Input> {
         input.on_progress = Box::new(move |size| bar.inc(size));
     }
     Ok(input)
-}
-
-/// Why sharing cannot be judged, if so.
-pub fn lack_for_sharing(profiles: &[Profile]) -> Option<&'static str> {
-    let totals = || profiles.iter().map(|profile| &profile.totals);
-    if totals().all(|totals| totals.all.samples == 0) {
-        Some("the CPUs were idle in every sample")
-    } else if totals().all(|totals| totals.all.cpus.count() == 0) {
-        Some("the samples do not have their CPU: record with --sample-cpu")
-    } else if totals().all(|totals| totals.all.reads + totals.all.writes == 0) {
-        Some("the samples do not tell reads from writes: record with --addr-decode, or with perf mem")
-    } else {
-        None
-    }
 }

@@ -5,7 +5,8 @@
 use super::{
     format::{Format, FormatOptions},
     options::{Assertions, KernelFiles},
-    reading::{lack_for_sharing, read},
+    reading::read,
+    sharing::{self, SharingOptions},
     workload::Signals,
 };
 use crate::{
@@ -17,7 +18,7 @@ use crate::{
     },
 };
 use addrinfo::{
-    profile::{layout::Layout, Detail, Profile},
+    profile::{advice::Advice, layout::Layout, sharing::Trace, Detail, Profile},
     types::{bare_name, CType},
     Analysis, Settings,
 };
@@ -38,6 +39,7 @@ Examples:
   addrinfo report perf.data --struct dentry --function path_openat
   addrinfo report perf.data --annotate path_openat
   addrinfo report perf.data --sharing
+  addrinfo report perf.data --struct file --advise
   addrinfo report perf.data --html -o profile.html
   addrinfo report --vmlinux linux/vmlinux from-another-machine.data";
 const NOT_TEXT: [&str; 4] = ["html", "folded", "pprof", "tui"];
@@ -59,11 +61,12 @@ pub struct Options {
     events: Vec<String>,
 
     /// Count only the samples in this function, or in what it calls if perf had -g
-    #[arg(long = "function", value_name = "NAME")]
+    #[arg(long = "function", value_name = "NAME", conflicts_with = "sharing")]
     functions: Vec<String>,
 
     /// Show the layout of a struct, with the reads and writes of each field
     #[arg(long = "struct", value_name = "NAME", conflicts_with_all = NOT_TEXT)]
+    #[arg(conflicts_with = "sharing")]
     struct_name: Option<String>,
 
     /// List the instructions of a function, with the fields that each touched
@@ -71,9 +74,12 @@ pub struct Options {
     #[arg(conflicts_with_all = ["struct_name", "sharing"])]
     annotate: Option<String>,
 
-    /// Show the cache lines that one CPU wrote while another used them
-    #[arg(long, conflicts_with_all = NOT_TEXT, conflicts_with_all = ["struct_name", "functions"])]
-    sharing: bool,
+    /// With --struct, propose moves of its members that would end false sharing
+    #[arg(long, requires = "struct_name", conflicts_with = "functions")]
+    advise: bool,
+
+    #[command(flatten)]
+    sharing: SharingOptions,
 
     /// Browse it as in addrinfo top
     #[arg(long, conflicts_with_all = ["format", "output", "functions"])]
@@ -102,13 +108,15 @@ pub fn run(options: &Options) -> Result<()> {
         !options.tui || Screen::is_possible(),
         "--tui needs a terminal"
     );
+    let needs_sharing = options.sharing.is_wanted || options.advise;
+    let has_room_for_sharing = options.tui || options.format.format() == Format::Html;
     let settings = Settings {
         events: options.events.clone(),
         detail: Detail {
             callers: options.format.wants_callers() || !options.functions.is_empty(),
             objects: options.tui,
             instructions: options.annotate.is_some(),
-            accesses: options.sharing,
+            accesses: needs_sharing || has_room_for_sharing && options.functions.is_empty(),
         },
         files: options.kernel.open()?,
         assertions: options.assertions.types.clone(),
@@ -125,7 +133,7 @@ pub fn run(options: &Options) -> Result<()> {
             complain("note: without call graphs, only a function's own samples count: see perf record -g");
         }
     }
-    let profiles = analysis.profiles(&options.functions);
+    let mut profiles = analysis.profiles(&options.functions);
     ensure!(
         profiles.iter().any(|profile| profile.totals.samples() != 0),
         "no sample is in {}",
@@ -133,28 +141,41 @@ pub fn run(options: &Options) -> Result<()> {
     );
     super::remark_on_assertions(&[&analysis.kernel]);
 
+    let line_size = options.sharing.line_size;
+    let line_size = line_size.unwrap_or(analysis.recording.line_size);
+    let trace = analysis.trace();
+    if settings.detail.accesses {
+        let judged = sharing::judge(&trace, &mut profiles, &analysis.kernel, line_size);
+        // A page and a screen have much else to show.
+        judged.or_else(|lack| if needs_sharing { Err(lack) } else { Ok(()) })?;
+    }
+
     if let Some(name) = &options.struct_name {
-        show_struct(name, &analysis, &profiles, options, &output)
+        let layouts = layouts_of(name, &analysis, &profiles)?;
+        match options.advise {
+            true => show_advice(
+                layouts[0].ty.clone(),
+                &trace,
+                &profiles,
+                line_size,
+                options,
+                &output,
+            ),
+            false => show_struct(&layouts, &profiles, line_size, options, &output),
+        }
     } else if let Some(name) = &options.annotate {
         show_code(name, &analysis, &profiles, options, &output)
-    } else if options.sharing {
-        show_sharing(&analysis, &profiles, options, &output)
     } else if options.tui {
-        browse(&profiles)
+        browse(&profiles, options.sharing.is_wanted)
+    } else if options.sharing.is_wanted {
+        sharing::write(&output, &profiles, &options.format)
     } else {
-        options
-            .format
-            .write(&output, &profiles, analysis.recording.line_size)
+        options.format.write(&output, &profiles, line_size)
     }
 }
 
-fn show_struct(
-    typed: &str,
-    analysis: &Analysis,
-    profiles: &[Profile],
-    options: &Options,
-    output: &Output,
-) -> Result<()> {
+/// One for each profile.
+fn layouts_of(typed: &str, analysis: &Analysis, profiles: &[Profile]) -> Result<Vec<Layout>> {
     let types = analysis.kernel.types();
     let types = types.context("--struct needs the kernel's types")?;
     let name = bare_name(typed);
@@ -186,11 +207,23 @@ fn show_struct(
             layouts[0].ty.name
         ));
     }
+    Ok(layouts)
+}
+
+fn show_struct(
+    layouts: &[Layout],
+    profiles: &[Profile],
+    line_size: u64,
+    options: &Options,
+    output: &Output,
+) -> Result<()> {
     let is_json = options.format.format() == Format::Json;
-    with_summaries(profiles, is_json, output, |out, place| match is_json {
-        true => view::layout::write_json(out, &layouts[place], &profiles[place].subject.event),
-        false => view::layout::write(out, &layouts[place], analysis.recording.line_size),
-    })
+    options
+        .format
+        .with_summaries(output, profiles, |out, place| match is_json {
+            true => view::layout::write_json(out, &layouts[place], &profiles[place].subject.event),
+            false => view::layout::write(out, &layouts[place], line_size),
+        })
 }
 
 fn show_code(
@@ -202,50 +235,38 @@ fn show_code(
 ) -> Result<()> {
     let listings = analysis.kernel.listings(name).context("--annotate")?;
     let is_json = options.format.format() == Format::Json;
-    with_summaries(profiles, is_json, output, |out, place| {
-        listings.iter().try_for_each(|listing| match is_json {
-            true => view::annotation::write_json(out, listing, &profiles[place]),
-            false => view::annotation::write(out, listing, &profiles[place], options.format.all),
+    options
+        .format
+        .with_summaries(output, profiles, |out, place| {
+            listings.iter().try_for_each(|listing| match is_json {
+                true => view::annotation::write_json(out, listing, &profiles[place]),
+                false => {
+                    view::annotation::write(out, listing, &profiles[place], options.format.all)
+                }
+            })
         })
-    })
 }
 
-fn show_sharing(
-    analysis: &Analysis,
+fn show_advice(
+    ty: Arc<CType>,
+    trace: &Trace,
     profiles: &[Profile],
+    line_size: u64,
     options: &Options,
     output: &Output,
 ) -> Result<()> {
-    if let Some(lack) = lack_for_sharing(profiles) {
-        bail!("sharing cannot be judged, since {lack}");
-    }
-    let findings = analysis.sharing(profiles);
-    let is_json = options.format.format() == Format::Json;
-    with_summaries(profiles, is_json, output, |out, place| match is_json {
-        true => view::sharing::write_json(out, &findings[place], profiles, place),
-        false => view::sharing::write(out, &findings[place], profiles, options.format.all),
+    // The text is for a commit message, which has no use for these.
+    profiles.iter().flat_map(view::summary).for_each(complain);
+    let advice = Advice::of(ty, trace, profiles, line_size);
+    output.write(|out| match options.format.format() {
+        Format::Json => view::advice::write_json(out, &advice),
+        _ => view::advice::write(out, &advice, options.format.all),
     })
 }
 
-/// `write` gets the place of a profile.
-fn with_summaries(
-    profiles: &[Profile],
-    is_json: bool,
-    output: &Output,
-    write: impl Fn(&mut dyn std::io::Write, usize) -> std::io::Result<()>,
-) -> Result<()> {
-    output.write(|out| {
-        if !is_json {
-            return view::write_each(out, profiles, view::summary, write);
-        }
-        profiles.iter().flat_map(view::summary).for_each(complain);
-        (0..profiles.len()).try_for_each(|place| write(out, place))
-    })
-}
-
-fn browse(profiles: &[Profile]) -> Result<()> {
+pub fn browse(profiles: &[Profile], starts_with_sharing: bool) -> Result<()> {
     let signals = Signals::catch()?;
-    let mut screen = Screen::open()?;
+    let mut screen = Screen::open(starts_with_sharing)?;
     screen.draw(profiles, false)?;
     while !signals.have_come() {
         match screen.wait(profiles, Duration::from_millis(200))? {

@@ -8,7 +8,7 @@ use super::{
     workload::{Signals, Streams},
 };
 use crate::messages::complain;
-use addrinfo::source::sampling::Reading;
+use addrinfo::source::sampling::{Feed, Reading};
 use anyhow::Result;
 use std::{
     ffi::OsString,
@@ -43,13 +43,13 @@ pub fn run(Options { sampling, command }: &Options) -> Result<ExitCode> {
     let signals = Signals::catch()?;
     let (mut counters, target, set) = sampling.open(!command.is_empty(), Reading::Nothing)?;
     counters.start(&target)?;
-    if command.is_empty() && sampling.duration.is_none() && io::stderr().is_terminal() {
+    if command.is_empty() && sampling.target.duration.is_none() && io::stderr().is_terminal() {
         complain(format_args!(
             "sampling {} for addrinfo:sample, until Ctrl-C",
             set.description
         ));
     }
-    let duration = sampling.duration;
+    let duration = sampling.target.duration;
     let mut run = Run::start(signals, target, command, Streams::Inherited, duration)?;
     while !run.is_over() {
         thread::sleep(TICK);

@@ -1,28 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What to sample and for how long: the options that `top` and `sample` share.
+//! What to sample, and how often: the options that `top` and `sample` share.
 
+use super::target_options::TargetOptions;
 use crate::messages::complain;
-use addrinfo::{
-    source::sampling::{self, Backend, Counters, EventSet, Reading, Target},
-    Cpus,
-};
-use anyhow::{Context, Result};
-use std::time::Duration;
+use addrinfo::source::sampling::{self, Backend, Counters, EventSet, Reading, Target};
+use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct SamplingOptions {
-    /// Only these processes, and what they start
-    #[arg(short, long = "pid", value_name = "PID", value_delimiter = ',', value_parser = parse_pid)]
-    pids: Vec<i32>,
-
-    /// Only these CPUs, such as 0-3,8
-    #[arg(short = 'C', long, alias = "cpu")]
-    cpus: Option<Cpus>,
-
-    /// Every task, though there is a command. With -p or -C too, a command only sets the time
-    #[arg(short, long, conflicts_with = "pids")]
-    all_cpus: bool,
+    #[command(flatten)]
+    pub target: TargetOptions,
 
     /// Sample this, and not the best that the machine has
     #[arg(short, long = "event", value_name = "EVENT")]
@@ -31,10 +19,6 @@ pub struct SamplingOptions {
     /// Samples in each second on each CPU, up to the kernel's limit
     #[arg(short = 'F', long, value_name = "HZ", default_value_t = 2000, value_parser = clap::value_parser!(u64).range(1..))]
     freq: u64,
-
-    /// Stop after this many seconds. 500ms and 2m work too
-    #[arg(short, long, value_name = "S", value_parser = parse_duration)]
-    pub duration: Option<Duration>,
 }
 
 impl SamplingOptions {
@@ -44,8 +28,7 @@ impl SamplingOptions {
         has_command: bool,
         reading: Reading,
     ) -> Result<(Counters, Target, EventSet)> {
-        let only_command = has_command && !self.all_cpus && self.cpus.is_none();
-        let target = Target::new(&self.pids, self.cpus.as_ref(), only_command)?;
+        let target = self.target.choose(has_command)?;
         let sets = match self.events[..] {
             [] => sampling::candidates(),
             _ => vec![sampling::named(&self.events)?],
@@ -56,57 +39,5 @@ impl SamplingOptions {
             complain(format_args!("note: {reason}"));
         }
         Ok((counters, target, set))
-    }
-}
-
-fn parse_pid(typed: &str) -> Result<i32> {
-    typed
-        .trim()
-        .parse()
-        .ok()
-        .filter(|&pid| pid > 0)
-        .context("not the id of a process")
-}
-
-fn parse_duration(typed: &str) -> Result<Duration> {
-    let typed = typed.trim().to_ascii_lowercase();
-    let number = typed.trim_end_matches(char::is_alphabetic);
-    let unit = match &typed[number.len()..] {
-        "ms" => Some(0.001),
-        "" | "s" | "sec" => Some(1.0),
-        "m" | "min" => Some(60.0),
-        "h" => Some(3600.0),
-        _ => None,
-    };
-    let seconds = unit
-        .zip(number.trim().parse::<f64>().ok())
-        .map(|(unit, count)| unit * count);
-    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration
-        .filter(|duration| !duration.is_zero())
-        .context("not a time above zero, such as 10, 0.5 or 2m")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_duration_may_have_a_unit() {
-        for (typed, milliseconds) in [
-            ("10", 10_000),
-            (".5", 500),
-            (" 3 S", 3000),
-            ("250ms", 250),
-            ("2m", 120_000),
-        ] {
-            assert_eq!(
-                parse_duration(typed).unwrap(),
-                Duration::from_millis(milliseconds)
-            );
-        }
-        for typed in ["", "0", "-1", "nan", "inf", "1e99", "5 days", "1,5"] {
-            assert!(parse_duration(typed).is_err(), "{typed}");
-        }
     }
 }

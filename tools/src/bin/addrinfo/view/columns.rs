@@ -3,7 +3,7 @@
 //! The figures that go with each row, of which a profile shows those that its source can give.
 
 use super::grid::Align;
-use crate::text::grouped;
+use crate::text::{duration, grouped};
 use addrinfo::profile::Counts;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,6 +16,10 @@ pub enum Column {
     Remote,
     Latency,
     Transfers,
+    Waits,
+    Total,
+    Mean,
+    Longest,
 }
 
 pub struct Columns<'a> {
@@ -26,9 +30,14 @@ pub struct Columns<'a> {
 impl<'a> Columns<'a> {
     pub fn for_total(all: &'a Counts) -> Self {
         let has_direction = all.reads + all.writes != 0;
+        let is_waits = all.longest_wait.is_some();
         let columns = [
             (Column::Share, true),
-            (Column::Samples, true),
+            (Column::Samples, !is_waits),
+            (Column::Waits, is_waits),
+            (Column::Total, is_waits),
+            (Column::Mean, is_waits),
+            (Column::Longest, is_waits),
             (Column::Reads, has_direction),
             (Column::Writes, has_direction),
             (Column::Cpus, all.cpus.count() != 0),
@@ -61,6 +70,10 @@ impl<'a> Columns<'a> {
                 Column::Remote => "remote",
                 Column::Latency => "latency",
                 Column::Transfers => "transfers",
+                Column::Waits => "waits",
+                Column::Total => "  total",
+                Column::Mean => "   mean",
+                Column::Longest => "longest",
             };
             (title, Align::Right)
         })
@@ -71,7 +84,10 @@ impl<'a> Columns<'a> {
         let whole_percent = |share: f64| format!("{:.0}%", 100.0 * share);
         let cell = |column: &Column| match column {
             Column::Share => percent(counts.share_of(self.all)),
-            Column::Samples => grouped(counts.samples),
+            Column::Samples | Column::Waits => grouped(counts.samples),
+            Column::Total => duration(counts.period),
+            Column::Mean => duration(counts.mean_period()),
+            Column::Longest => duration(counts.longest_wait.unwrap_or(0)),
             Column::Reads => grouped(counts.reads),
             Column::Writes => grouped(counts.writes),
             Column::Cpus => counts.cpus.count().to_string(),

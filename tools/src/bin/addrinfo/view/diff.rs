@@ -8,10 +8,9 @@ use super::{
     json::Object,
     labels::{name_label, type_label, verdict_label, with_assertion},
 };
-use crate::text::grouped;
 use addrinfo::{
     profile::{
-        diff::{Change, SharingChange, Side},
+        diff::{Change, SharingChange, Side, State},
         Profile,
     },
     Answer,
@@ -38,14 +37,17 @@ pub fn write(
     let mut grid = Grid::new(figures.into_iter().chain([("field or name", Align::Left)]));
     for (label, change) in ranked(changes).iter().take(limit(FIELDS)) {
         let [before, after] = change.sides.each_ref().map(|side| percent(side.share));
-        let offset = match change.sides.each_ref().map(offset_of) {
+        let offset = match change.sides.each_ref().map(|side| side.offset) {
             [Some(old), Some(new)] if old != new => format!("{old} -> {new}"),
             [Some(offset), _] | [_, Some(offset)] => offset.to_string(),
             [None, None] => String::new(),
         };
         let mut answers = change.sides.iter().filter_map(|side| side.answer);
         let label = with_assertion(label, answers.any(|answer| answer.asserted));
-        let growth = format!("{:+.1}%", 100.0 * change.growth());
+        let growth = match change.is_noise {
+            true => "noise".into(),
+            false => format!("{:+.1}%", 100.0 * change.growth()),
+        };
         grid.add([before, after, growth, offset, label]);
     }
     add_rest(&mut grid, changes.len(), FIELDS);
@@ -53,37 +55,58 @@ pub fn write(
     grid.write(out)?;
 
     if !sharing.is_empty() {
-        let words = ["sharing", "now", "cache lines with"].map(|title| (title, Align::Left));
+        let words = ["sharing", "now", "field"].map(|title| (title, Align::Left));
         let mut grid = Grid::new(figures.into_iter().take(2).chain(words));
         for section in sharing.chunk_by(|a, b| a.verdict == b.verdict) {
             for change in section.iter().take(limit(LINES)) {
-                let [before, after] = [0, 1].map(|side| {
-                    let (contended, share) = (change.contended[side], change.shares[side]);
-                    format!("{} ({})", grouped(contended), percent(share))
-                });
-                let (verdict, labels) = (verdict_label(change.verdict), labels(change).join(", "));
-                grid.add([before, after, verdict.into(), state(change).into(), labels]);
+                let [before, after] = change.shares.map(|share| format!("{:.2}%", 100.0 * share));
+                let (verdict, labels) = (
+                    verdict_label(change.verdict),
+                    labels(change).join(", beside "),
+                );
+                grid.add([
+                    before,
+                    after,
+                    verdict.into(),
+                    in_words(change).into(),
+                    labels,
+                ]);
             }
             add_rest(&mut grid, section.len(), LINES);
         }
-        writeln!(out, "\nContended samples:")?;
+        writeln!(out, "\nThe shares of the samples that are contended:")?;
         grid.write(out)?;
     }
     Ok(())
 }
 
-/// Labels the changes, and puts the largest first.
+/// Labels the changes, and puts the largest first, and noise last.
 fn ranked<'a>(changes: &'a [Change]) -> Vec<(String, &'a Change<'a>)> {
     let mut all: Vec<_> = changes.iter().map(|one| (label(one.answer), one)).collect();
-    let size = |change: &Change| change.growth().abs();
-    all.sort_by(|a, b| size(b.1).total_cmp(&size(a.1)).then_with(|| a.0.cmp(&b.0)));
+    // A field that has moved is what the reader came for, whatever its share did.
+    let rank = |change: &Change| {
+        (
+            change.is_noise && !has_moved(change),
+            -change.growth().abs(),
+        )
+    };
+    all.sort_by(|a, b| {
+        let (own, other) = (rank(a.1), rank(b.1));
+        (own.0.cmp(&other.0).then(own.1.total_cmp(&other.1))).then_with(|| a.0.cmp(&b.0))
+    });
     all
 }
 
+fn has_moved(change: &Change) -> bool {
+    matches!(change.sides.each_ref().map(|side| side.offset), [Some(old), Some(new)] if old != new)
+}
+
 fn labels(change: &SharingChange) -> Vec<String> {
-    let mut labels: Vec<_> = change.contents().map(label).collect();
-    labels.sort();
-    labels
+    [change.field]
+        .into_iter()
+        .chain(change.neighbour)
+        .map(label)
+        .collect()
 }
 
 fn label(answer: &Answer) -> String {
@@ -96,16 +119,22 @@ fn label(answer: &Answer) -> String {
     }
 }
 
-fn offset_of(side: &Side) -> Option<u64> {
-    let answer = side.answer.filter(|answer| answer.field.is_some())?;
-    answer.struct_offset.or(answer.offset)
+fn state(change: &SharingChange) -> &'static str {
+    match change.state {
+        State::Gone => "gone",
+        State::New => "new",
+        State::Remains => "remains",
+        State::Unsure => "unsure",
+    }
 }
 
-fn state(change: &SharingChange) -> &'static str {
-    match change.contended {
-        [_, 0] => "gone",
-        [0, _] => "new",
-        _ => "remains",
+fn in_words(change: &SharingChange) -> &'static str {
+    match change.state {
+        State::Unsure => "too few samples",
+        State::Remains if change.is_noise => "remains",
+        State::Remains if change.shares[1] < change.shares[0] => "remains, less",
+        State::Remains => "remains, more",
+        _ => state(change),
     }
 }
 
@@ -119,7 +148,7 @@ pub fn write_json(
         let mut half = Object::default();
         if let Some(mut answer) = side.answer.cloned() {
             // The rows of one change may differ in these.
-            (answer.offset, answer.struct_offset, answer.site) = (offset_of(side), None, None);
+            (answer.offset, answer.struct_offset, answer.site) = (side.offset, None, None);
             half = half.with_answer(&answer);
         }
         half.with("event", &profile.subject.event).with_counts(
@@ -131,6 +160,7 @@ pub fn write_json(
     for (label, change) in ranked(changes) {
         Object::default()
             .with("label", label)
+            .with("within_noise", change.is_noise)
             .with_object("before", half(&change.sides[0], profiles[0]))
             .with_object("after", half(&change.sides[1], profiles[1]))
             .write(out)?;
@@ -139,10 +169,11 @@ pub fn write_json(
         Object::default()
             .with("sharing", verdict_label(change.verdict))
             .with("state", state(change))
+            .with("within_noise", change.is_noise)
             .with("labels", labels(change))
             .with("event", &profiles[1].subject.event)
-            .with("before", change.contended[0])
-            .with("after", change.contended[1])
+            .with("before", change.contended[0].round() as u64)
+            .with("after", change.contended[1].round() as u64)
             .with("before_share", change.shares[0])
             .with("after_share", change.shares[1])
             .write(out)

@@ -4,7 +4,7 @@
 
 use addrinfo::{
     abi::{Kind, Type},
-    profile::Counts,
+    profile::{sharing::Accesses, Counts},
     Answer, Origin,
 };
 use serde::Serialize;
@@ -33,7 +33,7 @@ impl Object {
     }
 
     /// Leaves out a list that is empty.
-    fn with_list(self, key: &str, items: &[impl Serialize]) -> Self {
+    pub fn with_list(self, key: &str, items: &[impl Serialize]) -> Self {
         self.with_any(key, Some(items).filter(|items| !items.is_empty()))
     }
 
@@ -103,6 +103,14 @@ impl Object {
             .with_any("latency", counts.latency.mean())
             .with_any("transfers", transfer_share.map(|_| counts.transfers.sum))
             .with_any("transfer_share", transfer_share)
+    }
+
+    pub fn with_accesses(self, accesses: Accesses) -> Self {
+        let any = |count: u64| Some(count).filter(|&count| count != 0);
+        self.with("reads", accesses.reads)
+            .with("writes", accesses.writes)
+            .with_any("implied_reads", any(accesses.implied_reads))
+            .with_any("implied_writes", any(accesses.implied_writes))
     }
 
     pub fn write(self, out: &mut dyn Write) -> io::Result<()> {

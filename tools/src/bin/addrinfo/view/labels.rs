@@ -95,12 +95,34 @@ pub fn data_label(answer: &Answer) -> (Section, String) {
         || matches!(answer.kind, Some(Kind::IrqStack | Kind::ExceptionStack));
     let ty = type_label(answer.category());
     match &answer.struct_name {
+        _ if answer.lock.is_some() => (Section::Struct, lock_label(answer)),
         Some(whole) => (Section::Struct, whole.clone()),
         None if answer.has_no_address() => (Section::NoAddress, ty.into()),
         None if is_stack => (Section::Summed, "stacks".into()),
         None if answer.scalar => (Section::Summed, "scalar variables".into()),
         None if answer.buffer => (Section::Summed, "buffers".into()),
         None => (Section::Named, format!("{ty} {}", name_label(answer))),
+    }
+}
+
+/// The field, whatever cache it is in. Failing that, the variable or the place in a cache.
+fn lock_label(answer: &Answer) -> String {
+    let offset = answer
+        .offset
+        .filter(|&offset| offset != 0 || answer.symbol.is_none());
+    match (&answer.field, &answer.symbol) {
+        (Some(_), None) => field_label(answer),
+        (Some(_), Some(_)) => format!("{} in {}", field_label(answer), name_label(answer)),
+        (None, _) => {
+            let offset = offset
+                .map(|offset| format!(" +{offset}"))
+                .unwrap_or_default();
+            let sort = answer.lock.filter(|_| answer.symbol.is_none());
+            let sort = sort
+                .map(|lock| format!("{} in ", lock.name()))
+                .unwrap_or_default();
+            format!("{sort}{}{offset}", name_label(answer))
+        }
     }
 }
 

@@ -10,12 +10,14 @@ use super::{
 use crate::text::{grouped, ForTerminal};
 use addrinfo::{
     profile::{
-        layout::{Entry, Layout},
+        layout::{Entry, Layout, Sampled},
         Counts,
     },
-    types::{Member, Shape},
+    types::{Marker, Member, Shape},
 };
 use std::io::{self, Write};
+
+const MISPLACED: &str = "  /* written, though its group is for reading */";
 
 pub fn write(out: &mut dyn Write, layout: &Layout, line_size: u64) -> io::Result<()> {
     let (ty, total) = (&layout.ty, layout.total());
@@ -66,9 +68,19 @@ impl Rows<'_> {
                 Entry::Open(..) => (None, blanks, "struct {".into()),
                 Entry::Close => (None, blanks, "};".into()),
                 Entry::Hole(bytes) => (Some(bytes), blanks, "/* hole */".into()),
-                Entry::Member(member, bytes, counts, _) => match counts.samples {
-                    0 => (Some(bytes), blanks, declaration(member)),
-                    _ => (Some(bytes), self.columns.cells(counts), declaration(member)),
+                Entry::Member(one) => match (Marker::of(&one.member.name), one.counts.samples) {
+                    (Some(Marker::Begin(group)), _) => {
+                        (None, blanks, format!("/* group {group} */"))
+                    }
+                    (Some(Marker::End(group)), _) => {
+                        (None, blanks, format!("/* end of {group} */"))
+                    }
+                    (None, 0) => (Some(&one.bytes), blanks, declaration(one.member)),
+                    (None, _) => {
+                        let flag = if one.is_misplaced { MISPLACED } else { "" };
+                        let text = declaration(one.member) + flag;
+                        (Some(&one.bytes), self.columns.cells(&one.counts), text)
+                    }
                 },
             };
             depth -= usize::from(matches!(entry, Entry::Close));
@@ -79,8 +91,8 @@ impl Rows<'_> {
             self.grid
                 .add(place.into_iter().chain(figures).chain([text]));
             depth += usize::from(matches!(entry, Entry::Open(..)));
-            if let Entry::Member(.., inner) = entry {
-                self.add(inner, depth + 1);
+            if let Entry::Member(one) = entry {
+                self.add(&one.inner, depth + 1);
             }
         }
     }
@@ -119,15 +131,24 @@ pub fn write_json(out: &mut dyn Write, layout: &Layout, event: &str) -> io::Resu
 
 fn objects(entries: &[Entry], parent: &str, total: &Counts) -> Vec<Object> {
     let object = |entry: &Entry| {
-        let Entry::Member(member, bytes, counts, inner) = entry else {
+        let Entry::Member(one) = entry else {
             return None;
         };
+        let Sampled {
+            member,
+            bytes,
+            counts,
+            inner,
+            ..
+        } = &**one;
         let field = format!("{parent}.{}", member.name);
         let object = Object::default()
             .with("field", &field)
             .with("declaration", declaration(member))
             .with("offset", bytes.start)
             .with("size", bytes.end - bytes.start)
+            .with_any("group", one.group)
+            .with_any("misplaced", one.is_misplaced.then_some(true))
             .with_counts(counts, total, true);
         Some(match inner.is_empty() {
             true => object,

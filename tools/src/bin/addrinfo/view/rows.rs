@@ -4,6 +4,7 @@
 
 use super::{
     json::Object,
+    locks,
     tree::{Group, Level},
 };
 use addrinfo::{
@@ -13,6 +14,9 @@ use addrinfo::{
 use std::io::{self, Write};
 
 pub fn write(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
+    if profile.subject.is_waits {
+        return locks::write_json(out, profile);
+    }
     let rule = profile.rule.map(|rule| match rule {
         Rule::Next => "next",
         Rule::Finished => "finished",

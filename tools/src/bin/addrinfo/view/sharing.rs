@@ -1,130 +1,167 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The shared cache lines, as text or as JSON.
+//! The findings on sharing, as text or as JSON.
 
 use super::{
     columns::percent,
+    findings::{
+        callers, confidence_label, counts, evidence, headline, notes, offset_of, party_label,
+        short_label, IMPLIED,
+    },
     grid::{Align, Grid},
     json::Object,
-    labels::{field_label, name_label, verdict_label},
+    labels::verdict_label,
 };
-use crate::text::grouped;
+use crate::text::{grouped, ForTerminal};
 use addrinfo::profile::{
-    sharing::{Finding, Use, Verdict},
+    sharing::{Code, Finding, Line, Party, Use},
     Profile,
 };
 use std::io::{self, Write};
 
-const LINES: usize = 10;
-const USES: usize = 12;
+const FINDINGS: usize = 10;
+const PARTIES: usize = 8;
 
-pub fn write(
-    out: &mut dyn Write,
-    findings: &[Finding],
-    profiles: &[Profile],
-    show_all: bool,
-) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Result<()> {
+    let Some(sharing) = &profile.sharing else {
+        return Ok(());
+    };
     let limit = |usual| if show_all { usize::MAX } else { usual };
-    if findings.is_empty() {
-        let nothing = match profiles.len() {
-            1 => "No cache line was written by one CPU while another used it.",
-            _ => "No cache line is contended in the samples of this event.",
-        };
-        return writeln!(out, "\n{nothing}");
-    }
-    for section in findings.chunk_by(|a, b| a.verdict == b.verdict) {
-        for finding in section.iter().take(limit(LINES)) {
-            let (verdict, meaning) = match finding.verdict {
-                Verdict::False => ("False", "different"),
-                Verdict::True => ("True", "the same"),
-            };
-            let (line, contended) = (finding.line, grouped(finding.contended));
-            let share = percent(finding.share);
-            writeln!(out, "\n{verdict} sharing in line {line:#x}, of {meaning} bytes: {contended} contended samples, {share}")?;
-            write_uses(out, finding, profiles, limit(USES))?;
+    for section in sharing.findings.chunk_by(|a, b| a.verdict == b.verdict) {
+        for finding in section.iter().take(limit(FINDINGS)) {
+            writeln!(out, "\n{}", ForTerminal(headline(finding)))?;
+            writeln!(out, "{}.\n{}.", extent(finding), evidence(finding))?;
+            write_parties(out, finding, limit(PARTIES))?;
         }
-        if let Some(more @ 1..) = section.len().checked_sub(limit(LINES)) {
+        if let Some(more @ 1..) = section.len().checked_sub(limit(FINDINGS)) {
+            let verdict = verdict_label(section[0].verdict);
             writeln!(
                 out,
-                "\n{more} more lines with {} sharing: see --all",
-                verdict_label(section[0].verdict)
+                "\n{more} more findings of {verdict} sharing: see --all"
             )?;
         }
     }
-    Ok(())
+    let mut parties = sharing.findings.iter().flat_map(|finding| &finding.parties);
+    let has_implied =
+        parties.any(|one| one.accesses.implied_reads + one.accesses.implied_writes != 0);
+    let notes = [
+        Vec::from_iter(has_implied.then(|| IMPLIED.into())),
+        notes(sharing),
+    ]
+    .concat();
+    match notes.is_empty() {
+        true => Ok(()),
+        false => writeln!(out, "\n{}", notes.join("\n")),
+    }
 }
 
-fn write_uses(
-    out: &mut dyn Write,
-    finding: &Finding,
-    profiles: &[Profile],
-    limit: usize,
-) -> io::Result<()> {
-    let figures = ["byte", "CPU", "reads", "writes"].map(|title| (title, Align::Right));
-    let words = ["object", "name", "field", "hottest function"].map(|title| (title, Align::Left));
-    let has_several = profiles.len() > 1;
-    let event = has_several.then_some(("event", Align::Left));
-    let mut grid = Grid::new(figures.into_iter().chain(words).chain(event));
-    let mut uses: Vec<_> = finding.uses.iter().collect();
-    uses.sort_by(|a, b| b.share.total_cmp(&a.share));
-    uses.truncate(limit);
-    uses.sort_by_key(|one| (one.address, one.cpu, one.event));
-    for one in &uses {
-        let figures = [
-            one.address - finding.line,
-            one.cpu.into(),
-            one.accesses.reads,
-            one.accesses.writes,
-        ];
-        let object = object_of(one).map_or("-".into(), |start| format!("{start:#x}"));
-        let words = [
-            object,
-            name_label(&one.answer),
-            field_label(&one.answer),
-            one.function.to_string(),
-        ];
-        let event = has_several.then(|| profiles[one.event].subject.event.clone());
-        grid.add(figures.map(grouped).into_iter().chain(words).chain(event));
+fn extent(finding: &Finding) -> String {
+    let worst = finding.lines[0].address;
+    let lines = match finding.lines.len() as u64 {
+        1 => format!("the line at {worst:#x}"),
+        count => format!("{} lines, the worst at {worst:#x}", grouped(count)),
+    };
+    let (contended, share) = (grouped(finding.contended), percent(finding.share));
+    format!("{contended} contended samples, {share}, in {lines}")
+}
+
+fn write_parties(out: &mut dyn Write, finding: &Finding, limit: usize) -> io::Result<()> {
+    let figures = ["offset", "reads", "writes", "CPUs"].map(|title| (title, Align::Right));
+    let words = ["field", "hottest code"].map(|title| (title, Align::Left));
+    let mut grid = Grid::new(figures.into_iter().chain(words));
+    for party in finding.parties.iter().take(limit) {
+        let (code, [reads, writes]) = (&party.code[0], counts(party.accesses));
+        let source = code.source.as_ref().map(|line| format!(" at {line}"));
+        grid.add([
+            offset_of(party).map_or("-".into(), |offset| offset.to_string()),
+            reads,
+            writes,
+            party.cpus.to_string(),
+            short_label(finding, party),
+            format!(
+                "{}{}{}",
+                code.place.stack[0],
+                source.unwrap_or_default(),
+                callers(code)
+            ),
+        ]);
     }
-    if uses.len() < finding.uses.len() {
-        grid.add_text(&format!(
-            "and {} more: see --all",
-            finding.uses.len() - uses.len()
-        ));
+    if let Some(more @ 1..) = finding.parties.len().checked_sub(limit) {
+        grid.add_text(&format!("and {more} more: see --all"));
     }
     grid.write(out)
 }
 
-fn object_of(one: &Use) -> Option<u64> {
-    Some(one.address.wrapping_sub(one.answer.offset?))
-}
-
-pub fn write_json(
-    out: &mut dyn Write,
-    findings: &[Finding],
-    profiles: &[Profile],
-    place: usize,
-) -> io::Result<()> {
+pub fn write_json(out: &mut dyn Write, profiles: &[Profile], place: usize) -> io::Result<()> {
     let access = |one: &Use| {
         Object::default()
             .with_address("addr", one.address)
-            .with_answer(&one.answer)
+            .with_answer(&one.place().answer)
             .with("by_cpu", one.cpu)
             .with("event", &profiles[one.event].subject.event)
             .with("samples", one.accesses.samples)
             .with("period", one.accesses.period)
-            .with("reads", one.accesses.reads)
-            .with("writes", one.accesses.writes)
-            .with("function", &*one.function)
+            .with_accesses(one.accesses)
+            .with("function", &*one.place().stack[0])
     };
-    findings.iter().try_for_each(|finding| {
+    let line = |line: &Line| {
         Object::default()
-            .with("sharing", verdict_label(finding.verdict))
-            .with_address("line", finding.line)
+            .with_address("line", line.address)
+            .with("contended", line.contended)
+            .with("share", line.share)
+            .with_objects("accesses", line.uses.iter().map(access))
+    };
+    let mut findings = profiles[place].sharing.iter().flat_map(|all| &all.findings);
+    findings.try_for_each(|finding| {
+        let worst = &finding.lines[0];
+        let object = as_object(finding)
             .with("event", &profiles[place].subject.event)
-            .with("contended", finding.contended)
-            .with("share", finding.share)
-            .with_objects("accesses", finding.uses.iter().map(access))
-            .write(out)
+            .with_address("line", worst.address)
+            .with_objects("accesses", worst.uses.iter().map(access));
+        match &finding.lines[1..] {
+            [] => object.write(out),
+            more => object
+                .with_objects("more_lines", more.iter().map(line))
+                .write(out),
+        }
     })
+}
+
+/// All but its lines.
+pub fn as_object(finding: &Finding) -> Object {
+    let code = |code: &Code| {
+        let (function, callers) = (&code.place.stack[0], code.place.stack.iter().skip(1));
+        Object::default()
+            .with("function", &**function)
+            .with_list("callers", &callers.map(|one| &**one).collect::<Vec<_>>())
+            .with_any("source", code.source.as_ref())
+            .with("accesses", code.accesses)
+    };
+    let party = |party: &Party| {
+        Object::default()
+            .with("label", party_label(party))
+            .with_any("field", party.place().answer.field.as_ref())
+            .with_any("offset", offset_of(party))
+            .with_any("disturbs", party.disturbs.then_some(true))
+            .with_any("suffers", party.suffers.then_some(true))
+            .with_accesses(party.accesses)
+            .with("cpus", party.cpus.iter().collect::<Vec<_>>())
+            .with_objects("code", party.code.iter().map(code))
+    };
+    Object::default()
+        .with("sharing", verdict_label(finding.verdict))
+        .with_any(
+            "struct",
+            finding.parties[0].place().answer.struct_name.as_ref(),
+        )
+        .with_any(
+            "between_objects",
+            finding.is_between_objects.then_some(true),
+        )
+        .with("confidence", confidence_label(finding.confidence))
+        .with("bounces", finding.bounces)
+        .with_any("transfers", finding.transfers)
+        .with("contended", finding.contended)
+        .with("share", finding.share)
+        .with_objects("fields", finding.parties.iter().map(party))
 }

@@ -7,7 +7,7 @@ use super::{
     labels::subject_label,
     tree::{Group, Level},
 };
-use crate::text::{grouped, ForTerminal};
+use crate::text::{duration, grouped, ForTerminal};
 use addrinfo::{
     profile::{Profile, Rule},
     Category,
@@ -18,6 +18,13 @@ const FUNCTIONS: usize = 3;
 
 pub fn headline(profile: &Profile) -> String {
     let totals = &profile.totals;
+    if profile.subject.is_waits {
+        let [waits, lost] = [totals.all.samples, totals.lost].map(grouped);
+        return format!(
+            "{waits} waits for locks, {} in all, {lost} lost",
+            duration(totals.all.period)
+        );
+    }
     let is_shared = profile.is_one_of_several && totals.lost != 0;
     format!(
         "{} samples of {}: {} with no address, {} raced, {} lost{}",
@@ -103,6 +110,7 @@ fn idleness(profile: &Profile) -> Option<String> {
 }
 
 fn where_no_address(profile: &Profile) -> Option<String> {
+    (!profile.subject.is_waits).then_some(())?;
     let rows = profile.rows_of(|category| category == Category::NoAddress);
     let functions = Group::of(rows).split(Level::Function);
     let share = |one: &Group| percent(one.counts.share_of(&profile.totals.all));

@@ -6,6 +6,7 @@ use super::{
     columns::Columns,
     grid::{Align, Grid},
     labels::{name_label, type_label, Section},
+    locks,
     summary::{full_summary, write_each},
     tree::{Group, Level},
 };
@@ -20,7 +21,10 @@ const FIELDS: usize = 4;
 
 pub fn write(out: &mut dyn Write, profiles: &[Profile], show_all: bool) -> io::Result<()> {
     write_each(out, profiles, full_summary, |out, place| {
-        write_rows(out, &profiles[place], show_all)
+        match profiles[place].subject.is_waits {
+            true => locks::write(out, &profiles[place], show_all),
+            false => write_rows(out, &profiles[place], show_all),
+        }
     })
 }
 

@@ -4,6 +4,7 @@
 
 use super::labels::{data_label, field_label, name_label, type_label, Section};
 use addrinfo::{
+    abi::Lock,
     profile::{Counts, Profile, Row},
     Answer, Category,
 };
@@ -40,6 +41,10 @@ impl<'a> Group<'a> {
 
     pub fn whole(profile: &'a Profile) -> Self {
         Self::of(profile.rows())
+    }
+
+    pub fn rows(&self) -> &[(&'a Answer, &'a Row)] {
+        &self.rows
     }
 
     /// That of its hottest row.
@@ -87,6 +92,7 @@ impl<'a> Group<'a> {
         match level {
             _ if self.has_no_address() => Level::Function,
             Level::Type => Level::Name,
+            Level::Data if self.counts.longest_wait.is_some() => Level::Function,
             Level::Data if self.section() == Section::Summed => Level::Name,
             Level::Data | Level::Name if has_fields() => Level::Field,
             _ => Level::Function,
@@ -113,14 +119,27 @@ impl<'a> Group<'a> {
                 Level::Name => add(name_label(answer), &row.counts, own),
                 Level::Field => add(field_label(answer), &row.counts, own),
                 Level::Function => {
+                    let mode = answer.lock.and_then(Lock::mode);
+                    let mode = mode.map(|mode| format!(" ({mode})")).unwrap_or_default();
                     for (stack, counts) in &row.stacks {
-                        add(stack[0].to_string(), counts, None);
+                        add(format!("{}{mode}", stack[0]), counts, None);
                     }
                 }
                 Level::Object => {
-                    let start = answer.symbol.as_ref().and(answer.offset).unwrap_or(0);
+                    // A lock goes by its own address, as in other tools.
+                    let (start, place) = match answer.lock {
+                        Some(_) => (0, format!(" in {}", name_label(answer))),
+                        None => (
+                            answer.symbol.as_ref().and(answer.offset).unwrap_or(0),
+                            String::new(),
+                        ),
+                    };
                     for (address, counts) in &row.objects.by_address {
-                        add(format!("{:#x}", address.wrapping_sub(start)), counts, None);
+                        add(
+                            format!("{:#x}{place}", address.wrapping_sub(start)),
+                            counts,
+                            None,
+                        );
                     }
                     if row.objects.others.samples != 0 {
                         add("[others]".into(), &row.objects.others, None);

@@ -4,7 +4,7 @@
 
 use super::{safe, structs};
 use crate::{
-    text::grouped,
+    text::{duration, grouped},
     view::{
         columns::percent,
         labels::{data_label, Section},
@@ -75,6 +75,13 @@ impl Picture<'_> {
     fn figures(&self, group: &Group) -> String {
         let counts = &group.counts;
         let [samples, reads, writes] = [counts.samples, counts.reads, counts.writes].map(grouped);
+        if counts.longest_wait.is_some() {
+            return safe(&format!(
+                "{}: {samples} waits, {}",
+                group.label,
+                duration(counts.period)
+            ));
+        }
         let function = group.hottest_function().unwrap_or(group.label.clone());
         safe(&format!(
             "{}: {samples} samples, {reads} reads, {writes} writes, most in {function}",

@@ -5,7 +5,7 @@
 mod icicle;
 mod structs;
 
-use super::{labels::subject_label, summary::full_summary, table};
+use super::{as_text, labels::subject_label, sharing, summary::full_summary, table};
 use crate::text::ForTerminal;
 use addrinfo::profile::Profile;
 use maud::{html, Markup, PreEscaped, DOCTYPE};
@@ -41,17 +41,27 @@ pub fn write(out: &mut dyn Write, profiles: &[Profile], line_size: u64) -> io::R
 
 fn part(profile: &Profile, place: usize, line_size: u64) -> Markup {
     let layouts = structs::hottest(profile);
+    let is_waits = profile.subject.is_waits;
     let everything = as_text(|text| table::write(text, slice::from_ref(profile), true));
     html! {
         h1 {
-            "Kernel data accesses"
+            @if is_waits { "Waits for locks" } @else { "Kernel data accesses" }
             @if profile.is_one_of_several { ": " (safe(&profile.subject.event)) }
         }
         p { @for line in full_summary(profile) { (safe(&line)) br; } }
-        h2 { "By struct, field and function" }
-        p.hint { "Height is the share. What has no layout to change is listed below. Blue is read, and orange written. Point at a box for its figures." }
+        @if is_waits {
+            h2 { "By lock and caller" }
+            p.hint { "Height is the share of the time. Point at a box for its figures." }
+        } @else {
+            h2 { "By struct, field and function" }
+            p.hint { "Height is the share. What has no layout to change is listed below. Blue is read, and orange written. Point at a box for its figures." }
+        }
         (icicle::draw(profile, &layouts, place))
-        details { summary { "Every row" } pre { (everything) } }
+        details open[is_waits] { summary { "Every row" } pre { (everything) } }
+        @if profile.sharing.is_some() {
+            h2 { "Shared cache lines" }
+            pre { (as_text(|text| sharing::write(text, profile, false)).trim_start()) }
+        }
         (structs::draw(&layouts, place, line_size))
     }
 }
@@ -59,11 +69,4 @@ fn part(profile: &Profile, place: usize, line_size: u64) -> Markup {
 /// maud escapes markup. This deals with control and direction characters.
 fn safe(text: &str) -> String {
     ForTerminal(text).to_string()
-}
-
-fn as_text(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String {
-    let mut text = Vec::new();
-    // Writing to memory cannot fail.
-    let _ = write(&mut text);
-    String::from_utf8_lossy(&text).into()
 }

@@ -113,11 +113,11 @@ fn lines(layout: &Layout, line_size: u64) -> Markup {
 /// The members, with those of an embedded struct in its place if that is opened up.
 fn leaves(entries: &[Entry], prefix: &str) -> Vec<(String, Range<u64>)> {
     let of_entry = |entry: &Entry| match entry {
-        Entry::Member(member, _, _, inner) if !inner.is_empty() => {
-            leaves(inner, &format!("{prefix}{}.", member.name))
+        Entry::Member(one) if !one.inner.is_empty() => {
+            leaves(&one.inner, &format!("{prefix}{}.", one.member.name))
         }
-        Entry::Member(member, bytes, ..) if !bytes.is_empty() => {
-            vec![(format!("{prefix}{}", member.name), bytes.clone())]
+        Entry::Member(one) if !one.bytes.is_empty() => {
+            vec![(format!("{prefix}{}", one.member.name), one.bytes.clone())]
         }
         _ => Vec::new(),
     };

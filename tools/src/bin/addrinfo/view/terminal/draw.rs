@@ -85,6 +85,7 @@ impl Contents<'_> {
         }
 
         let mut keys = String::from(KEYS);
+        keys.extend((!self.profile.subject.is_waits).then_some("  s sharing"));
         keys.extend(self.profile.is_one_of_several.then_some("  Tab event"));
         keys.extend(self.is_live.then_some("  z zero"));
         let note = self.note.as_deref().unwrap_or_default();

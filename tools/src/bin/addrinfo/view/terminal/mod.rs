@@ -4,6 +4,7 @@
 
 mod browser;
 mod draw;
+mod sharing;
 
 use crate::messages::HeldComplaints;
 use addrinfo::profile::Profile;
@@ -31,6 +32,8 @@ pub struct Screen {
     browser: Browser,
     /// The place of the profile that is shown.
     shown: usize,
+    /// If the findings on sharing are shown and not the rows, how far they are scrolled.
+    sharing: Option<u16>,
     has_colour: bool,
     /// Last, so that they appear once the terminal is back.
     complaints: HeldComplaints,
@@ -45,20 +48,31 @@ impl Screen {
             && env::var_os("TERM").is_some_and(|name| name != "dumb")
     }
 
-    pub fn open() -> io::Result<Self> {
+    pub fn open(starts_with_sharing: bool) -> io::Result<Self> {
         Ok(Self {
             terminal: ratatui::try_init()?,
             browser: Browser::default(),
             shown: 0,
+            sharing: starts_with_sharing.then_some(0),
             has_colour: env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
             complaints: HeldComplaints::new(),
             was_touched: false,
         })
     }
 
+    pub fn shows_sharing(&self) -> bool {
+        self.sharing.is_some()
+    }
+
     /// `is_live` says that samples are still arriving.
     pub fn draw(&mut self, profiles: &[Profile], is_live: bool) -> io::Result<()> {
         let profile = &profiles[self.shown];
+        if let Some(scrolled) = &mut self.sharing {
+            return (self
+                .terminal
+                .draw(|on| sharing::draw(on, profile, scrolled, is_live)))
+            .map(drop);
+        }
         let page = self.browser.page(profile);
         let frame = draw::Contents {
             profile,
@@ -89,7 +103,13 @@ impl Screen {
             (KeyCode::Char('z'), true) => self.suspend()?,
             (KeyCode::Char('l'), true) => self.terminal.clear()?,
             (KeyCode::Tab, _) => self.shown = (self.shown + 1) % profiles.len(),
-            _ => self.browser.press(code, &profiles[self.shown]),
+            (KeyCode::Char('s'), false) if !profiles[self.shown].subject.is_waits => {
+                self.sharing = self.sharing.xor(Some(0))
+            }
+            _ => match self.sharing {
+                Some(scrolled) => self.sharing = sharing::press(code, scrolled),
+                None => self.browser.press(code, &profiles[self.shown]),
+            },
         }
         Ok(Request::Redraw)
     }
@@ -121,7 +141,7 @@ mod tests {
     #[test]
     fn a_panic_gives_the_terminal_back_before_it_speaks() {
         if env::var_os("ON_A_TERMINAL").is_some() {
-            let mut screen = Screen::open().unwrap();
+            let mut screen = Screen::open(false).unwrap();
             screen.draw(&[Profile::default()], true).unwrap();
             panic!("on purpose");
         }

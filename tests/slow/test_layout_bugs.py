@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The layout bugs of tests/layout/undo-fixes.patch are found, and only where they are."""
+
+import json
+import subprocess
+
+import pytest
+import two_cpus
+from workbench import profiles, snapshot
+
+# The workload and its seconds, the struct, the field that is written, and those that it disturbs.
+BUGS = [
+    ("pread:1", "file", "f_ref", {"f_mode", "f_op", "f_inode", "f_flags"}),
+    ("udp:6", "sock", "sk_forward_alloc", {"sk_tsflags"}),
+    ("faults:10", "page_counter", "usage", {"parent"}),
+]
+EACH = pytest.mark.parametrize(("load", "struct", "written", "disturbed"), BUGS)
+
+
+@pytest.fixture(scope="module")
+def addrinfo(tmp_path_factory):
+    """Runs the command among the recordings, which are in a directory for each profile."""
+    top = tmp_path_factory.mktemp("bugs")
+    for profile in "unfixed", "default":
+        two_cpus.record(top / profile, profile, *(load for load, *_ in BUGS))
+    with snapshot.take(profiles.load("default")) as built:
+
+        def run(*arguments):
+            kernels = ["-k", "unfixed/vmlinux", "-k", "default/vmlinux"]
+            command = [built / "bin/addrinfo", *arguments, *kernels, "--json"]
+            output = subprocess.check_output(command, cwd=top, text=True)
+            return [json.loads(line) for line in output.splitlines()]
+
+        yield run
+
+
+def recording(profile, load):
+    return f"{profile}/{load.partition(':')[0]}.data"
+
+
+def members(finding):
+    return {field["label"].rpartition(".")[2] for field in finding["fields"]}
+
+
+@EACH
+def test_the_fields_are_found_and_parted(addrinfo, load, struct, written, disturbed):
+    [advice] = addrinfo("report", recording("unfixed", load), "--struct", struct, "--advise")
+    assert any({written, *disturbed} <= members(step["finding"]) for step in advice["steps"][:3])
+    lines = {name: one["new_offset"] // 64 for one in advice["members"] for name in one["names"]}
+    assert lines[written] not in {lines[name] for name in disturbed}
+
+
+@EACH
+def test_the_fixed_kernel_lacks_the_finding(addrinfo, load, struct, written, disturbed):
+    [advice] = addrinfo("report", recording("default", load), "--struct", struct, "--advise")
+    findings = addrinfo("report", recording("default", load), "--sharing")
+    assert not any(written in members(one) and disturbed & members(one) for one in findings)
+    assert advice["samples"] > 0
+
+
+def test_diff_shows_the_cure(addrinfo):
+    rows = addrinfo("diff", recording("unfixed", "pread"), recording("default", "pread"))
+    states = {tuple(row["labels"]): row["state"] for row in rows if "state" in row}
+    assert states["struct file.f_mode", "struct file.f_ref"] == "gone"
+    assert states["struct file.f_ref",] == "remains"
