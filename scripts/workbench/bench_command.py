@@ -92,7 +92,7 @@ def _stock(_: Profile) -> list[bench_table.Table]:
 
 def _locks(_: Profile) -> list[bench_table.Table]:
     figures = _measure("waits for locks", profiles.load("stock"), [*bench_locks.WATCHERS])
-    return [bench_locks.table(figures)]
+    return [bench_locks.cost(figures), bench_locks.agreement()]
 
 
 def _cycles(default: Profile) -> list[bench_table.Table]:

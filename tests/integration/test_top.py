@@ -152,3 +152,13 @@ def test_on_a_terminal_it_is_live_and_ends_in_the_table(built):
         screen.press("\x03")
         screen.expect(r"struct sk_buff\.")
         assert screen.status() == 0 and screen.is_restored()
+
+
+def test_a_recording_of_locks_has_what_the_live_table_had(guest):
+    record = "perf record -q -a -e addrinfo:lock_waits -o /tmp/waits.data --"
+    live = rows_of(guest(f"{record} addrinfo locks --json -a -- {MESSAGES} 100 --thread"))
+    recorded = rows_of(guest("addrinfo locks --json /tmp/waits.data"))
+    sums = [
+        [sum(row[key] for row in rows) for key in ("waits", "wait_ns")] for rows in (live, recorded)
+    ]
+    assert sums[0] == sums[1] != [0, 0]

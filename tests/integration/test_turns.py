@@ -2,8 +2,8 @@
 """In a real kernel, a file is shared if CPUs read it at once, and not if they take turns."""
 
 import pytest
-import two_cpus
 from shared_guest import boot, rows_of
+from workbench import two_cpus
 
 pytestmark = pytest.mark.long
 TOP = "addrinfo top --sharing --json -F 20000"

@@ -5,8 +5,7 @@ import json
 import subprocess
 
 import pytest
-import two_cpus
-from workbench import profiles, snapshot
+from workbench import cache, profiles, snapshot, two_cpus
 
 # The workload and its seconds, the struct, the field that is written, and those that it disturbs.
 BUGS = [
@@ -17,12 +16,22 @@ BUGS = [
 EACH = pytest.mark.parametrize(("load", "struct", "written", "disturbed"), BUGS)
 
 
+def record(directory, profile):
+    """Leaves a recording of each workload, and the kernel's vmlinux."""
+    directory.mkdir()
+    command = [cache.PROJECT / "scripts/vm", "--profile", profile, "--kvm-or-icount", "--share"]
+    command += [two_cpus.build(directory), "--", two_cpus.SOURCES / "record", directory, "20000"]
+    subprocess.run([*command, *(load for load, *_ in BUGS)], stdin=subprocess.DEVNULL, check=True)
+    vmlinux = cache.location() / "profiles" / profile / "kernel/objects/vmlinux"
+    (directory / "vmlinux").symlink_to(vmlinux)
+
+
 @pytest.fixture(scope="module")
 def addrinfo(tmp_path_factory):
     """Runs the command among the recordings, which are in a directory for each profile."""
     top = tmp_path_factory.mktemp("bugs")
     for profile in "unfixed", "default":
-        two_cpus.record(top / profile, profile, *(load for load, *_ in BUGS))
+        record(top / profile, profile)
     with snapshot.take(profiles.load("default")) as built:
 
         def run(*arguments):
