@@ -17,6 +17,7 @@ WATCHERS = {
     "unwatched": "nothing",
     "locks": "`addrinfo locks`",
     "bpftrace": "`tests/layout/lock_waits.bt`",
+    "chainless": "that script without call chains",
 }
 # The lock that each workload contends for.
 LOCKS = {

@@ -56,6 +56,12 @@ def test_the_counter_moves_to_a_line_that_nobody_reads(advise):
     assert advice["after"] == advice["before"] == {"size": 192, "holes": 0, "lines": 3}
 
 
+def test_what_is_written_never_moves_into_a_group_for_reading(advise):
+    offsets = by_name(advise((COUNTER + SETTINGS + [read(0, LIMIT)]) * 50), "new_offset")
+    begin, end = (offsets[f"__cacheline_group_{edge}__conn_read_rx"] for edge in ("begin", "end"))
+    assert not begin <= offsets["uses"] < end
+
+
 def test_each_member_has_its_class(advise):
     classes = by_name(advise((COUNTER + SETTINGS + [write(0, SENT)]) * 50), "class")
     assert [classes[name] for name in ("uses", "mode", "stats", "cold")] == [

@@ -13,7 +13,7 @@ TOP = "addrinfo top --sharing --json -F 20000"
 def guest(tmp_path_factory):
     shared = two_cpus.build(tmp_path_factory.mktemp("workloads"))
     with boot("--kvm-or-icount", "--share", shared) as run:
-        run(f"cp {shared}/two_cpus /tmp")
+        run(f"cp {shared}/two_cpus /tmp; sysctl kernel.perf_cpu_time_max_percent=0")
         yield run
 
 
@@ -31,4 +31,4 @@ def guest(tmp_path_factory):
 def test_only_use_at_once_is_sharing(guest, script, load, is_shared):
     done = guest(script.replace("LOAD", load))
     assert [row.get("struct") for row in rows_of(done)].count("struct file") == is_shared
-    assert is_shared or "that CPUs had in turns" in done.stderr
+    assert is_shared or "Lines left out" in done.stderr

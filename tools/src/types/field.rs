@@ -40,7 +40,7 @@ impl Placement {
 
     /// The widest scalar that holds the byte: what one access there may have touched.
     pub(crate) fn extent(&self) -> Option<Range<u64>> {
-        extent(&self.ty, self.offset)
+        self.ty.extent_at(self.offset)
     }
 
     /// The byte in terms of the struct `name`: the object's own, or one embedded in it.
@@ -54,6 +54,10 @@ impl Placement {
 }
 
 impl CType {
+    pub(crate) fn extent_at(&self, offset: u64) -> Option<Range<u64>> {
+        extent(self, offset)
+    }
+
     /// The members that hold a byte. `is_last` says that a flexible array has room to go on.
     pub(super) fn holders(&self, offset: u64, is_last: bool) -> impl Iterator<Item = &Member> {
         let open_end = self

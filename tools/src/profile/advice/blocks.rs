@@ -21,8 +21,6 @@ pub struct Block {
     pub names: Vec<String>,
     /// Its bytes in the present layout.
     pub bytes: Range<u64>,
-    /// The type of an embedded struct.
-    pub inner: Option<String>,
     /// The cacheline group that it is in.
     pub group: Option<String>,
     alignment: u64,
@@ -133,11 +131,9 @@ impl Block {
         let (first, mut names) = (&run[0], Vec::new());
         run.iter().for_each(|member| add_names(member, &mut names));
         let widths = |member: &Member| Some([member.bits?, 8 * member.ty.size.max(1)]);
-        let is_struct = matches!(first.ty.shape, Shape::Struct(_)) && !first.ty.is_anonymous();
         Self {
             names,
             bytes: first.bytes().start..run[run.len() - 1].bytes().end,
-            inner: is_struct.then(|| first.ty.name.clone()),
             group: None,
             alignment: run
                 .iter()

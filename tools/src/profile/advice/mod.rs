@@ -23,6 +23,7 @@ use usage::Samples;
 const MOST_MOVES: usize = 3;
 
 /// Says what to do about one finding. Numbers are places in [`Advice::blocks`].
+#[derive(PartialEq)]
 pub enum Cure {
     /// Move some members.
     Move {
@@ -37,13 +38,13 @@ pub enum Cure {
     },
     /// Give each object lines of its own.
     AlignObjects,
-    /// The fields are in one member, so it is that member's type which has to change.
-    Within(usize),
-    /// The other field is in a struct that embeds this one, and that has to change.
-    Outside(String),
+    /// The fields are in one member, such as a union, which has to be taken apart.
+    Split(usize),
+    /// It is this other struct that has to change: one within a member, or one around this.
+    Elsewhere(String),
     /// An earlier move parts them too.
     Done,
-    /// Any move would make worse neighbours, or there are enough moves already.
+    /// Any move would make worse neighbours.
     None,
 }
 
@@ -67,7 +68,7 @@ pub struct Advice<'a> {
     pub usage: Vec<Usage>,
     /// The functions that use several of them, the hottest first.
     pub together: Vec<Together>,
-    /// The worst first.
+    /// The worst first, but those that change nothing here last.
     pub steps: Vec<Step<'a>>,
     /// The layout as it is.
     pub before: Arrangement,
@@ -96,18 +97,18 @@ impl<'a> Advice<'a> {
         let mut search = Search::new(&blocks, &samples, line_size);
 
         let mut steps: Vec<Step> = Vec::new();
-        for finding in findings
-            .into_iter()
-            .filter(|one| one.verdict == Verdict::False)
-        {
+        findings.retain(|one| one.verdict == Verdict::False);
+        for finding in findings {
             let is_move = |step: &&Step| matches!(step.cure, Cure::Move { .. });
             let may_move = steps.iter().filter(is_move).count() < MOST_MOVES;
             let cure = match trouble_in(&ty, &blocks, finding) {
-                Ok(trouble) => Some(search.cure(&trouble, may_move)),
+                Ok(trouble) => may_move.then(|| search.cure(&trouble)),
                 Err(cure) => cure,
             };
+            let cure = cure.filter(|cure| steps.iter().all(|step| step.cure != *cure));
             steps.extend(cure.map(|cure| Step { finding, cure }));
         }
+        steps.sort_by_key(|step| matches!(step.cure, Cure::Elsewhere(_) | Cure::None));
         Self {
             line_size,
             usage: samples.of_each(&blocks),
@@ -134,7 +135,11 @@ fn trouble_in(ty: &CType, blocks: &Blocks, finding: &Finding) -> Result<Trouble,
     let offset_of = |party: &Party| usage::offset_in(ty, party.place());
     let main = finding.parties.first().ok_or(None)?;
     finding.parties.iter().find_map(offset_of).ok_or(None)?;
-    let whole = main.place().answer.struct_name.clone().unwrap_or_default();
+    let elsewhere = || {
+        innermost_of(finding)
+            .filter(|name| *name != ty.name)
+            .map(Cure::Elsewhere)
+    };
     if finding.is_between_objects {
         let is_own = |party: &Party| party.place().answer.struct_name.as_ref() == Some(&ty.name);
         return Err(finding
@@ -146,13 +151,15 @@ fn trouble_in(ty: &CType, blocks: &Blocks, finding: &Finding) -> Result<Trouble,
     let suffering = finding.parties.iter().skip(1).filter(|party| party.suffers);
     let victims: Vec<_> = suffering.filter_map(offset_of).collect();
     let Some(written) = offset_of(main).filter(|_| !victims.is_empty()) else {
-        return Err((whole != ty.name).then_some(Cure::Outside(whole)));
+        return Err(elsewhere());
     };
 
     let writer = blocks.holding(written).ok_or(None)?;
     let is_apart = |&offset: &u64| blocks.holding(offset).is_some_and(|own| own != writer);
     let victims: Vec<_> = victims.into_iter().filter(is_apart).collect();
-    victims.first().ok_or(Some(Cure::Within(writer)))?;
+    victims
+        .first()
+        .ok_or_else(|| elsewhere().or(Some(Cure::Split(writer))))?;
     let others = finding
         .parties
         .iter()
@@ -169,4 +176,17 @@ fn trouble_in(ty: &CType, blocks: &Blocks, finding: &Finding) -> Result<Trouble,
         victims: distinct(&mut victims.iter().copied()),
         pairs: victims.iter().map(|&victim| [written, victim]).collect(),
     })
+}
+
+/// The innermost struct that has both the main writer and the field that suffers most.
+fn innermost_of(finding: &Finding) -> Option<String> {
+    let victim = finding.parties.iter().skip(1).find(|party| party.suffers)?;
+    let [written, read] = [&finding.parties[0], victim].map(|party| {
+        let place = party.place().placement.as_ref()?;
+        let layers = place.ty.layers(place.offset);
+        Some(layers.map(|(ty, within)| (ty, place.offset - within)))
+    });
+    let common = written?.zip(read?).take_while(|(a, b)| a == b);
+    let named = common.filter(|((ty, _), _)| !ty.is_anonymous());
+    Some(named.last()?.0 .0.name.clone())
 }

@@ -4,7 +4,7 @@
 
 use super::{
     blocks::{Arrangement, Blocks},
-    usage::Samples,
+    usage::{Class, Samples, Usage},
     Cure, Trouble,
 };
 use crate::{code::gcd, types::is_read_group};
@@ -16,6 +16,7 @@ const FOR_A_BYTE: f64 = 0.0005;
 /// Members that these samples never saw may be hot elsewhere, so few should change their lines.
 const FOR_A_MEMBER_IN_ANOTHER_LINE: f64 = 0.002;
 const FOR_A_NEW_ALIGNMENT: f64 = 0.05;
+/// That of a member which is only read, in a group for writing. The reverse is never proposed.
 const FOR_THE_WRONG_GROUP: f64 = 0.1;
 
 /// A block, and an offset in it.
@@ -30,6 +31,7 @@ struct Plan {
 
 pub(super) struct Search<'a> {
     blocks: &'a Blocks,
+    usage: Vec<Usage>,
     line_size: u64,
     /// How far into a line an object may start.
     phases: Vec<u64>,
@@ -63,6 +65,7 @@ impl<'a> Search<'a> {
         let step = (samples.objects.iter()).fold(line_size, |step, at| gcd(step, at - first));
         let mut search = Self {
             blocks,
+            usage: samples.of_each(blocks),
             line_size,
             phases: (first % step..line_size).step_by(step as usize).collect(),
             pairs: Vec::new(),
@@ -92,7 +95,7 @@ impl<'a> Search<'a> {
     }
 
     /// Later cures start from the layout that this one leaves.
-    pub fn cure(&mut self, trouble: &Trouble, may_move: bool) -> Cure {
+    pub fn cure(&mut self, trouble: &Trouble) -> Cure {
         let pairs = trouble.pairs.iter().filter_map(|&pair| self.spots_at(pair));
         let pairs: Vec<_> = pairs.collect();
         let parts_them = |laid: &Laid| pairs.iter().all(|&pair| laid.togetherness(pair) == 0.0);
@@ -116,13 +119,20 @@ impl<'a> Search<'a> {
             (&writers[..1], victims),
             (writers, victims),
         ] {
-            for (plan, after, starts_line) in self.plans_for(moved).filter(|_| may_move) {
+            for (plan, after, starts_line) in self.plans_for(moved) {
                 let laid = self.lay(&plan);
                 if !parts_them(&laid) {
                     continue;
                 }
                 let group = after.and_then(|block| self.blocks.all[block].group.as_deref());
-                let is_wrong = group.is_some_and(|name| is_read_group(name) != (moved == victims));
+                let is_for_reading = group.map(is_read_group);
+                let is_written = moved
+                    .iter()
+                    .any(|&block| self.usage[block].class > Class::ReadMostly);
+                if is_written && is_for_reading == Some(true) {
+                    continue;
+                }
+                let is_wrong = !is_written && is_for_reading == Some(false);
                 let upheaval = self.upheaval(&now, &laid)
                     + FOR_A_MEMBER * moved.len() as f64
                     + FOR_A_NEW_ALIGNMENT * f64::from(starts_line)

@@ -4,12 +4,13 @@
 
 use super::blocks::Blocks;
 use crate::{
-    profile::sharing::{Accesses, Finding, Place, Trace, Verdict},
+    profile::sharing::{Accesses, Finding, Named, Place, Trace, Verdict},
     types::CType,
 };
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
+    ops::Range,
     sync::Arc,
 };
 
@@ -85,6 +86,14 @@ fn locate(ty: &CType, place: &Place, address: u64) -> Option<(u64, u64)> {
     Some((address.wrapping_sub(within.offset), start))
 }
 
+/// The starts of the fields in some bytes, but for the first.
+fn fields_after(ty: &CType, bytes: Range<u64>) -> impl Iterator<Item = u64> + '_ {
+    let next = |&at: &u64| Some(ty.extent_at(at).map_or(at + 1, |own| own.end));
+    let starts = std::iter::successors(Some(bytes.start), next).skip(1);
+    let within = starts.take_while(move |&at| at < bytes.end);
+    within.filter(|&at| ty.extent_at(at).is_some())
+}
+
 impl Samples {
     pub fn of(ty: &CType, trace: &Trace, findings: &[&Finding]) -> Self {
         let (mut all, mut shared) = (Self::default(), BTreeSet::new());
@@ -105,15 +114,19 @@ impl Samples {
             };
             all.objects.insert(object);
             *all.by_cpu.entry(one.cpu).or_default() += one.counted().samples;
-            let field = all.fields.entry(offset).or_default();
-            field.accesses.add(one.counted());
-            *field
-                .by_function
-                .entry(one.place.stack[0].clone())
-                .or_default() += 1;
-            if shared.contains(&object) {
-                let by_cpu = field.in_shared.entry(object).or_default();
-                by_cpu.entry(one.cpu).or_default().add(one.counted());
+            let is_shared = shared.contains(&object);
+            let own = all.fields.entry(offset).or_default();
+            own.add(&one, one.counted(), is_shared.then_some(object));
+            // A compiler merges the stores to small neighbours, and the sample names only the first.
+            let start = one.address.wrapping_sub(object);
+            for later in fields_after(ty, start..start.saturating_add(one.width.into())) {
+                let counted = Named {
+                    period: 0,
+                    ..one.clone()
+                }
+                .counted();
+                let field = all.fields.entry(later).or_default();
+                field.add(&one, counted, is_shared.then_some(object));
             }
         }
         all
@@ -157,6 +170,16 @@ impl Samples {
 }
 
 impl Field {
+    fn add(&mut self, access: &Named, counted: Accesses, shared_object: Option<u64>) {
+        self.accesses.add(counted);
+        let function = access.place.stack[0].clone();
+        *self.by_function.entry(function).or_default() += 1;
+        if let Some(object) = shared_object {
+            let by_cpu = self.in_shared.entry(object).or_default();
+            by_cpu.entry(access.cpu).or_default().add(counted);
+        }
+    }
+
     fn class(&self) -> Class {
         match self.accesses {
             Accesses { all: 0, .. } => Class::NotSeen,

@@ -13,7 +13,7 @@ mod presence;
 mod timing;
 mod trace;
 
-pub(crate) use trace::RawTrace;
+pub(crate) use trace::{Named, RawTrace};
 pub use trace::{Trace, MOST_ACCESSES};
 
 use super::Stack;

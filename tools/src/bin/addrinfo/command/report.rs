@@ -143,8 +143,9 @@ pub fn run(options: &Options) -> Result<()> {
 
     let line_size = options.sharing.line_size;
     let line_size = line_size.unwrap_or(analysis.recording.line_size);
-    let trace = analysis.trace();
+    let mut trace = Trace::default();
     if settings.detail.accesses {
+        trace = analysis.trace();
         let judged = sharing::judge(&trace, &mut profiles, &analysis.kernel, line_size);
         // A page and a screen have much else to show.
         judged.or_else(|lack| if needs_sharing { Err(lack) } else { Ok(()) })?;

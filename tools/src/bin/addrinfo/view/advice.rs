@@ -64,43 +64,50 @@ fn paragraph(out: &mut dyn Write, lead: &str, text: &str) -> io::Result<()> {
 
 fn conclusion(advice: &Advice) -> String {
     let (name, samples) = (&advice.ty.name, grouped(advice.samples.iter().sum()));
+    let evidence = format!("{samples} samples from {} CPUs show", advice.samples.len());
     let has_contention = advice.usage.iter().any(|one| one.class == Class::Contended);
-    match advice.samples.len() {
-        cpus if !advice.steps.is_empty() => {
-            format!("{samples} samples from {cpus} CPUs show false sharing in {name}.")
-        }
-        0 => format!("There is no advice for {name}, since it has no samples."),
-        1 => format!("There is no advice for {name}, since all its {samples} samples are from one CPU."),
-        _ if advice.lacks_samples() => format!(
-            "There are too few samples to judge the layout of {name}: {samples}, of which the second busiest CPU has {}. Sample for longer, or raise -F.",
-            advice.samples[1]
+    let rest = has_contention.then_some(" No move would help its contended members.");
+    match advice.samples[..] {
+        _ if !advice.steps.is_empty() => format!("{evidence} false sharing in {name}."),
+        [] => format!("There is no advice for {name}, since it has no samples."),
+        [_] => format!("There is no advice for {name}, since only one CPU used it."),
+        [_, second, ..] if advice.lacks_samples() => format!(
+            "There are too few samples to judge the layout of {name}: {samples}, of which the \
+             second busiest CPU has {second}. Sample for longer, or raise -F."
         ),
-        cpus => format!(
-            "The layout of {name} is fine for this workload: {samples} samples from {cpus} CPUs show no false sharing.{}",
-            if has_contention { " No move would help its contended members." } else { "" }
+        _ => format!(
+            "The layout of {name} is fine for this workload: {evidence} no false sharing.{}",
+            rest.unwrap_or_default()
         ),
     }
 }
 
 fn instruction(advice: &Advice, cure: &Cure) -> String {
-    let name = &advice.ty.name;
+    let member = |block: usize| name_of(advice, block);
     match cure {
-        Cure::Move { moved, after, starts_line, parted_from } => {
-            let place = after.map_or("to the top".into(), |block| format!("after {}", name_of(advice, block)));
-            let alignment = starts_line.then(|| format!(" Align {} to {} bytes.", name_of(advice, moved[0]), advice.line_size));
+        Cure::Move {
+            moved,
+            after,
+            starts_line,
+            parted_from,
+        } => {
+            let place = after.map_or("to the top".into(), |one| format!("after {}", member(one)));
+            let (first, size) = (member(moved[0]), advice.line_size);
+            let alignment = starts_line.then(|| format!(" Align {first} to {size} bytes."));
             let (moved, others) = (names(advice, moved), names(advice, parted_from));
-            format!("Move {moved} {place}, away from {others}.{}", alignment.unwrap_or_default())
+            format!("Move {moved} {place}, away from {others}.") + &alignment.unwrap_or_default()
         }
         Cure::AlignObjects => format!(
-            "Give each {name} cache lines of its own, with ____cacheline_aligned_in_smp or SLAB_HWCACHE_ALIGN."
+            "Give each {} cache lines of its own, with ____cacheline_aligned_in_smp or \
+             SLAB_HWCACHE_ALIGN.",
+            advice.ty.name
         ),
-        Cure::Within(block) => match &advice.blocks[*block].inner {
-            Some(inner) => format!("Change {inner}, since both fields are in {}.", name_of(advice, *block)),
-            None => format!("Split {}, which has both fields.", name_of(advice, *block)),
-        },
-        Cure::Outside(whole) => format!("Change {whole}, since only one of the fields is in {name}."),
+        Cure::Split(block) => format!("Split {}, which has both fields.", member(*block)),
+        Cure::Elsewhere(other) => format!("Change {other}, which has both of these fields."),
         Cure::Done => "The moves above cure this too.".into(),
-        Cure::None => "No move is proposed for this.".into(),
+        Cure::None => {
+            "No move is proposed for this, since each would make worse neighbours.".into()
+        }
     }
 }
 
