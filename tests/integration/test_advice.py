@@ -15,6 +15,7 @@ from toy_structs import (
     MODE,
     PARENT,
     SEEN,
+    SEM,
     SENT,
     USES,
     WINDOW,
@@ -60,6 +61,12 @@ def test_what_is_written_never_moves_into_a_group_for_reading(advise):
     offsets = by_name(advise((COUNTER + SETTINGS + [read(0, LIMIT)]) * 50), "new_offset")
     begin, end = (offsets[f"__cacheline_group_{edge}__conn_read_rx"] for edge in ("begin", "end"))
     assert not begin <= offsets["uses"] < end
+
+
+def test_a_member_is_never_moved_away_from_itself(advise):
+    samples = [write(0, WINDOW)] * 3 + [write(0, SEM), read(1, SEM + 8)]
+    [step] = advise(samples * 50)["steps"]
+    assert {*step["move"]} ^ {*step["away_from"]} == {"window", "sem"}
 
 
 def test_each_member_has_its_class(advise):

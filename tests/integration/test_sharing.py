@@ -15,6 +15,7 @@ from toy_structs import (
     KERNEL,
     MODE,
     PARENT,
+    SEM,
     SOURCE,
     USES,
     WINDOW,
@@ -70,6 +71,16 @@ def test_a_wide_exchange_overlaps_a_narrow_read_inside_it(judged):
     exchange, count = access(0, BOTH, READ | WRITE), read(1, COUNT, width=4)
     assert [one["sharing"] for one in judged([exchange, count] * 20)] == ["true"]
     assert [one["sharing"] for one in judged([replace(exchange, width=4), count] * 20)] == ["false"]
+
+
+def test_the_words_of_a_lock_that_is_shared_are_one_thing(judged):
+    count, owner = SEM, SEM + 8
+    findings = judged([write(0, count), write(1, count), read(1, owner)] * 30)
+    assert verdicts(findings) == [("true", "struct conn.sem.count", "struct conn.sem.owner")]
+
+
+def test_a_stray_access_is_no_victim(judged):
+    assert verdicts(judged([read(1, PARENT), *FIGHT * 30])) == [FALSE]
 
 
 def test_readers_alone_and_one_cpu_alone_share_nothing(judged):

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -150,6 +151,8 @@ static void connect_udp(void)
 	sockets[0] = bound_socket(SOCK_DGRAM, &here);
 	sockets[1] = bound_socket(SOCK_DGRAM, &there);
 	checked(connect(sockets[0], &there, sizeof(there)), "connect");
+	/* Each send() makes several datagrams, so that the receiver has about as much to do. */
+	checked(setsockopt(sockets[0], SOL_UDP, UDP_SEGMENT, &(int){ 8 }, sizeof(int)), "setsockopt");
 }
 
 static void connect_tcp(void)

@@ -3,6 +3,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 from workbench import cache, profiles, snapshot, two_cpus
@@ -10,7 +11,7 @@ from workbench import cache, profiles, snapshot, two_cpus
 # The workload and its seconds, the struct, the field that is written, and those that it disturbs.
 BUGS = [
     ("pread:1", "file", "f_ref", {"f_mode", "f_op", "f_inode", "f_flags"}),
-    ("udp:6", "sock", "sk_forward_alloc", {"sk_tsflags"}),
+    ("udp:10", "sock", "sk_forward_alloc", {"sk_tsflags"}),
     ("faults:10", "page_counter", "usage", {"parent"}),
 ]
 EACH = pytest.mark.parametrize(("load", "struct", "written", "disturbed"), BUGS)
@@ -35,7 +36,8 @@ def addrinfo(tmp_path_factory):
     with snapshot.take(profiles.load("default")) as built:
 
         def run(*arguments):
-            kernels = ["-k", "unfixed/vmlinux", "-k", "default/vmlinux"]
+            recordings = (Path(word) for word in arguments if word.endswith(".data"))
+            kernels = [f"-k{path.with_name('vmlinux')}" for path in recordings]
             command = [built / "bin/addrinfo", *arguments, *kernels, "--json"]
             output = subprocess.check_output(command, cwd=top, text=True)
             return [json.loads(line) for line in output.splitlines()]

@@ -2,7 +2,7 @@
 
 //! Finds the accesses that a function must make to an object, given that it makes one.
 //!
-//! A store seldom waits, so it is seldom sampled, and a load such as `p = p->next` loses its address.
+//! A store seldom waits, so it is seldom sampled, and `p = p->next` loses its address.
 //! The code shows both, from a sample of any access beside them.
 
 use super::{architecture::Transfer, blocks::Block, Code, Function, Node, NodeId};
@@ -67,7 +67,7 @@ impl Code<'_> {
 }
 
 impl Function {
-    /// The block in which a pointer gets its value, if it is sure to keep that until it is there again.
+    /// The block in which a pointer gets its value, if it keeps that until it is there again.
     fn origin_of(&self, node: NodeId) -> Option<usize> {
         match self.nodes.get(node) {
             Node::Zero | Node::Entry(_) | Node::Current => Some(0),

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Makes the rows of a profile from waits for locks. Each wait is a sample, and its time the period.
+//! Makes the rows of a profile from waits for locks. A wait is a sample, its time the period.
 
 use super::{namer::Namer, tally::Spot, Counts, Profile, Row, Stack, Tally};
 use crate::{

@@ -24,6 +24,15 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
+/// As in `1 wait` and `2,000 waits`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        grouped(count),
+        if count == 1 { "" } else { "s" }
+    )
+}
+
 /// As in `a, b and 3 more`, with at most `most` of them named.
 pub fn listed(items: &[String], most: usize) -> String {
     match items {

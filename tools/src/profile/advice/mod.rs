@@ -160,10 +160,13 @@ fn trouble_in(ty: &CType, blocks: &Blocks, finding: &Finding) -> Result<Trouble,
     victims
         .first()
         .ok_or_else(|| elsewhere().or(Some(Cure::Split(writer))))?;
-    let others = finding
-        .parties
-        .iter()
-        .filter(|party| party.disturbs && !party.suffers);
+    let others = finding.parties.iter().filter(|party| party.disturbs);
+    // A member that has a victim in it too stays with the victims.
+    let is_no_victim = |&offset: &u64| {
+        victims
+            .iter()
+            .all(|&one| blocks.holding(one) != blocks.holding(offset))
+    };
     let distinct = |offsets: &mut dyn Iterator<Item = u64>| {
         let mut all: Vec<usize> = Vec::new();
         for block in offsets.filter_map(|offset| blocks.holding(offset)) {
@@ -172,7 +175,11 @@ fn trouble_in(ty: &CType, blocks: &Blocks, finding: &Finding) -> Result<Trouble,
         all
     };
     Ok(Trouble {
-        writers: distinct(&mut [written].into_iter().chain(others.filter_map(offset_of))),
+        writers: distinct(
+            &mut [written]
+                .into_iter()
+                .chain(others.filter_map(offset_of).filter(is_no_victim)),
+        ),
         victims: distinct(&mut victims.iter().copied()),
         pairs: victims.iter().map(|&victim| [written, victim]).collect(),
     })

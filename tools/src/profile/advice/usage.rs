@@ -117,7 +117,7 @@ impl Samples {
             let is_shared = shared.contains(&object);
             let own = all.fields.entry(offset).or_default();
             own.add(&one, one.counted(), is_shared.then_some(object));
-            // A compiler merges the stores to small neighbours, and the sample names only the first.
+            // A compiler merges stores to small neighbours, and a sample names only the first.
             let start = one.address.wrapping_sub(object);
             for later in fields_after(ty, start..start.saturating_add(one.width.into())) {
                 let counted = Named {

@@ -16,7 +16,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-/// A finding needs so many accesses that conflict, and the hardware so many transfers to vouch for it.
+/// A finding needs so many conflicts, a field so many accesses, and the hardware so many transfers.
 const LEAST_SAMPLES: u64 = 3;
 /// The hardware's silence counts once it has seen where so many of a line's accesses came from.
 const LEAST_SILENT: u64 = 30;
@@ -191,6 +191,9 @@ fn finding_of(cases: &[&(Case, Timing)], main: Field, has_snoops: bool) -> Optio
     let conflicts: u64 = lines.iter().map(|line| line.conflicts).sum();
     (conflicts >= LEAST_SAMPLES && (is_vouched_for || timing.shows_sharing())).then_some(())?;
 
+    let parties = parties_of(cases, main);
+    parties.iter().find(|party| party.suffers)?;
+
     let writes = uses().map(|one| one.accesses.all_writes()).sum();
     let reaches = |bounces, least: [u64; 3]| {
         let own = [bounces, writes, contended];
@@ -216,7 +219,7 @@ fn finding_of(cases: &[&(Case, Timing)], main: Field, has_snoops: bool) -> Optio
         contended,
         conflicts,
         share: lines.iter().map(|line| line.share).sum(),
-        parties: parties_of(cases, main),
+        parties,
         lines,
     })
 }
@@ -277,6 +280,11 @@ fn parties_of(cases: &[&(Case, Timing)], main: Field) -> Vec<Party> {
             }
         }
     }
+    // A stray access or two, as when an object is set up, is no reason to move a field.
+    parties.retain(|_, party| {
+        party.suffers &= party.accesses.all >= LEAST_SAMPLES;
+        party.suffers || party.disturbs
+    });
     let first = parties.remove(&main);
     let mut others: Vec<_> = parties.into_values().collect();
     others.sort_by(|a, b| {

@@ -94,6 +94,15 @@ impl Use {
         }
     }
 
+    /// The address of the embedded struct that it is in, if that is as small as a lock or a link.
+    fn small_container(&self) -> Option<u64> {
+        let place = self.place().placement.as_ref()?;
+        let mut embedded = place.ty.layers(place.offset).skip(1);
+        let (ty, within) = embedded.find(|(ty, _)| ty.is_generic() && !ty.is_anonymous())?;
+        // One word in a wrapper, such as an `atomic_t`, is a field like any other.
+        (ty.members().len() > 1).then(|| self.address.wrapping_sub(within))
+    }
+
     fn overlaps(&self, other: &Self) -> bool {
         self.bytes.start < other.bytes.end && other.bytes.start < self.bytes.end
     }
@@ -104,10 +113,18 @@ impl Use {
 }
 
 pub(super) fn judge(address: u64, uses: &[Use]) -> Vec<Case> {
-    let is_truly_shared = |one: &Use| {
+    let has_shared_bytes = |one: &Use| {
         let mut same_bytes = uses.iter().filter(|other| other.overlaps(one));
         same_bytes.any(|other| other.disturbs(one) || one.disturbs(other))
     };
+    // No layout can part the words of a list's head or a lock, and some writes to them are missed.
+    let busy = uses.iter().filter(|one| has_shared_bytes(one));
+    let busy: BTreeSet<u64> = busy.filter_map(Use::small_container).collect();
+    let is_in_busy = |one: &Use| {
+        one.small_container()
+            .is_some_and(|start| busy.contains(&start))
+    };
+    let is_truly_shared = |one: &Use| has_shared_bytes(one) || is_in_busy(one);
     let is_victim = |one: &Use| {
         let (mut own_writes, mut own, mut noise) = (0, 0, 0);
         for other in uses {
@@ -120,7 +137,7 @@ pub(super) fn judge(address: u64, uses: &[Use]) -> Vec<Case> {
             }
         }
         let is_read_mostly = own_writes * READS_PER_WRITE <= own && own_writes * NOISIER <= noise;
-        noise != 0 && (!is_truly_shared(one) || is_read_mostly)
+        noise != 0 && (!is_truly_shared(one) || is_read_mostly && !is_in_busy(one))
     };
     let (victims, others): (Vec<&Use>, Vec<&Use>) = uses.iter().partition(|one| is_victim(one));
     let has = |some: &[&Use], one: &Use| some.iter().any(|other| std::ptr::eq(*other, one));
@@ -179,7 +196,7 @@ fn cases_of(
     events.into_iter().filter_map(of_event).collect()
 }
 
-/// Of the CPUs that write, the one with the largest share of any event. It could have kept the line.
+/// Of the CPUs that write, the one with the largest share of any event could keep the line.
 fn busiest_writer(uses: &[&Use]) -> Option<u32> {
     let mut shares: BTreeMap<(u32, usize), f64> = BTreeMap::new();
     let writers = uses.iter().filter(|one| one.accesses.all_writes() != 0);

@@ -8,7 +8,7 @@ use super::{
     json::Object,
     sharing::as_object,
 };
-use crate::text::{grouped, listed, ForTerminal};
+use crate::text::{counted, grouped, listed, ForTerminal};
 use addrinfo::{
     profile::advice::{Advice, Arrangement, Class, Cure, Step},
     types::Marker,
@@ -94,8 +94,13 @@ fn instruction(advice: &Advice, cure: &Cure) -> String {
             let place = after.map_or("to the top".into(), |one| format!("after {}", member(one)));
             let (first, size) = (member(moved[0]), advice.line_size);
             let alignment = starts_line.then(|| format!(" Align {first} to {size} bytes."));
+            let group_of = |block: usize| advice.blocks[block].group.as_ref();
+            let mut groups = moved.iter().filter_map(|&block| group_of(block));
+            let left = groups.find(|&group| after.and_then(group_of) != Some(group));
+            let left = left.map(|group| format!(" That changes the group {group}."));
             let (moved, others) = (names(advice, moved), names(advice, parted_from));
-            format!("Move {moved} {place}, away from {others}.") + &alignment.unwrap_or_default()
+            let remarks: String = alignment.into_iter().chain(left).collect();
+            format!("Move {moved} {place}, away from {others}.{remarks}")
         }
         Cure::AlignObjects => format!(
             "Give each {} cache lines of its own, with ____cacheline_aligned_in_smp or \
@@ -113,9 +118,9 @@ fn instruction(advice: &Advice, cure: &Cure) -> String {
 
 fn write_evidence(out: &mut dyn Write, step: &Step) -> io::Result<()> {
     let finding = step.finding;
-    let contended = grouped(finding.contended);
+    let contended = counted(finding.contended, "contended sample");
     let text = format!(
-        "{}, in {contended} contended samples. {}.",
+        "{}, in {contended}. {}.",
         headline(finding),
         evidence(finding)
     );

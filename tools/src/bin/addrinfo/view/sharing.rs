@@ -12,7 +12,7 @@ use super::{
     json::Object,
     labels::verdict_label,
 };
-use crate::text::{grouped, ForTerminal};
+use crate::text::{counted, grouped, ForTerminal};
 use addrinfo::profile::{
     sharing::{Code, Finding, Line, Party, Use},
     Profile,
@@ -61,8 +61,11 @@ fn extent(finding: &Finding) -> String {
         1 => format!("the line at {worst:#x}"),
         count => format!("{} lines, the worst at {worst:#x}", grouped(count)),
     };
-    let (contended, share) = (grouped(finding.contended), percent(finding.share));
-    format!("{contended} contended samples, {share}, in {lines}")
+    let (contended, share) = (
+        counted(finding.contended, "contended sample"),
+        percent(finding.share),
+    );
+    format!("{contended}, {share}, in {lines}")
 }
 
 fn write_parties(out: &mut dyn Write, finding: &Finding, limit: usize) -> io::Result<()> {

@@ -7,7 +7,7 @@ use super::{
     labels::subject_label,
     tree::{Group, Level},
 };
-use crate::text::{duration, grouped, ForTerminal};
+use crate::text::{counted, duration, grouped, ForTerminal};
 use addrinfo::{
     profile::{Profile, Rule},
     Category,
@@ -19,9 +19,9 @@ const FUNCTIONS: usize = 3;
 pub fn headline(profile: &Profile) -> String {
     let totals = &profile.totals;
     if profile.subject.is_waits {
-        let [waits, lost] = [totals.all.samples, totals.lost].map(grouped);
+        let (waits, lost) = (counted(totals.all.samples, "wait"), grouped(totals.lost));
         return format!(
-            "{waits} waits for locks, {} in all, {lost} lost",
+            "{waits} for locks, {} in all, {lost} lost",
             duration(totals.all.period)
         );
     }
