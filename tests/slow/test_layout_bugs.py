@@ -11,7 +11,7 @@ from workbench import cache, profiles, snapshot, two_cpus
 # The workload and its seconds, the struct, the field that is written, and those that it disturbs.
 BUGS = [
     ("pread:1", "file", "f_ref", {"f_mode", "f_op", "f_inode", "f_flags"}),
-    ("udp:10", "sock", "sk_forward_alloc", {"sk_tsflags"}),
+    ("udp:4", "sock", "sk_forward_alloc", {"sk_tsflags"}),
     ("faults:10", "page_counter", "usage", {"parent"}),
 ]
 EACH = pytest.mark.parametrize(("load", "struct", "written", "disturbed"), BUGS)

@@ -10,8 +10,9 @@ use rustc_hash::FxHashMap;
 
 /// In a slot with this part of its samples in births, an object lasts for few accesses.
 const OFTEN: f64 = 0.01;
-/// A slot with no birth is trusted if one of its busy cache would look so this seldom.
-const BY_CHANCE: f64 = 0.02;
+/// A slot with no birth is trusted if one of its busy cache would look so this seldom, as there
+/// may be hundreds.
+const BY_CHANCE: f64 = 0.001;
 
 #[derive(Clone, Copy, Default)]
 struct Births {

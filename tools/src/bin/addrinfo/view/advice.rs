@@ -13,7 +13,10 @@ use addrinfo::{
     profile::advice::{Advice, Arrangement, Class, Cure, Step},
     types::Marker,
 };
-use std::io::{self, Write};
+use std::{
+    collections::BTreeSet,
+    io::{self, Write},
+};
 
 /// As git and checkpatch like it.
 const WIDTH: usize = 72;
@@ -95,8 +98,9 @@ fn instruction(advice: &Advice, cure: &Cure) -> String {
             let (first, size) = (member(moved[0]), advice.line_size);
             let alignment = starts_line.then(|| format!(" Align {first} to {size} bytes."));
             let group_of = |block: usize| advice.blocks[block].group.as_ref();
-            let mut groups = moved.iter().filter_map(|&block| group_of(block));
-            let left = groups.find(|&group| after.and_then(group_of) != Some(group));
+            let groups = moved.iter().filter_map(|&block| group_of(block));
+            let left = groups.filter(|&group| after.and_then(group_of) != Some(group));
+            let left = BTreeSet::from_iter(left).into_iter();
             let left = left.map(|group| format!(" That changes the group {group}."));
             let (moved, others) = (names(advice, moved), names(advice, parted_from));
             let remarks: String = alignment.into_iter().chain(left).collect();
