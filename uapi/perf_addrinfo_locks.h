@@ -14,8 +14,10 @@
 #define PERF_ADDRINFO_WAITS_MAX		512
 #define PERF_ADDRINFO_WAITS_FRAMES	16
 
-/* Watch the processes that the caller starts from now on. */
-#define PERF_ADDRINFO_WATCH_CHILDREN	(1U << 0)
+enum perf_addrinfo_watch_flag {
+	/* Watch the processes that the caller starts from now on. */
+	PERF_ADDRINFO_WATCH_CHILDREN	= 1U << 0,
+};
 
 /* With no pids and no flag every task is watched, and with no CPUs every CPU. */
 struct perf_addrinfo_watch {
@@ -27,8 +29,10 @@ struct perf_addrinfo_watch {
 	__u32		__reserved;	/* Must be 0 */
 };
 
-/* These waits could not be timed, so only count is set. */
-#define PERF_ADDRINFO_WAITS_LOST	(1U << 0)
+enum perf_addrinfo_waits_flag {
+	/* These waits could not be timed or delivered, so only count is set. */
+	PERF_ADDRINFO_WAITS_LOST	= 1U << 0,
+};
 
 /* The waits for one lock from one place. */
 struct perf_addrinfo_waits {

@@ -12,7 +12,7 @@ use super::{
 };
 use core::ptr;
 use kernel::{
-    bindings::{find_vpid, pid_task, pid_type_PIDTYPE_PID, task_struct},
+    bindings::{find_pid_ns, pid_task, pid_type_PIDTYPE_PID, task_struct},
     prelude::*,
     sync::Arc,
     task::Task,
@@ -22,6 +22,10 @@ use kernel::{
 pub(crate) const SPINS: u32 = bindings::ADDRINFO_LOCK_SPINS;
 /// In the flags of a wait: the lock is a mutex, whose waiter may spin and sleep in turns.
 pub(crate) const IS_MUTEX: u32 = bindings::ADDRINFO_LOCK_IS_MUTEX;
+/// In the flags of a wait: the lock is built on an `rt_mutex`.
+pub(crate) const IS_REAL_TIME: u32 = bindings::ADDRINFO_LOCK_IS_REAL_TIME;
+/// In the flags of a wait, one of these: the lock has readers and writers.
+pub(crate) const IS_RWLOCK: u32 = bindings::ADDRINFO_LOCK_IS_RWLOCK;
 /// No process has an id as large.
 pub(crate) const PROCESS_LIMIT: usize = bindings::ADDRINFO_PROCESS_LIMIT;
 
@@ -66,7 +70,7 @@ impl<T: Observer> Registration<T> {
         let data = this.data();
         for ((name, probe), attached) in probes.into_iter().zip(&mut this.attached) {
             let tracepoint = Tracepoint::find(name).ok_or(EOPNOTSUPP)?;
-            // Coming first keeps the observer's work out of the waits that other tracers measure.
+            // Coming first keeps the slow work of `begin` out of the times that others measure.
             let priority = USUAL_PRIORITY.saturating_add(1);
             // SAFETY: `trace.c` checks the prototypes, and an observer may be called anywhere. It
             // is kept until `drop` has detached the probe and waited.
@@ -155,10 +159,14 @@ pub(crate) fn current_process() -> u32 {
 /// Returns that id for a thread that the current task knows as `thread`.
 pub(crate) fn process_of(thread: u32) -> Option<u32> {
     let thread = i32::try_from(thread).ok()?;
+    let current = current!();
+    // A task that has been reaped has none.
+    let namespace = current.active_pid_ns()?.as_ptr();
     ReadSection::enter(|_| {
-        // SAFETY: Both functions need only RCU, which also keeps the task. `pid_task()` takes null.
+        // SAFETY: The namespace is valid. Both functions need RCU, which also keeps the task, and
+        // `pid_task()` takes null.
         unsafe {
-            let task = pid_task(find_vpid(thread), pid_type_PIDTYPE_PID);
+            let task = pid_task(find_pid_ns(thread, namespace), pid_type_PIDTYPE_PID);
             (!task.is_null()).then(|| (*task).tgid as u32)
         }
     })

@@ -57,6 +57,9 @@ impl Watch {
         let mut hand_over = |waits: &Waits| {
             locks::trace(waits);
             written = written.and_then(|rows| writer.write(waits).map(|()| rows.wrapping_add(1)));
+            if written.is_err() {
+                timer.add_lost(waits.count as usize);
+            }
         };
         self.spare.drain(&mut hand_over);
         if let count @ 1.. = timer.take_lost() {

@@ -14,6 +14,7 @@ use kernel::{
     uaccess::UserSlice,
 };
 
+const NOBODY: u32 = u32::MAX;
 const WORD: usize = usize::BITS as usize;
 
 /// A bitmap that any context may read, and in which each bit has one writer at a time.
@@ -52,8 +53,8 @@ impl Set {
 /// A set that is missing stands for all.
 pub(super) struct Targets {
     processes: Option<Set>,
-    /// Its children count, though it does not.
-    launcher: Option<u32>,
+    /// Its children count, though it does not. It may be [`NOBODY`].
+    launcher: Atomic<u32>,
     cpus: Option<Set>,
 }
 
@@ -65,15 +66,16 @@ impl Targets {
         if request.pid_count.max(request.cpu_count) > WATCH_MAX {
             return Err(E2BIG);
         }
+        let launcher = (request.flags & WATCH_CHILDREN != 0).then(current_process);
         let mut this = Self {
             processes: None,
-            launcher: (request.flags & WATCH_CHILDREN != 0).then(current_process),
+            launcher: Atomic::new(launcher.unwrap_or(NOBODY)),
             cpus: None,
         };
 
-        if request.pid_count != 0 || this.launcher.is_some() {
+        if request.pid_count != 0 || launcher.is_some() {
             let processes = this.processes.insert(Set::new(PROCESS_LIMIT)?);
-            let mut has_any = this.launcher.is_some();
+            let mut has_any = launcher.is_some();
             for thread in numbers(request.pids, request.pid_count) {
                 // One of many threads may well have ended meanwhile.
                 if let Some(process) = process_of(thread?) {
@@ -105,11 +107,12 @@ impl Targets {
 
     /// This also forgets an earlier process that had the child's id.
     pub(super) fn inherit(&self, parent: u32, child: u32) {
+        let launcher = self.launcher.load(Relaxed);
+        if launcher == child {
+            self.launcher.store(NOBODY, Relaxed);
+        }
         if let Some(processes) = &self.processes {
-            processes.set(
-                child,
-                self.launcher == Some(parent) || processes.has(parent),
-            );
+            processes.set(child, launcher == parent || processes.has(parent));
         }
     }
 }

@@ -10,7 +10,9 @@ use crate::{
     abstractions::{
         abi::waits::{Waiter, Waits},
         backend::Hook,
-        locks::{current_task, now, save_frames, Observer, IS_MUTEX, SPINS},
+        locks::{
+            current_task, now, save_frames, Observer, IS_MUTEX, IS_REAL_TIME, IS_RWLOCK, SPINS,
+        },
         sync::try_cell::{Claim, TryCell, UNTAGGED},
     },
     KernelHook,
@@ -30,11 +32,16 @@ const STARTS: usize = 1 << 15;
 const WINDOW: usize = 16;
 /// For a CPU whose own table is being taken, or is held by the context that it has interrupted.
 const SPARE_TABLES: usize = 4;
+/// The offset of `wait_lock` in `struct qrwlock`.
+const QUEUE_IN_RWLOCK: usize = 4;
+/// The offset of `rtmutex` in `struct rwbase_rt`.
+const QUEUE_IN_REAL_TIME_RWLOCK: usize = 8;
 
 pub(super) type KernelTable = Table<KVVec<Waits>>;
 
 struct InProgress {
-    since: u64,
+    /// A wait on another CPU has none. It is kept so that its task's moves confuse nothing.
+    since: Option<u64>,
     waiter: Waiter,
 }
 
@@ -82,7 +89,7 @@ impl Timer {
     pub(super) fn new(hook: Arc<KernelHook>, targets: Targets) -> Result<Self> {
         let blank = || {
             Ok(InProgress {
-                since: 0,
+                since: None,
                 waiter: Waiter::BLANK,
             })
         };
@@ -107,6 +114,10 @@ impl Timer {
         Ok(())
     }
 
+    pub(super) fn add_lost(&self, count: usize) {
+        self.lost.add(count, Relaxed);
+    }
+
     pub(super) fn take_lost(&self) -> usize {
         self.lost.xchg(0, Relaxed)
     }
@@ -115,6 +126,19 @@ impl Timer {
     fn claim(&self, key: Key, tag: usize) -> Option<Claim<'_, InProgress>> {
         let window = self.in_progress.get((key.0 >> 40) as usize % STARTS..)?;
         window.iter().take(WINDOW).find_map(|cell| cell.claim(tag))
+    }
+
+    /// The waiters for an rwlock queue on a lock within it, which is no second wait.
+    #[inline]
+    fn is_in_rwlock(&self, lock: usize, flags: u32) -> bool {
+        let (offset, is_spin_lock) = match flags {
+            SPINS => (QUEUE_IN_RWLOCK, true),
+            IS_REAL_TIME => (QUEUE_IN_REAL_TIME_RWLOCK, false),
+            _ => return false,
+        };
+        let key = Key::of_current_task(lock.wrapping_sub(offset));
+        let outer = self.claim(key, key.tag(is_spin_lock));
+        outer.is_some_and(|outer| outer.waiter.lock_flags & IS_RWLOCK != 0)
     }
 
     fn claim_table(&self) -> Option<Claim<'_, KernelTable>> {
@@ -128,7 +152,9 @@ impl Timer {
 impl Observer for Timer {
     /// The slow work is done here, since at the end it would keep the lock from the next waiter.
     fn begin(&self, lock: usize, flags: u32) {
-        if !self.targets.has_current_process() || !self.targets.has_cpu(CpuId::current().as_u32()) {
+        // A mutex says first that it spins, so a begin without that is never the first.
+        let is_repeat = flags & (SPINS | IS_MUTEX) == IS_MUTEX;
+        if is_repeat || !self.targets.has_current_process() || self.is_in_rwlock(lock, flags) {
             return;
         }
         let key = Key::of_current_task(lock);
@@ -138,14 +164,17 @@ impl Observer for Timer {
         if earlier.is_some() && flags & IS_MUTEX != 0 {
             return;
         }
+        let is_wanted = self.targets.has_cpu(CpuId::current().as_u32());
         let Some(mut wait) = earlier.or_else(|| self.claim(key, UNTAGGED)) else {
-            return self.lost.add(1, Relaxed);
+            return self.add_lost(is_wanted.into());
         };
         let waiter = &mut wait.waiter;
         (waiter.address, waiter.lock_flags) = (lock as u64, flags);
-        (waiter.record, waiter.detail) = self.hook.classifier().look_up(lock);
-        save_frames(&mut waiter.frames);
-        (wait.since, wait.tag) = (now(), tag);
+        if is_wanted {
+            (waiter.record, waiter.detail) = self.hook.classifier().look_up(lock);
+            save_frames(&mut waiter.frames);
+        }
+        (wait.since, wait.tag) = (is_wanted.then(now), tag);
     }
 
     fn end(&self, lock: usize) {
@@ -157,9 +186,11 @@ impl Observer for Timer {
         let Some(mut wait) = innermost.or_else(|| self.claim(key, key.tag(false))) else {
             return;
         };
-        match self.claim_table() {
-            Some(mut table) => table.add(&wait.waiter, until.saturating_sub(wait.since)),
-            None => self.lost.add(1, Relaxed),
+        if let Some(since) = wait.since {
+            match self.claim_table() {
+                Some(mut table) => table.add(&wait.waiter, until.saturating_sub(since)),
+                None => self.add_lost(1),
+            }
         }
         wait.tag = UNTAGGED;
     }

@@ -48,7 +48,7 @@ static int take(int fd, __u32 table, void *into)
 #define WAIT(...) call_fixture(FIXTURE_WAIT,					\
 	(uintptr_t)&(struct fixture_wait){ .addr = self->lock, __VA_ARGS__ })
 
-static void add_up(struct __test_metadata *_metadata, FIXTURE_DATA(locks) *self, struct sums *sums)
+static void add_up(struct __test_metadata *_metadata, FIXTURE_DATA(locks) * self, struct sums *sums)
 {
 	for (int table = 0; table < self->tables; table++) {
 		int count;
@@ -64,14 +64,14 @@ static void add_up(struct __test_metadata *_metadata, FIXTURE_DATA(locks) *self,
 				sums->ours += row->count;
 				sums->of_one_lock += row->addr ? row->count : 0;
 				sums->last = *row;
-			} else if (row->addr == self->lock) {
+			} else if (row->addr - self->lock < 8) {
 				sums->spinning += row->count;
 			}
 		}
 	}
 }
 
-static struct sums taken(struct __test_metadata *_metadata, FIXTURE_DATA(locks) *self)
+static struct sums taken(struct __test_metadata *_metadata, FIXTURE_DATA(locks) * self)
 {
 	struct sums sums = {};
 
@@ -117,12 +117,12 @@ TEST_F(locks, waits_are_added_up_with_the_answer_for_their_lock)
 	EXPECT_EQ(0, taken(_metadata, self).ours);
 }
 
-TEST_F(locks, a_mutex_that_spins_and_then_sleeps_is_waited_for_once)
+TEST_F(locks, a_mutex_that_begins_again_is_waited_for_once)
 {
 	struct sums sums;
 
 	WATCH();
-	ASSERT_EQ(0, WAIT(.lock_flags = OURS | MUTEX | SPIN, .second_flags = OURS | MUTEX,
+	ASSERT_EQ(0, WAIT(.lock_flags = OURS | MUTEX | SPIN, .second_flags = OURS | MUTEX | SPIN,
 			  .count = 3, .microseconds = 2000));
 	sums = taken(_metadata, self);
 	EXPECT_EQ(3, sums.ours);
@@ -138,6 +138,18 @@ TEST_F(locks, a_spin_lock_at_the_start_of_a_semaphore_is_a_wait_of_its_own)
 	sums = taken(_metadata, self);
 	EXPECT_EQ(3, sums.ours);
 	EXPECT_EQ(3, sums.spinning);
+}
+
+TEST_F(locks, the_queue_within_an_rwlock_is_no_wait_of_its_own)
+{
+	struct sums sums;
+
+	WATCH();
+	ASSERT_EQ(0, WAIT(.lock_flags = OURS | SPIN | READ, .second_flags = SPIN,
+			  .second_offset = 4, .count = 3));
+	sums = taken(_metadata, self);
+	EXPECT_EQ(3, sums.ours);
+	EXPECT_EQ(0, sums.spinning);
 }
 
 TEST_F(locks, more_locks_than_rows_lose_their_detail_but_no_wait)
@@ -231,6 +243,7 @@ TEST_F(locks, bad_requests_are_refused)
 	EXPECT_EQ(-ENOENT, take(self->fd, self->tables, rows));
 	ASSERT_EQ(0, WAIT(.lock_flags = OURS, .count = 1));
 	EXPECT_EQ(-EFAULT, take(self->fd, 0, NULL));
+	EXPECT_LE(1, taken(_metadata, self).lost);
 
 	drop_capabilities(_metadata, false);
 	REFUSED(EACCES);

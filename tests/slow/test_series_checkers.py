@@ -14,7 +14,7 @@ from workbench.series import plan
 
 MOST_ADDED_LINES = 400
 DOCUMENT = "Documentation/admin-guide/perf-addrinfo.rst"
-UAPI_HEADERS = ("linux/perf_event.h", "linux/perf_addrinfo_lookup.h")
+UAPI_HEADERS = ("linux/perf_event.h", "linux/perf_addrinfo_lookup.h", "linux/perf_addrinfo_locks.h")
 SPARSE = "sparse -include {directory}/missing.h"
 # Debian's sparse lacks the first, and Kbuild would then skip it. A comma drops qualifiers too.
 # It cannot evaluate the second, which every MODULE_INFO() has in an assertion.
