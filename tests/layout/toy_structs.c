@@ -4,13 +4,13 @@
 #define group_begin(name) unsigned char __cacheline_group_begin__##name[0]
 #define group_end(name) unsigned char __cacheline_group_end__##name[0]
 
-struct spinlock {
+struct qspinlock {
 	int word;
 };
 
 struct rw_semaphore {
 	long count, owner;
-	struct spinlock wait_lock;
+	struct qspinlock wait_lock;
 	void *first_waiter;
 };
 
@@ -34,6 +34,7 @@ struct conn {
 	group_begin(conn_read_rx);
 	long window;
 	long seen;
+
 	group_end(conn_read_rx);
 	long cold[2];
 	struct rw_semaphore sem;
@@ -53,7 +54,7 @@ struct other an_other;
 	return 0;
 }
 
-[[gnu::weak]] [[gnu::section(".text.lock")]] void down_write(struct rw_semaphore *sem)
+[[gnu::weak, gnu::section(".text.lock")]] void down_write(struct rw_semaphore *sem)
 {
 	sem->count = 1;
 }

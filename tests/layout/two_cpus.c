@@ -9,6 +9,7 @@
 #include <netinet/udp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -152,7 +153,7 @@ static void connect_udp(void)
 	sockets[1] = bound_socket(SOCK_DGRAM, &there);
 	checked(connect(sockets[0], &there, sizeof(there)), "connect");
 	/* Each send() makes several datagrams, so that the receiver has about as much to do. */
-	checked(setsockopt(sockets[0], SOL_UDP, UDP_SEGMENT, &(int){ 8 }, sizeof(int)), "setsockopt");
+	checked(setsockopt(sockets[0], SOL_UDP, UDP_SEGMENT, &(int){ 8 }, sizeof(int)), "UDP");
 }
 
 static void connect_tcp(void)
@@ -164,7 +165,7 @@ static void connect_tcp(void)
 	checked(listen(listener, 1), "listen");
 	checked(connect(sockets[0], &there, sizeof(there)), "connect");
 	sockets[1] = checked(accept(listener, NULL, NULL), "accept");
-	checked(setsockopt(sockets[0], SOL_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)), "setsockopt");
+	checked(setsockopt(sockets[0], SOL_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)), "TCP");
 }
 
 static void send_or_receive(int cpu)
@@ -191,7 +192,7 @@ static void map_and_fault(int cpu)
 
 static void fault_again(int cpu)
 {
-	static char page[PAGE] __attribute__((aligned(PAGE)));
+	static alignas(PAGE) char page[PAGE];
 
 	*page = 1;
 	checked(madvise(page, PAGE, MADV_DONTNEED), "madvise");

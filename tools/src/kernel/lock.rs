@@ -73,6 +73,12 @@ impl Kernel {
         users().is_some_and(|users| users != 0)
     }
 
+    /// Says whether mutexes lack their fast path, as with lockdep, so that each one is traced.
+    pub fn traces_every_mutex(&self) -> bool {
+        let symbols = self.symbols();
+        symbols.is_ok_and(|all| all.table.address_of("mutex_lock_nested").is_some())
+    }
+
     fn lock_frames(&self, frames: &[u64]) -> std::ops::Range<usize> {
         let symbols = self.symbols_if_any();
         let is_own = |back: &u64| symbols.is_some_and(|all| all.is_in_lock_code(back - 1));

@@ -16,8 +16,6 @@ use std::{
 
 /// With fewer in a struct on its second busiest CPU, finding nothing means nothing.
 pub const ENOUGH_SAMPLES: u64 = 50;
-/// A field of which no more than one access in so many writes is read-mostly.
-const READS_PER_WRITE: u64 = 10;
 /// Making neighbours of two fields that bounce anyway costs this part of what false sharing does.
 const BOTH_BOUNCE: f64 = 0.5;
 /// Parting two that bounce together costs this part.
@@ -183,7 +181,7 @@ impl Field {
     fn class(&self) -> Class {
         match self.accesses {
             Accesses { all: 0, .. } => Class::NotSeen,
-            own if own.all_writes() * READS_PER_WRITE <= own.all => Class::ReadMostly,
+            own if own.is_read_mostly() => Class::ReadMostly,
             _ if self.is_contended => Class::Contended,
             _ => Class::WrittenByOneCpu,
         }

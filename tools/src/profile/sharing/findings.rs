@@ -1,25 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Judges each line of a trace, and adds up those that hold the same fields.
+//! Adds up the shared lines that hold the same fields, and says how sure each sum is.
 
 use super::{
-    lifetimes::Lifetimes,
     line::{self, Case},
-    timing::{self, Timing},
-    trace::Named,
-    Code, Confidence, Finding, Party, SetAside, Sharing, Trace, Use, Verdict, MOST_ACCESSES,
+    survey::{cases_in, has_snoops},
+    timing::Timing,
+    Code, Confidence, Finding, Party, SetAside, Sharing, Trace, Use, Verdict, LEAST_SAMPLES,
 };
 use crate::profile::{identity::Identity, Profile};
-use rustc_hash::FxHashMap;
 use std::{
     cmp::{Ordering, Reverse},
     collections::{BTreeMap, BTreeSet},
 };
 
-/// A finding needs so many conflicts, a field so many accesses, and the hardware so many transfers.
-const LEAST_SAMPLES: u64 = 3;
-/// The hardware's silence counts once it has seen where so many of a line's accesses came from.
-const LEAST_SILENT: u64 = 30;
 /// The bounces, the writes and the contended samples that each confidence takes.
 const FOR_MEDIUM: [u64; 3] = [10, 3, 5];
 const FOR_HIGH: [u64; 3] = [30, 10, 15];
@@ -56,11 +50,10 @@ pub(super) fn find(trace: &Trace, profiles: &[Profile], line_size: u64) -> Vec<S
         }
     }
 
-    let has_snoops = profiles.iter().any(|one| one.totals.all.has_snoop_result);
     let mut findings: Vec<Vec<Finding>> = profiles.iter().map(|_| Vec::new()).collect();
     let mut undecided: BTreeSet<_> = cases.iter().map(|(case, _)| case.line.address).collect();
     for ((event, _, main), cases) in groups {
-        findings[event].extend(finding_of(&cases, main, has_snoops));
+        findings[event].extend(finding_of(&cases, main, has_snoops(profiles)));
     }
     for line in findings.iter().flatten().flat_map(|finding| &finding.lines) {
         undecided.remove(&line.address);
@@ -83,96 +76,11 @@ pub(super) fn find(trace: &Trace, profiles: &[Profile], line_size: u64) -> Vec<S
     findings.into_iter().map(sharing).collect()
 }
 
-fn cases_in(
-    trace: &Trace,
-    profiles: &[Profile],
-    line_size: u64,
-    set_aside: &mut SetAside,
-) -> Vec<(Case, Timing)> {
-    let lifetimes = Lifetimes::of(trace.accesses.iter());
-    let timetable = trace.presence.timetable();
-    let has_snoops = profiles.iter().any(|one| one.totals.all.has_snoop_result);
-    // The accesses that were dropped are taken to have been like the rest.
-    let kept = trace.accesses.len() as f64;
-    let scale = (kept + trace.dropped as f64) / kept;
-    let share_of = |event: usize, period| scale * profiles[event].totals.all.share_for(period);
-    let may_be_shared = |line: &[&Named]| {
-        line.iter().any(|one| one.cpu != line[0].cpu) && line.iter().any(|one| one.is_write)
-    };
-
-    let implied = implied_in(trace, &lifetimes, line_size);
-    let mut all: Vec<&Named> = trace.accesses.iter().chain(&implied).collect();
-    all.sort_by_key(|one| (one.address / line_size, one.time));
-    let mut cases = Vec::new();
-    for line in all.chunk_by(|a, b| a.address / line_size == b.address / line_size) {
-        if !may_be_shared(line) {
-            continue;
-        }
-        let (address, mut line) = (line[0].address / line_size * line_size, line.to_vec());
-        line.retain(|one| one.period == 0 || !lifetimes.is_reused(one));
-        if !may_be_shared(&line) {
-            set_aside.reused += 1;
-            continue;
-        }
-        let told = line.iter().filter_map(|one| one.is_transfer);
-        let (transfers, told) = (told.clone().filter(|&is| is).count(), told.count());
-        if has_snoops && transfers == 0 && told as u64 >= LEAST_SILENT {
-            set_aside.never_transferred += 1;
-            continue;
-        }
-        let mut at_once = line.clone();
-        let timing = timing::without_turns(&mut at_once, &timetable);
-        // Taking turns makes a transfer at each turn, which is not one in every few accesses.
-        if transfers as u64 >= LEAST_SAMPLES && 10 * transfers >= told && has_several_tasks(&line) {
-            at_once = line;
-        }
-        if at_once.is_empty() {
-            set_aside.in_turns += 1;
-        } else if timing.bounces == 0 && transfers == 0 {
-            set_aside.undecided += 1;
-        } else {
-            let judged = line::judge(address, &line::uses_of(&at_once, share_of));
-            cases.extend(judged.into_iter().map(|case| (case, timing)));
-        }
-    }
-    cases
-}
-
-/// Only where a second CPU is near, and evenly thinned if they would outnumber a full trace.
-fn implied_in(trace: &Trace, lifetimes: &Lifetimes, line_size: u64) -> Vec<Named> {
-    let surroundings = |one: &Named| {
-        let object = one.place.object_at(one.address);
-        [one.address / line_size].into_iter().chain(object)
-    };
-    // It has no CPU once there have been two.
-    let mut only_cpu: FxHashMap<u64, Option<u16>> = FxHashMap::default();
-    for one in &trace.accesses {
-        for key in surroundings(one) {
-            let cpu = only_cpu.entry(key).or_insert(Some(one.cpu));
-            *cpu = cpu.filter(|&cpu| cpu == one.cpu);
-        }
-    }
-    let has_company = |one: &&Named| surroundings(one).any(|key| only_cpu[&key].is_none());
-    let telling = trace.accesses.iter().filter(has_company);
-    let telling: Vec<_> = telling.filter(|one| !lifetimes.is_reused(one)).collect();
-    let count: usize = telling.iter().map(|one| one.place.implied.len()).sum();
-    // An odd step cannot keep to one of two CPUs that alternate.
-    let thinned = telling
-        .into_iter()
-        .step_by(count.div_ceil(MOST_ACCESSES) | 1);
-    thinned.flat_map(Named::implied).collect()
-}
-
 impl Finding {
     /// The worse comes first.
     pub(crate) fn rank(&self, other: &Self) -> Ordering {
         (other.share.total_cmp(&self.share)).then(other.conflicts.cmp(&self.conflicts))
     }
-}
-
-fn has_several_tasks(line: &[&Named]) -> bool {
-    line.iter()
-        .any(|one| one.task == 0 || one.task != line[0].task)
 }
 
 fn finding_of(cases: &[&(Case, Timing)], main: Field, has_snoops: bool) -> Option<Finding> {
@@ -185,7 +93,7 @@ fn finding_of(cases: &[&(Case, Timing)], main: Field, has_snoops: bool) -> Optio
             .then(b.conflicts.cmp(&a.conflicts))
     });
     let uses = || lines.iter().flat_map(|line| &line.uses);
-    let transfers: u64 = uses().map(|one| one.transfers.0).sum();
+    let transfers: u64 = uses().map(|one| one.transfers).sum();
     let contended: u64 = lines.iter().map(|line| line.contended).sum();
     let is_vouched_for = transfers >= LEAST_SAMPLES;
     let conflicts: u64 = lines.iter().map(|line| line.conflicts).sum();

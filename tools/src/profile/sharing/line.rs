@@ -9,9 +9,7 @@ use std::{
     sync::Arc,
 };
 
-/// Bytes of which no more than one access in so many writes are read-mostly.
-const READS_PER_WRITE: u64 = 10;
-/// Such bytes suffer from a neighbour that is written so many times as often as they are.
+/// Read-mostly bytes suffer from a neighbour that is written so many times as often as they are.
 const NOISIER: u64 = 4;
 
 /// A read that misses draws more samples than the write that caused it, but not without bound.
@@ -51,7 +49,7 @@ pub(super) fn uses_of(accesses: &[&Named], share_of: impl Fn(usize, u64) -> f64)
                 share: 0.0,
                 accesses: Default::default(),
                 bytes: one.address..one.address,
-                transfers: (0, 0),
+                transfers: 0,
                 code: Vec::new(),
             });
             0
@@ -81,8 +79,7 @@ impl Use {
         self.bytes.start = (self.bytes.start).min(self.address.saturating_sub(before));
         self.bytes.end = self.bytes.end.max(self.address.saturating_add(after));
         self.accesses.add(access.counted());
-        self.transfers.0 += u64::from(access.is_transfer == Some(true));
-        self.transfers.1 += u64::from(access.is_transfer.is_some());
+        self.transfers += u64::from(access.is_transfer == Some(true));
         // A live view names each second's samples anew.
         let is_same = |place: &Arc<super::Place>| {
             Arc::ptr_eq(place, &access.place)
@@ -126,17 +123,14 @@ pub(super) fn judge(address: u64, uses: &[Use]) -> Vec<Case> {
     };
     let is_truly_shared = |one: &Use| has_shared_bytes(one) || is_in_busy(one);
     let is_victim = |one: &Use| {
-        let (mut own_writes, mut own, mut noise) = (0, 0, 0);
+        let (mut own, mut noise) = (Accesses::default(), 0);
         for other in uses {
             match other.overlaps(one) {
-                true => {
-                    own_writes += other.accesses.all_writes();
-                    own += other.accesses.all;
-                }
+                true => own.add(other.accesses),
                 false => noise += other.accesses.all_writes() * u64::from(other.disturbs(one)),
             }
         }
-        let is_read_mostly = own_writes * READS_PER_WRITE <= own && own_writes * NOISIER <= noise;
+        let is_read_mostly = own.is_read_mostly() && own.all_writes() * NOISIER <= noise;
         noise != 0 && (!is_truly_shared(one) || is_read_mostly && !is_in_busy(one))
     };
     let (victims, others): (Vec<&Use>, Vec<&Use>) = uses.iter().partition(|one| is_victim(one));

@@ -10,6 +10,7 @@ mod implied;
 mod lifetimes;
 mod line;
 mod presence;
+mod survey;
 mod timing;
 mod trace;
 
@@ -24,6 +25,8 @@ use std::{ops::Range, sync::Arc};
 pub const USUAL_LINE_SIZE: u64 = 64;
 /// With fewer accesses than this on the second busiest CPU, finding nothing means nothing.
 const ENOUGH_ACCESSES: u64 = 300;
+/// A finding needs so many conflicts, a field so many accesses, and the hardware so many transfers.
+const LEAST_SAMPLES: u64 = 3;
 
 /// Says how CPUs share a cache line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,6 +88,11 @@ impl Accesses {
         self.writes + self.implied_writes
     }
 
+    /// Whether no more than one access in ten writes.
+    pub(crate) fn is_read_mostly(self) -> bool {
+        10 * self.all_writes() <= self.all
+    }
+
     pub(crate) fn add(&mut self, other: Self) {
         self.samples += other.samples;
         self.period = self.period.saturating_add(other.period);
@@ -111,8 +119,8 @@ pub struct Use {
     pub accesses: Accesses,
     /// If the samples do not say how wide the access was, those of the field.
     bytes: Range<u64>,
-    /// How many of them the hardware saw come from another core, and for how many it could tell.
-    transfers: (u64, u64),
+    /// How many of them the hardware saw come from another core.
+    transfers: u64,
     /// The instructions, which all have one answer, the one with the most samples first.
     code: Vec<(Arc<Place>, Accesses)>,
 }

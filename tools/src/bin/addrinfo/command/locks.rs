@@ -39,6 +39,8 @@ or else after 5 seconds.
 The exit status is the command's, if that ends by itself.";
 const UNTRACED: &str = "note: waits for spin locks are missing, since under this hypervisor \
     the kernel takes them in a way that it does not trace";
+const UNCONTENDED: &str = "note: this kernel has lockdep, so it traces a wait for each mutex \
+    that is taken, even one that was free";
 
 /// Show which locks are waited for, by field, object and caller
 #[derive(clap::Args)]
@@ -63,7 +65,7 @@ pub struct Options {
     assertions: Assertions,
 
     /// Watch this, or read it if it is a recording. Its output goes to standard error
-    #[arg(value_hint = ValueHint::CommandWithArguments)]
+    #[arg(value_hint = ValueHint::AnyPath)]
     command: Vec<OsString>,
 
     #[command(flatten)]
@@ -97,6 +99,9 @@ fn watch(options: &Options) -> Result<ExitCode> {
     let kernel = Kernel::running(&options.assertions.types);
     if kernel.has_untraced_spin_locks() {
         complain(UNTRACED);
+    }
+    if kernel.traces_every_mutex() {
+        complain(UNCONTENDED);
     }
     let live = Live {
         has_screen: live::has_screen(&options.format, &output, options.stdio),
@@ -138,6 +143,9 @@ fn show_recording(input: &Path, options: &Options) -> Result<()> {
     let analysis = read(input, &settings)?;
     settings.files.check_against(&[&analysis.recording])?;
     analysis.kernel.check_assertions()?;
+    if analysis.kernel.traces_every_mutex() {
+        complain(UNCONTENDED);
+    }
     let profiles = analysis.profiles(&[]);
     super::remark_on_assertions(&[&analysis.kernel]);
     match options.tui {

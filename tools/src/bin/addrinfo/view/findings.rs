@@ -119,7 +119,7 @@ pub fn offset_of(party: &Party) -> Option<u64> {
 /// The innermost, to follow the name of the function.
 pub fn callers(code: &Code) -> String {
     let callers = code.place.stack.iter().skip(1).take(CALLERS);
-    callers.map(|caller| format!(" < {caller}")).collect()
+    callers.map(|caller| " < ".to_owned() + caller).collect()
 }
 
 /// What a reader must know to judge the findings, or their lack.
