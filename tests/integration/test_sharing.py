@@ -163,6 +163,16 @@ def test_the_hardware_has_the_last_word(judged, addrinfo):
     assert "1 that the hardware never saw move" in text(addrinfo)
 
 
+def test_transfers_stand_in_for_busy_cpus_but_do_not_make_turns_sharing(judged):
+    def sparsely(load):
+        return [write(0, USES), idle(1), idle(0), load, idle(0), idle(1)] * 20
+
+    transfer = read(1, MODE, source=HITM_LOAD)
+    assert judged(sparsely(read(1, MODE))) == []
+    assert verdicts(judged(sparsely(transfer))) == [FALSE]
+    assert judged(([write(0, USES)] * 50 + [transfer] * 50) * 2) == []
+
+
 def test_a_larger_line_takes_in_the_next(judged, addrinfo):
     samples = [write(0, USES), read(1, WINDOW)] * 50
     assert judged(samples) == []

@@ -6,7 +6,7 @@ use super::{
     line::{self, Case},
     survey::{cases_in, has_snoops},
     timing::Timing,
-    Code, Confidence, Finding, Party, SetAside, Sharing, Trace, Use, Verdict, LEAST_SAMPLES,
+    Code, Confidence, Finding, Party, SetAside, Sharing, Trace, Use, Verdict,
 };
 use crate::profile::{identity::Identity, Profile};
 use std::{
@@ -14,6 +14,8 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
+/// A finding needs so many conflicts, a field so many accesses, and the hardware so many transfers.
+const LEAST_SAMPLES: u64 = 3;
 /// The bounces, the writes and the contended samples that each confidence takes.
 const FOR_MEDIUM: [u64; 3] = [10, 3, 5];
 const FOR_HIGH: [u64; 3] = [30, 10, 15];
@@ -95,7 +97,7 @@ fn finding_of(cases: &[&(Case, Timing)], main: Field, has_snoops: bool) -> Optio
     let uses = || lines.iter().flat_map(|line| &line.uses);
     let transfers: u64 = uses().map(|one| one.transfers).sum();
     let contended: u64 = lines.iter().map(|line| line.contended).sum();
-    let is_vouched_for = transfers >= LEAST_SAMPLES;
+    let is_vouched_for = transfers >= LEAST_SAMPLES && !timing.shows_turns();
     let conflicts: u64 = lines.iter().map(|line| line.conflicts).sum();
     (conflicts >= LEAST_SAMPLES && (is_vouched_for || timing.shows_sharing())).then_some(())?;
 

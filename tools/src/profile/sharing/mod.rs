@@ -25,8 +25,6 @@ use std::{ops::Range, sync::Arc};
 pub const USUAL_LINE_SIZE: u64 = 64;
 /// With fewer accesses than this on the second busiest CPU, finding nothing means nothing.
 const ENOUGH_ACCESSES: u64 = 300;
-/// A finding needs so many conflicts, a field so many accesses, and the hardware so many transfers.
-const LEAST_SAMPLES: u64 = 3;
 
 /// Says how CPUs share a cache line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,7 +7,7 @@ use super::{
     line::{self, Case},
     timing::{self, Timing},
     trace::Named,
-    SetAside, Trace, LEAST_SAMPLES, MOST_ACCESSES,
+    SetAside, Trace, MOST_ACCESSES,
 };
 use crate::profile::Profile;
 use rustc_hash::FxHashMap;
@@ -56,18 +56,13 @@ pub(super) fn cases_in(
             set_aside.never_transferred += 1;
             continue;
         }
-        let mut at_once = line.clone();
-        let timing = timing::without_turns(&mut at_once, &timetable);
-        // Taking turns makes a transfer at each turn, which is not one in every few accesses.
-        if transfers as u64 >= LEAST_SAMPLES && 10 * transfers >= told && has_several_tasks(&line) {
-            at_once = line;
-        }
-        if at_once.is_empty() {
+        let timing = timing::without_turns(&mut line, &timetable);
+        if line.is_empty() {
             set_aside.in_turns += 1;
         } else if timing.bounces == 0 && transfers == 0 {
             set_aside.undecided += 1;
         } else {
-            let judged = line::judge(address, &line::uses_of(&at_once, share_of));
+            let judged = line::judge(address, &line::uses_of(&line, share_of));
             cases.extend(judged.into_iter().map(|case| (case, timing)));
         }
     }
@@ -97,9 +92,4 @@ fn implied_in(trace: &Trace, lifetimes: &Lifetimes, line_size: u64) -> Vec<Named
         .into_iter()
         .step_by(count.div_ceil(MOST_ACCESSES) | 1);
     thinned.flat_map(Named::implied).collect()
-}
-
-fn has_several_tasks(line: &[&Named]) -> bool {
-    line.iter()
-        .any(|one| one.task == 0 || one.task != line[0].task)
 }

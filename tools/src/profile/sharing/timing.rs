@@ -41,7 +41,10 @@ impl Timing {
             let is_bounce = match (one.task, cause.task) {
                 // They may be one task, so only CPUs that are busy together show that they are two.
                 (0, 0) => were_busy == [true; 2],
-                (own, other) => own != other && were_busy != [false; 2],
+                // The hardware's word counts where its samples are too sparse to show who was busy.
+                (own, other) => {
+                    own != other && (were_busy != [false; 2] || one.is_transfer == Some(true))
+                }
             };
             timing.misses += 1;
             timing.bounces += u64::from(is_bounce);
