@@ -149,6 +149,8 @@ def test_on_a_terminal_it_is_live_and_ends_in_the_table(built):
         screen.expect_screen(rf"(?<![\d,])(?!{first} )[\d,]+ samples of decoded cpu-clock")
         screen.press("G\r")
         screen.expect_screen(r"all > no address (?s:.*) vfs_read")
+        screen.press("s")
+        screen.expect_screen(r"(?s)sharing.*Up and Down scroll")
         screen.press("\x03")
         screen.expect(r"struct sk_buff\.")
         assert screen.status() == 0 and screen.is_restored()
