@@ -94,7 +94,8 @@ impl<'a> Advice<'a> {
         let mut findings: Vec<_> = judged.flat_map(|sharing| &sharing.findings).collect();
         findings.sort_by(|a, b| a.rank(b));
         let (blocks, samples) = (Blocks::of(&ty), Samples::of(&ty, trace, &findings));
-        let mut search = Search::new(&blocks, &samples, line_size);
+        let usage = samples.of_each(&blocks);
+        let mut search = Search::new(&blocks, &usage, &samples, line_size);
 
         let mut steps: Vec<Step> = Vec::new();
         findings.retain(|one| one.verdict == Verdict::False);
@@ -111,12 +112,12 @@ impl<'a> Advice<'a> {
         steps.sort_by_key(|step| matches!(step.cure, Cure::Elsewhere(_) | Cure::None));
         Self {
             line_size,
-            usage: samples.of_each(&blocks),
             together: samples.together(&blocks),
             steps,
             before: blocks.as_they_are(),
             after: search.arrangement(),
             samples: samples.of_cpus(),
+            usage,
             blocks: blocks.all,
             ty,
         }

@@ -31,7 +31,7 @@ struct Plan {
 
 pub(super) struct Search<'a> {
     blocks: &'a Blocks,
-    usage: Vec<Usage>,
+    usage: &'a [Usage],
     line_size: u64,
     /// How far into a line an object may start.
     phases: Vec<u64>,
@@ -60,12 +60,12 @@ impl Laid<'_> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(blocks: &'a Blocks, samples: &Samples, line_size: u64) -> Self {
+    pub fn new(blocks: &'a Blocks, usage: &'a [Usage], samples: &Samples, line_size: u64) -> Self {
         let first = samples.objects.first().copied().unwrap_or(0);
         let step = (samples.objects.iter()).fold(line_size, |step, at| gcd(step, at - first));
         let mut search = Self {
             blocks,
-            usage: samples.of_each(blocks),
+            usage,
             line_size,
             phases: (first % step..line_size).step_by(step as usize).collect(),
             pairs: Vec::new(),

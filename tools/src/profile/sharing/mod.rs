@@ -86,6 +86,11 @@ impl Accesses {
         self.writes + self.implied_writes
     }
 
+    /// Says whether any of them are implied.
+    pub fn has_implied(self) -> bool {
+        self.implied_reads + self.implied_writes != 0
+    }
+
     /// Whether no more than one access in ten writes.
     pub(crate) fn is_read_mostly(self) -> bool {
         10 * self.all_writes() <= self.all

@@ -207,9 +207,8 @@ type Places = Vec<Option<(Arc<Place>, u16)>>;
 
 /// Both go by the numbers of the places. The second has the instructions that lost their addresses.
 fn name_places(tally: &Tally, kernel: &Kernel) -> (Places, FxHashMap<u32, u64>) {
-    let mut namers: Vec<_> = (tally.events.iter())
-        .map(|event| Namer::new(kernel, event, true))
-        .collect();
+    // A namer goes through all its event's chains, which is wasted if no access was kept.
+    let mut namers = FxHashMap::default();
     let (mut targets, mut of_code) = (FxHashMap::default(), FxHashMap::default());
     let (mut places, mut lost) = (vec![None; tally.trace.places.len()], FxHashMap::default());
     for ((event, spot, code), &number) in &tally.trace.places {
@@ -217,7 +216,8 @@ fn name_places(tally: &Tally, kernel: &Kernel) -> (Places, FxHashMap<u32, u64>) 
             lost.insert(number, code.ip);
             continue;
         }
-        let namer = &mut namers[*event];
+        let namer = namers.entry(*event);
+        let namer = namer.or_insert_with(|| Namer::new(kernel, &tally.events[*event], true));
         let target = targets.entry(spot);
         let target = target.or_insert_with(|| kernel.target(spot.address, &spot.records));
         let (mut answer, placement) = namer.describe(target, &namer.naming(spot, target, code));

@@ -3,7 +3,7 @@
 //! The advice for a struct, as text that fits a commit message, or as JSON.
 
 use super::{
-    findings::{callers, counts, evidence, headline, short_label, IMPLIED},
+    findings::{code_label, counts, evidence, headline, short_label, IMPLIED},
     grid::{Align, Grid},
     json::Object,
     sharing::as_object,
@@ -131,17 +131,11 @@ fn write_evidence(out: &mut dyn Write, step: &Step) -> io::Result<()> {
     paragraph(out, "   ", &text)?;
     let victims = finding.parties[1..].iter().filter(|party| party.suffers);
     for party in finding.parties[..1].iter().chain(victims).take(WITNESSES) {
-        let code = &party.code[0];
         let [reads, writes] = counts(party.accesses);
         let text = format!(
-            "{}: {reads} reads, {writes} writes, most in {}{}{}",
+            "{}: {reads} reads, {writes} writes, most in {}",
             short_label(finding, party),
-            code.place.stack[0],
-            code.source
-                .as_ref()
-                .map(|line| format!(" at {line}"))
-                .unwrap_or_default(),
-            callers(code),
+            code_label(&party.code[0]),
         );
         paragraph(out, "   - ", &text)?;
     }
@@ -199,11 +193,7 @@ fn write_members(out: &mut dyn Write, advice: &Advice, show_all: bool) -> io::Re
     }
     flush(&mut grid, &mut unseen);
     grid.write(out)?;
-    if advice
-        .usage
-        .iter()
-        .any(|one| one.accesses.implied_reads + one.accesses.implied_writes != 0)
-    {
+    if advice.usage.iter().any(|one| one.accesses.has_implied()) {
         writeln!(out)?;
         paragraph(out, "", IMPLIED)?;
     }

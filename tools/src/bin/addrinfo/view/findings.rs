@@ -2,7 +2,7 @@
 
 //! The words in which the views tell of sharing.
 
-use super::labels::{field_label, name_label};
+use super::labels::{field_in_symbol, field_label, name_label};
 use crate::text::{grouped, listed};
 use addrinfo::profile::sharing::{
     Accesses, Code, Confidence, Finding, Party, Sharing, Verdict, MOST_ACCESSES,
@@ -100,8 +100,7 @@ pub fn confidence_label(confidence: Confidence) -> &'static str {
 pub fn party_label(party: &Party) -> String {
     let answer = &party.place().answer;
     match (&answer.field, &answer.symbol) {
-        (Some(_), None) => field_label(answer),
-        (Some(_), Some(_)) => format!("{} in {}", field_label(answer), name_label(answer)),
+        (Some(_), _) => field_in_symbol(answer),
         (None, Some(_)) if answer.offset == Some(0) => name_label(answer),
         (None, _) => format!("{} {}", name_label(answer), field_label(answer))
             .trim_end()
@@ -116,10 +115,13 @@ pub fn offset_of(party: &Party) -> Option<u64> {
     own.or(place.answer.offset)
 }
 
-/// The innermost, to follow the name of the function.
-pub fn callers(code: &Code) -> String {
+/// The function, its source line if that is known, and its innermost callers.
+pub fn code_label(code: &Code) -> String {
+    let mut label = code.place.stack[0].to_string();
+    label.extend(code.source.iter().map(|line| format!(" at {line}")));
     let callers = code.place.stack.iter().skip(1).take(CALLERS);
-    callers.map(|caller| " < ".to_owned() + caller).collect()
+    label.extend(callers.map(|caller| format!(" < {caller}")));
+    label
 }
 
 /// What a reader must know to judge the findings, or their lack.

@@ -105,15 +105,22 @@ pub fn data_label(answer: &Answer) -> (Section, String) {
     }
 }
 
+/// The field, with its variable if it is in one.
+pub fn field_in_symbol(answer: &Answer) -> String {
+    match answer.symbol {
+        Some(_) => format!("{} in {}", field_label(answer), name_label(answer)),
+        None => field_label(answer),
+    }
+}
+
 /// The field, whatever cache it is in. Failing that, the variable or the place in a cache.
 fn lock_label(answer: &Answer) -> String {
     let offset = answer
         .offset
         .filter(|&offset| offset != 0 || answer.symbol.is_none());
-    match (&answer.field, &answer.symbol) {
-        (Some(_), None) => field_label(answer),
-        (Some(_), Some(_)) => format!("{} in {}", field_label(answer), name_label(answer)),
-        (None, _) => {
+    match answer.field {
+        Some(_) => field_in_symbol(answer),
+        None => {
             let offset = offset
                 .map(|offset| format!(" +{offset}"))
                 .unwrap_or_default();

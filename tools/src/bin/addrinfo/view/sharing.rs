@@ -5,7 +5,7 @@
 use super::{
     columns::percent,
     findings::{
-        callers, confidence_label, counts, evidence, headline, notes, offset_of, party_label,
+        code_label, confidence_label, counts, evidence, headline, notes, offset_of, party_label,
         short_label, IMPLIED,
     },
     grid::{Align, Grid},
@@ -42,8 +42,7 @@ pub fn write(out: &mut dyn Write, profile: &Profile, show_all: bool) -> io::Resu
         }
     }
     let mut parties = sharing.findings.iter().flat_map(|finding| &finding.parties);
-    let has_implied =
-        parties.any(|one| one.accesses.implied_reads + one.accesses.implied_writes != 0);
+    let has_implied = parties.any(|one| one.accesses.has_implied());
     let notes = [
         Vec::from_iter(has_implied.then(|| IMPLIED.into())),
         notes(sharing),
@@ -73,20 +72,14 @@ fn write_parties(out: &mut dyn Write, finding: &Finding, limit: usize) -> io::Re
     let words = ["field", "hottest code"].map(|title| (title, Align::Left));
     let mut grid = Grid::new(figures.into_iter().chain(words));
     for party in finding.parties.iter().take(limit) {
-        let (code, [reads, writes]) = (&party.code[0], counts(party.accesses));
-        let source = code.source.as_ref().map(|line| format!(" at {line}"));
+        let [reads, writes] = counts(party.accesses);
         grid.add([
             offset_of(party).map_or("-".into(), |offset| offset.to_string()),
             reads,
             writes,
             party.cpus.to_string(),
             short_label(finding, party),
-            format!(
-                "{}{}{}",
-                code.place.stack[0],
-                source.unwrap_or_default(),
-                callers(code)
-            ),
+            code_label(&party.code[0]),
         ]);
     }
     if let Some(more @ 1..) = finding.parties.len().checked_sub(limit) {
