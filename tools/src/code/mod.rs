@@ -9,6 +9,7 @@ mod companions;
 mod excerpts;
 mod function;
 mod image;
+mod memo;
 mod module_file;
 mod state;
 mod step;
@@ -30,10 +31,11 @@ use crate::{
 };
 use anyhow::Result;
 use architecture::Architecture;
+use memo::Memo;
 use module_file::ModuleFile;
 use rustc_hash::FxHashMap;
 use std::{
-    cell::{Cell, OnceCell, RefCell},
+    cell::{OnceCell, RefCell},
     ops::Range,
     sync::Arc,
 };
@@ -66,8 +68,7 @@ pub struct Text {
     /// Where the image is, by the symbols.
     extent: Range<u64>,
     module_files: RefCell<FxHashMap<String, Option<Arc<ModuleFile>>>>,
-    functions: RefCell<FxHashMap<u64, Option<Arc<Function>>>>,
-    traced_steps: Cell<usize>,
+    functions: RefCell<Memo<Option<Arc<Function>>>>,
     static_branches: OnceCell<Vec<(u64, u64)>>,
     addresses_taken: OnceCell<Vec<(u64, u64)>>,
     /// It is kept only for a recorder.
@@ -84,8 +85,7 @@ impl Text {
             image,
             is_live,
             module_files: RefCell::default(),
-            functions: RefCell::default(),
-            traced_steps: Cell::new(0),
+            functions: RefCell::new(Memo::new(MOST_STEPS)),
             static_branches: OnceCell::new(),
             addresses_taken: OnceCell::new(),
             log: RefCell::default(),
@@ -94,7 +94,7 @@ impl Text {
 
     /// Forgets the functions at some addresses.
     pub fn forget(&mut self, is_stale: impl Fn(u64) -> bool) {
-        self.functions.get_mut().retain(|&at, _| !is_stale(at));
+        self.functions.get_mut().forget(is_stale);
     }
 
     pub fn forget_file(&mut self, module: &str) {
@@ -111,21 +111,15 @@ pub struct Code<'a> {
 
 impl<'a> Code<'a> {
     pub fn function(self, symbol: &Symbol) -> Option<Arc<Function>> {
-        let traced = &self.text.traced_steps;
         let trace = || {
             let range = self.symbols.code_of(symbol)?;
             let steps = self.steps(symbol, &range)?;
-            traced.set(traced.get() + steps.len());
-            Function::trace(range, &steps, self.text.architecture.convention()).map(Arc::new)
+            let function = Function::trace(range, &steps, self.text.architecture.convention())?;
+            Some((Some(Arc::new(function)), steps.len()))
         };
         let mut functions = self.text.functions.borrow_mut();
-        if traced.get() > MOST_STEPS {
-            functions.clear();
-            traced.set(0);
-        }
         functions
-            .entry(symbol.address)
-            .or_insert_with(trace)
+            .get(symbol.address, || trace().unwrap_or_default())
             .clone()
     }
 
