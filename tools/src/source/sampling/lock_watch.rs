@@ -76,6 +76,29 @@ impl LockWatch {
             unsafe { libc::ioctl(self.file.as_raw_fd(), IOC_TAKE_WAITS, &raw const request) };
         usize::try_from(rows).map_err(|_| io::Error::last_os_error())
     }
+
+    /// Empties every table, and calls `meanwhile` for as long as one is busy.
+    fn drain_with(&mut self, tally: &mut Tally, mut meanwhile: impl FnMut(&mut Tally)) {
+        tally.has_watched_locks |= self.tables != 0;
+        for table in 0..self.tables {
+            let rows = loop {
+                match self.take(table) {
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                        thread::sleep(RETRY);
+                        meanwhile(tally);
+                    }
+                    Err(error) => {
+                        log::warn!("no more waits: {:#}", explain(error));
+                        return self.tables = 0;
+                    }
+                    Ok(rows) => break rows,
+                }
+            };
+            let rows = self.rows.chunks_exact(waits::SIZE).take(rows);
+            rows.filter_map(|row| Waits::parse(Bytes::new(row, false)))
+                .for_each(|waits| tally.count_waits(waits));
+        }
+    }
 }
 
 impl Feed for LockWatch {
@@ -114,22 +137,7 @@ impl Feed for LockWatch {
     }
 
     fn drain(&mut self, tally: &mut Tally) {
-        tally.has_watched_locks |= self.tables != 0;
-        for table in 0..self.tables {
-            let rows = loop {
-                match self.take(table) {
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => thread::sleep(RETRY),
-                    Err(error) => {
-                        log::warn!("no more waits: {:#}", explain(error));
-                        return self.tables = 0;
-                    }
-                    Ok(rows) => break rows,
-                }
-            };
-            let rows = self.rows.chunks_exact(waits::SIZE).take(rows);
-            rows.filter_map(|row| Waits::parse(Bytes::new(row, false)))
-                .for_each(|waits| tally.count_waits(waits));
-        }
+        self.drain_with(tally, |_| ());
     }
 
     fn finish(mut self, tally: &mut Tally) {
@@ -156,7 +164,9 @@ impl<Samples: Feed> Feed for (Samples, Option<LockWatch>) {
 
     fn drain(&mut self, tally: &mut Tally) {
         self.0.drain(tally);
-        self.1.iter_mut().for_each(|locks| locks.drain(tally));
+        if let Some(locks) = &mut self.1 {
+            locks.drain_with(tally, |tally| self.0.drain(tally));
+        }
     }
 
     fn finish(self, tally: &mut Tally) {
