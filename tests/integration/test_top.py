@@ -2,6 +2,7 @@
 """`addrinfo top` and `doctor`, in a guest with two nodes whose caches are merged as usual."""
 
 import re
+import shlex
 
 import pytest
 from shared_guest import RIVAL_WRITERS, rows_of
@@ -100,6 +101,14 @@ def test_samples_that_overflow_the_ring_are_counted_as_lost(guest):
     headline = guest(script).stdout.partition("\n")[0].replace(",", "")
     samples, lost = map(int, re.match(r"(\d+) samples .* (\d+) lost", headline).groups())
     assert lost > 0 and 0 < samples + lost - (40 << 20) // 4096 < 5000
+
+
+def test_only_the_thread_that_empties_the_rings_goes_before_other_tasks(guest):
+    # The 19th field is the nice value.
+    show = "sleep 1; cat /proc/$$/stat /proc/$PPID/task/*/stat | cut -d' ' -f19 >/tmp/nice"
+    done = guest(f"addrinfo top -- sh -c {shlex.quote(show)} >/dev/null && cat /tmp/nice")
+    command, *threads = map(int, done.stdout.split())
+    assert (command, [nice for nice in threads if nice]) == (0, [-20])
 
 
 @pytest.mark.parametrize(

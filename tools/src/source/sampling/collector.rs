@@ -17,6 +17,7 @@ use std::{
 };
 
 const PATIENCE_MS: i32 = 100;
+const LEAST_NICE: i32 = -20;
 
 /// Gives a [`Collector`] what the kernel has gathered.
 pub trait Feed: Send + 'static {
@@ -70,6 +71,14 @@ impl Shared {
     }
 }
 
+/// Among many busy tasks, a thread's fair share of a CPU is too little to keep the rings empty.
+///
+/// This takes `CAP_SYS_NICE`. Whoever lacks that is told of any loss all the same.
+fn go_first() {
+    // SAFETY: It touches no memory. On Linux it changes only the calling thread.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, LEAST_NICE) };
+}
+
 /// Counts samples in the background, from `start` to `stop`.
 pub struct Collector {
     shared: Arc<Shared>,
@@ -98,6 +107,7 @@ impl Collector {
         feed.start(target)?;
         let own = shared.clone();
         let thread = thread::spawn(move || {
+            go_first();
             while !own.should_stop.load(Ordering::Relaxed) {
                 feed.wait(PATIENCE_MS);
                 own.fill(&mut modules, &mut before, |tally| feed.drain(tally));
