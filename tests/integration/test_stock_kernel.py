@@ -71,7 +71,8 @@ def test_the_code_is_also_read_from_the_compressed_kernel_and_modules(guest):
         pytest.param("walk", 1, ["dentry", "cred"], marks=pytest.mark.long),
         pytest.param("exec", 1, ["cred", "vm_area_struct"], marks=pytest.mark.long),
         pytest.param("faults", 1, ["per_cpu_pages"], marks=pytest.mark.long),
-        pytest.param("pipes", 1, ["pipe_inode_info", "pipe_buffer"], marks=pytest.mark.long),
+        # A second has only a hundred samples in slabs, which may all miss the buffers.
+        pytest.param("pipes", 5, ["pipe_inode_info", "pipe_buffer"], marks=pytest.mark.long),
     ],
 )
 def test_nine_in_ten_samples_are_named(guest, shared, workload, seconds, structs):
