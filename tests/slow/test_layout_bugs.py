@@ -12,7 +12,8 @@ from workbench import cache, profiles, snapshot, two_cpus
 BUGS = [
     ("pread:1", "file", "f_ref", {"f_mode", "f_op", "f_inode", "f_flags"}),
     ("udp:4", "sock", "sk_forward_alloc", {"sk_tsflags"}),
-    ("faults:10", "page_counter", "usage", {"parent"}),
+    # Charges come in batches, so this counter draws only a few samples a second.
+    ("faults:25", "page_counter", "usage", {"parent"}),
 ]
 EACH = pytest.mark.parametrize(("load", "struct", "written", "disturbed"), BUGS)
 
