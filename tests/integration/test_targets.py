@@ -189,13 +189,16 @@ def test_a_cgroup_has_its_own_samples_and_those_below_it(guest, typed):
 
 def test_of_two_busy_cgroups_only_the_chosen_one_shows(guest):
     def functions(cgroup):
-        work = "within box/chosen/below dd if=/dev/zero of=/dev/null bs=1 count=50000 &"
-        work += " within box/beside dd if=/dev/urandom of=/dev/null bs=1M count=20; wait"
+        # A fixed amount of work would end, on a fast machine, before it had drawn enough samples.
+        drain = "timeout 2 dd of=/dev/null"
+        work = f"within box/chosen/below {drain} if=/dev/zero bs=1 &"
+        work += f" within box/beside {drain} if=/dev/urandom bs=1M; wait"
         rows = rows_of(guest(f"addrinfo top --json --cgroup {cgroup} -- bash -c '{work}'"))
         return {each["function"] for row in rows for each in row["functions"]}
 
     chosen, beside = functions("box/chosen"), functions("box/beside")
-    assert "read_zero" in chosen - beside and "get_random_bytes_user" in beside - chosen
+    readers = {"read_zero", "get_random_bytes_user"}
+    assert (chosen & readers, beside & readers) == ({"read_zero"}, {"get_random_bytes_user"})
 
 
 def test_sample_fires_the_tracepoint_only_for_the_cgroup(guest):
