@@ -166,9 +166,21 @@ def test_sample_says_so_if_its_rate_is_cut(guest):
     assert text.count("Rate: 250 Hz instead of 2,000") == 1
 
 
+@pytest.mark.parametrize("profile", ["default", pytest.param("stock-bare", marks=pytest.mark.long)])
+def test_coarse_timers_give_the_rate_of_the_tick_and_a_warning(built, profile):
+    with boot("--profile", profile, "--append", "highres=off") as guest:
+        for command in "top -d 0.2", "sample -d 0.2":
+            done = guest(f"addrinfo {command} 2>&1")
+            # Both kernels have CONFIG_HZ=250.
+            assert "Rate: 250 Hz instead of 2,000, the most that the event allows" in done.stdout
+            assert done.stdout.count("without highres=off") == 1
+        assert "without highres=off" in guest("addrinfo doctor").stderr
+        assert "highres" not in guest("addrinfo top -e page-faults -- true").stderr
+
+
 def test_a_rate_that_is_allowed_is_given_as_it_is(guest):
-    text = guest("addrinfo top -F 50 -- sleep 0.2").stdout
-    assert "\nRate: 50 Hz\n" in text and "Throttled" not in text
+    text = guest("addrinfo top -F 50 -- sleep 0.2 2>&1").stdout
+    assert "\nRate: 50 Hz\n" in text and "Throttled" not in text and "highres" not in text
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@
 use super::{
     collector::Feed,
     cpu_counters::{CpuCounters, Plan},
-    event::Event,
     event_set::{self, EventSet},
     file_limit, hotplug,
     module_counters::ModuleCounters,
@@ -40,7 +39,7 @@ pub struct Counters {
     context: ring::Context,
     /// How often each CPU has refused the events since it last had them.
     refusals: BTreeMap<u32, u32>,
-    looked: Instant,
+    looked: Option<Instant>,
 }
 
 /// Says what is done with the samples.
@@ -82,12 +81,7 @@ impl Counters {
             refusal::check_cgroup(cgroup, target)?;
         }
         let (counters, mut set) = event_set::first_to_open(sets, |EventSet { events, .. }| {
-            let is_capped = backend == Backend::Stock || events.iter().any(Event::is_clock);
-            let most = if is_capped {
-                rate::MOST_OF_CLOCKS
-            } else {
-                rate
-            };
+            let most = rate::most_of(events, backend);
             let plan = || Plan {
                 events: events.clone(),
                 target: target.clone(),
@@ -125,7 +119,7 @@ impl Counters {
             plan,
             cpus: BTreeMap::new(),
             refusals: BTreeMap::new(),
-            looked: Instant::now(),
+            looked: None,
         };
         let target = this.plan.target.clone();
         for cpu in target.cpus.iter() {
@@ -217,10 +211,10 @@ impl Feed for Counters {
     }
 
     fn drain(&mut self, tally: &mut Tally) {
-        if self.looked.elapsed() >= PAUSE {
+        if self.looked.is_none_or(|then| then.elapsed() >= PAUSE) {
             self.follow_cpus(tally);
             tally.note_rate_limit(rate::limit());
-            self.looked = Instant::now();
+            self.looked = Some(Instant::now());
         }
         for counters in self.cpus.values_mut() {
             counters.drain(&mut self.context, tally);

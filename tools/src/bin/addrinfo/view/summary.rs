@@ -69,7 +69,10 @@ pub fn rate_line(rate: Rate, limit: Option<u64>) -> String {
         line += &format!(", and later {} Hz", grouped(rate.lowest(limit)));
     }
     if rate.lowest(limit) != rate.asked {
-        line += ", the kernel's limit (kernel.perf_event_max_sample_rate)";
+        line += match limit.is_some_and(|limit| limit > rate.granted) {
+            true => ", the most that the event allows",
+            false => ", the kernel's limit (kernel.perf_event_max_sample_rate)",
+        };
     }
     line
 }
