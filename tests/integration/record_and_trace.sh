@@ -5,8 +5,10 @@ set -eu
 workload=$(dirname "$(command -v run_kselftest.sh)")/perf_addrinfo/workload
 
 if [[ $1 == under-bpftrace ]]; then
+	# Plain emulation gives dentries only a few samples in a second.
+	walk="timeout 10 sh -c 'while :; do find /sys -ignore_readdir_race -size +1000G; done'; true"
 	perf record --quiet --no-buildid --addr-decode --data-page-size -e cpu-clock:k -ag -F 2000 \
-		-o both.data -- sh -c "$workload 1 >objects; find /sys /sys -ignore_readdir_race -size +1000G"
+		-o both.data -- sh -c "$workload 1 >objects; $walk"
 	cat /proc/"$PPID"/fdinfo/* >bpf-descriptors
 	exit
 fi

@@ -59,7 +59,8 @@ def test_modules_that_take_turns_at_one_address_keep_their_own_names(guest, comm
 def test_nothing_but_a_new_module_is_read_when_it_comes(guest):
     script = """
         mount --bind /dev/null /proc/kallsyms; mount --bind /dev/null /sys/kernel/btf/vmlinux
-        modprobe addrinfo_sharing; sleep 2; rmmod addrinfo_sharing; find /sys >/dev/null
+        modprobe addrinfo_sharing; sleep 2; rmmod addrinfo_sharing
+        for ((SECONDS = 0; SECONDS < 3; )); do find /sys >/dev/null; done
     """
     rows = sampled(guest, script, "top")
     assert named_by_module(rows)["addrinfo_sharing"] > 0

@@ -49,7 +49,9 @@ def test_the_code_is_also_read_from_the_compressed_kernel_and_modules(guest):
         mount -t tmpfs none /lib/modules && mkdir $modules && ln -s $built/* $modules
         addrinfo doctor >&2
         ln -s $built/../../../kernel-image $modules/vmlinuz
-        addrinfo top --json -F 10000 -- find /usr/share/doc /usr/include/linux -size +1G
+        # The modules draw few samples, and none once the tree is in the guest's caches.
+        walk="echo 2 >/proc/sys/vm/drop_caches; find /usr/share/doc /usr/include/linux -size +1G"
+        addrinfo top --json -F 20000 -- sh -c "$walk; $walk"
     """
     done = guest("unshare --mount bash", script.encode())
     assert re.search("missing +kernel code .* /proc/kcore", done.stderr)

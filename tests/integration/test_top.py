@@ -41,7 +41,7 @@ def test_an_idle_machine_is_reported_as_idle(guest):
 
 def test_each_event_has_its_own_shares_and_a_clock_its_nanoseconds(guest):
     events = "-e cpu-clock,page-faults -F 500"
-    rows = rows_of(guest(f"addrinfo top --json {events} -- {BUSY} count=100000"))
+    rows = rows_of(guest(f"addrinfo top --json {events} -- sh -c 'timeout 1 {BUSY}; true'"))
     for event, period in ("cpu-clock", 10**9 // 500), ("page-faults", 1):
         own = [row for row in rows if row["event"] == event]
         assert sum(row["share"] for row in own) == pytest.approx(1)
@@ -58,7 +58,8 @@ def test_a_watchpoint_counts_each_access_with_its_direction_and_function(guest):
 
 def test_sample_feeds_the_tracepoint_and_report_reads_that(fair_guest):
     record = "perf record -qa -e addrinfo:sample -o /tmp/traced -- addrinfo sample -F 20000 -- "
-    find = "find /sys/devices /sys/devices -size +1G"
+    # Only one sample in fifty is in a dentry.
+    find = f"find {'/sys/devices ' * 16}-size +1G"
     rows = rows_of(fair_guest(f"{record} {find} && addrinfo report --json /tmp/traced"))
     assert any(row.get("field", "").startswith("struct dentry.") for row in rows)
     assert fair_guest("addrinfo sample -- sh -c 'echo hello; exit 3'").stdout == "hello\n"
@@ -185,7 +186,7 @@ def test_a_recording_has_the_rate_that_perf_was_given(guest):
 
 def test_without_btf_there_are_still_names_and_offsets(fair_guest):
     hidden = "unshare --mount sh -c 'mount -t tmpfs none /sys/kernel/btf; %s'"
-    done = fair_guest(hidden % f"addrinfo top -F 10000 -- {MESSAGES} 100")
+    done = fair_guest(hidden % f"addrinfo top --all -F 10000 -- {MESSAGES} 100")
     assert done.returncode == 0 and "this kernel has no BTF" in done.stderr
     assert re.search(r"slab +(task_struct|filp).*\n.* \+\d+", done.stdout), done.stdout
     assert re.search("missing +struct fields .*_BTF", fair_guest(hidden % "addrinfo doctor").stdout)
