@@ -8,7 +8,8 @@ cd "$1"
 echo 0 >/sys/module/kfence/parameters/sample_interval
 for module in sharing sharing_padded; do
 	modprobe addrinfo_$module
+	# On a busy host, a second has only three or four samples of the least contended line.
 	perf record --quiet --no-buildid-cache --addr-decode -e cpu-clock:k -a -F 1000 \
-		--output $module.data -- sleep 2
+		--output $module.data -- sleep 12
 	rmmod addrinfo_$module
 done
