@@ -40,7 +40,9 @@ def programs():
 def files(tmp_path_factory):
     directory = tmp_path_factory.mktemp("recordings")
     script = f"cd {directory}; {RECORD}"
-    done = in_guest("--share", directory, "--", "sh", "-ec", script, "sh", "find", "/sys")
+    # Under plain emulation so few samples have an address that all of them may miss the stack.
+    options = ["--kvm-or-icount", "--share", directory]
+    done = in_guest(*options, "--", "sh", "-ec", script, "sh", "find", "/sys")
     assert done.returncode == 0, done.stderr
     return directory
 
